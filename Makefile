@@ -1,0 +1,39 @@
+# Every target sets up what it needs in $(VENV), from python3 and the package index alone.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
+PACKAGES := abi cli driver golden hdl sim synth
+
+.PHONY: demo test lint synth verify soak bench clean
+
+demo: $(VENV)/.has-sim
+	@$(BIN)/streampe demo
+
+test: $(VENV)/.has-test
+	$(PYTEST)
+
+lint: $(VENV)/.has-lint $(VENV)/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/typing && ln -sfn ../.. build/typing/streampe
+	$(BIN)/mypy $(PACKAGES:%=-p streampe.%)
+
+synth: $(VENV)/.has-verify
+	$(PYTEST) -m synth
+
+verify: $(VENV)/.has-verify
+	$(PYTEST) -m verify
+
+bench: $(VENV)/.has-sim
+	@$(BIN)/streampe bench
+
+clean:
+	find build -mindepth 1 -maxdepth 1 ! -name README.md -exec rm -rf {} +
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Concat, crop, logical operators and sequence_expand in FPGA logic."""

@@ -1,0 +1,20 @@
+"""What hardware and software agree on, defined once in plain Python."""
+
+from .builders import concat_command, crop_command, logical_command, sequence_expand_commands
+from .layout import Word
+from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, EngineParameters
+from .registers import Fault
+
+__all__ = [
+    "ABI_VERSION",
+    "MAX_RANK",
+    "MAX_TENSOR_BYTES",
+    "OPERATORS",
+    "EngineParameters",
+    "Fault",
+    "Word",
+    "concat_command",
+    "crop_command",
+    "logical_command",
+    "sequence_expand_commands",
+]

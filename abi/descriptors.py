@@ -1,0 +1,260 @@
+"""Descriptors: one step of the engine, as a sequence of little-endian 64-bit words.
+
+A descriptor is STEP, the read patterns, the unit's COMMAND words and the write pattern.
+A pattern is READ or WRITE, then RUN, then one LOOP per loop, innermost first.
+Each word names its kind, so the engine routes words without parsing descriptors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from math import prod
+
+from .layout import Field, Layout, Word
+from .parameters import ADDRESS_WIDTHS, COUNT_BITS, REGION_BYTES
+from .registers import LIST_ALIGNMENT, LIST_GRANULE, MAX_LIST_BYTES
+
+__all__ = [
+    "BODIES",
+    "DESCRIPTOR_WORD",
+    "Kind",
+    "Loop",
+    "Operator",
+    "Pattern",
+    "Read",
+    "Step",
+    "Write",
+    "assemble",
+    "image_bytes",
+    "list_bytes",
+]
+
+WORD_BYTES = 8
+BODY_BITS = 60
+MAX_LOOPS = 6
+MAX_LOOKAHEAD = 255
+
+
+class Kind(IntEnum):
+    """What a word holds. 0 is invalid, so the engine refuses cleared memory."""
+
+    STEP = 1
+    READ = 2
+    WRITE = 3
+    RUN = 4
+    LOOP = 5
+    COMMAND = 6
+    PAD = 7
+
+
+class Operator(IntEnum):
+    """The unit between the readers and the writer. Every engine can copy."""
+
+    COPY = 0
+    CONCAT = 1
+    CROP = 2
+    LOGICAL = 3
+    SEQUENCE_EXPAND = 4
+
+
+DESCRIPTOR_WORD = Layout(
+    Field("body", BODY_BITS, "Laid out according to kind"),
+    Field("kind", 3, "What the word holds"),
+    Field("last", 1, "Ends the read patterns, the write pattern, or STEP and its COMMAND words"),
+)
+
+_HIGH = Field("address_high", ADDRESS_WIDTHS[-1] - 32, "Address bits above 31")
+
+BODIES = {
+    Kind.STEP: Layout(
+        Field("operator", 3, "The unit to use"),
+        Field("fence", 1, "Read nothing until every earlier write has been answered"),
+        Field("narrow", 1, "Keep only the low byte of each lane of the unit's output"),
+    ),
+    Kind.READ: Layout(
+        _HIGH,
+        Field("channel", 3, "The unit input to feed"),
+        Field("lookahead", 8, "Request a burst while at most this many words await the unit"),
+        Field("widen", 1, "Give each byte a lane of its own"),
+    ),
+    Kind.WRITE: Layout(
+        _HIGH,
+        Field("fill", 7, "Zero bytes to append to each run"),
+        Field("fill_rows", 1, "Append them only to the last run of the innermost loop"),
+    ),
+    Kind.RUN: Layout(
+        Field("length", COUNT_BITS, "Bytes in each run, at least 1"),
+        Field("address", 32, "Address of the first run: bits 31:0"),
+    ),
+    Kind.LOOP: Layout(
+        Field("extra", COUNT_BITS, "Iterations after the first, at least 1"),
+        Field("jump", 32, "From the end of one iteration to the start of the next, modulo 2^32"),
+    ),
+    Kind.COMMAND: Layout(Field("bits", BODY_BITS, "Part of the unit's command, highest first")),
+    Kind.PAD: Layout(),
+}
+
+
+@dataclass(frozen=True)
+class Loop:
+    """``count`` iterations whose first bytes lie ``stride`` apart."""
+
+    count: int
+    stride: int
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Runs of ``length`` bytes from ``address``, repeated by ``loops``, innermost first."""
+
+    address: int
+    length: int
+    loops: tuple[Loop, ...] = ()
+
+    @property
+    def runs(self) -> int:
+        return prod(loop.count for loop in self.loops)
+
+    @property
+    def nbytes(self) -> int:
+        return self.length * self.runs
+
+    @property
+    def end(self) -> int:
+        """The address just past the last run."""
+        return self.address + self.length + sum((n.count - 1) * n.stride for n in self.loops)
+
+
+@dataclass(frozen=True)
+class Read:
+    """What feeds one unit input: a pattern, or a table that is stored behind the list."""
+
+    source: Pattern | bytes
+    lookahead: int = MAX_LOOKAHEAD
+    widen: bool = False
+
+
+@dataclass(frozen=True)
+class Write:
+    """Where the unit's output goes, with the fields of a WRITE word."""
+
+    pattern: Pattern
+    fill: int = 0
+    fill_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """One descriptor. ``reads[k]`` feeds input k of the unit."""
+
+    operator: Operator
+    reads: tuple[Read, ...]
+    write: Write
+    command: Word | None = None
+    narrow: bool = False
+    fence: bool = False
+
+
+def list_bytes(steps: Sequence[Step]) -> int:
+    """Return the length of the descriptor list, as the START register takes it."""
+    size = _round_up(WORD_BYTES * sum(map(_word_count, steps)), LIST_GRANULE)
+    if size > MAX_LIST_BYTES:
+        raise ValueError(
+            f"{len(steps):,} descriptors take {size:,} bytes; "
+            f"the limit of a descriptor list is {MAX_LIST_BYTES:,}"
+        )
+    return size
+
+
+def image_bytes(steps: Sequence[Step]) -> int:
+    """Return the length of what :func:`assemble` makes."""
+    sources = (read.source for step in steps for read in step.reads)
+    tables = (source for source in sources if isinstance(source, bytes))
+    return list_bytes(steps) + sum(_round_up(len(table), LIST_GRANULE) for table in tables)
+
+
+def assemble(steps: Sequence[Step], address: int) -> bytes:
+    """Return the descriptor list and its tables, to be stored at ``address``."""
+    if address % LIST_ALIGNMENT:
+        raise ValueError(f"a list's address must be a multiple of {LIST_ALIGNMENT}: {address:#x}")
+    _require_one_region("the descriptor list", address, address + image_bytes(steps))
+    size, words, tables = list_bytes(steps), [], bytearray()
+    for step in steps:
+        patterns = []
+        for read in step.reads:
+            if isinstance(read.source, Pattern):
+                patterns.append(read.source)
+            else:
+                patterns.append(Pattern(address + size + len(tables), len(read.source)))
+                tables += read.source + bytes(-len(read.source) % LIST_GRANULE)
+        words += _step_words(step, patterns)
+    words += [_word(Kind.PAD)] * (size // WORD_BYTES - len(words))
+    return b"".join(word.to_bytes(WORD_BYTES, "little") for word in words) + tables
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return value + -value % multiple
+
+
+def _command_word_count(step: Step) -> int:
+    return 0 if step.command is None else -(-step.command.layout.width // BODY_BITS)
+
+
+def _word_count(step: Step) -> int:
+    sources = [*(read.source for read in step.reads), step.write.pattern]
+    loops = sum(len(source.loops) for source in sources if isinstance(source, Pattern))
+    return 1 + 2 * len(sources) + loops + _command_word_count(step)
+
+
+def _word(kind: Kind, **fields: int) -> int:
+    return DESCRIPTOR_WORD.pack(kind=kind, body=BODIES[kind].pack(**fields))
+
+
+def _ended(words: list[int]) -> list[int]:
+    return [*words[:-1], words[-1] | DESCRIPTOR_WORD.mask("last")]
+
+
+def _step_words(step: Step, patterns: list[Pattern]) -> list[int]:
+    unit = [_word(Kind.STEP, operator=step.operator, fence=step.fence, narrow=step.narrow)]
+    for part in reversed(range(_command_word_count(step))):
+        bits = int(step.command or 0) >> part * BODY_BITS
+        unit.append(_word(Kind.COMMAND, bits=bits % (1 << BODY_BITS)))
+    head, *command = _ended(unit)
+
+    reads = []
+    for channel, (read, pattern) in enumerate(zip(step.reads, patterns)):
+        options = {"channel": channel, "lookahead": read.lookahead, "widen": read.widen}
+        reads.append(_word(Kind.READ, address_high=pattern.address >> 32, **options))
+        reads += _pattern_words(Write(pattern))
+
+    options = {"fill": step.write.fill, "fill_rows": step.write.fill_rows}
+    write = [_word(Kind.WRITE, address_high=step.write.pattern.address >> 32, **options)]
+    return [head, *_ended(reads), *command, *_ended(write + _pattern_words(step.write))]
+
+
+def _pattern_words(walk: Write) -> list[int]:
+    pattern = walk.pattern
+    if (
+        pattern.length < 1
+        or len(pattern.loops) > MAX_LOOPS
+        or any(n.count < 2 for n in pattern.loops)
+    ):
+        raise ValueError(
+            f"a pattern has at least 1 byte and at most {MAX_LOOPS} loops, "
+            f"each of at least 2 iterations: {pattern}"
+        )
+    _require_one_region("a tensor", pattern.address, pattern.end + walk.fill)
+    words = [_word(Kind.RUN, length=pattern.length, address=pattern.address % REGION_BYTES)]
+    for level, loop in enumerate(pattern.loops):
+        iteration = replace(pattern, address=0, loops=pattern.loops[:level]).end
+        fill = walk.fill if level >= walk.fill_rows else 0
+        jump = (loop.stride - iteration - fill) % REGION_BYTES
+        words.append(_word(Kind.LOOP, extra=loop.count - 1, jump=jump))
+    return words
+
+
+def _require_one_region(what: str, start: int, end: int) -> None:
+    if start // REGION_BYTES != max(start, end - 1) // REGION_BYTES:
+        raise ValueError(f"{what} at {start:#x}..{end:#x} crosses a multiple of 4 GiB")

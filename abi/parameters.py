@@ -1,0 +1,106 @@
+"""What an engine is built with, and the limits that every engine shares."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+__all__ = [
+    "ABI_VERSION",
+    "MAX_RANK",
+    "MAX_TENSOR_BYTES",
+    "OPERATORS",
+    "EngineParameters",
+]
+
+ABI_VERSION = 1
+"""Covers the register map, the descriptor format and the unit commands."""
+
+COUNT_BITS = 28
+"""Width of every length and count."""
+
+MAX_TENSOR_BYTES = (1 << COUNT_BITS) - 1
+MAX_RANK = 6
+MAX_BURST_BEATS = 16
+PAGE_BYTES = 4096
+"""No AXI burst crosses a multiple of this."""
+
+REGION_BYTES = 1 << 32
+"""No tensor and no descriptor list crosses a multiple of this: only the low address bits count."""
+
+OPERATORS = ("concat", "crop", "logical", "sequence_expand")
+LANES = (1, 2, 4, 8)
+ELEMENT_BITS = (8, 16)
+CONCAT_INPUTS = range(2, 9)
+CROP_DIMENSIONS = range(1, MAX_RANK + 1)
+DATA_WIDTHS = (64, 128)
+ADDRESS_WIDTHS = range(32, 50)
+
+LANE_BYTES = 2
+"""The engine's units have 16-bit lanes."""
+
+ENGINE_CROP_DIMENSIONS = 2
+RING_SLACK_BEATS = 8
+"""Beats of SequenceExpand's buffer that cannot hold the sequence being replayed."""
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Raise ``ValueError`` unless ``value`` is one of ``choices``, and of its type."""
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        if isinstance(choices, range):
+            allowed = f"an integer from {choices[0]} to {choices[-1]}"
+        else:
+            allowed = "one of " + ", ".join(map(repr, choices))
+        raise ValueError(f"{name} must be {allowed}, not {value!r}")
+
+
+@dataclass(frozen=True, init=False)
+class EngineParameters:
+    """The arguments of ``hdl.Engine``, checked, with the figures that follow from them."""
+
+    data_width: int
+    address_width: int
+    inputs: int
+    operators: tuple[str, ...]
+
+    def __init__(
+        self,
+        *,
+        data_width: int = 64,
+        address_width: int = 32,
+        inputs: int = 4,
+        operators: Collection[str] = OPERATORS,
+    ) -> None:
+        require_choice("data_width", data_width, DATA_WIDTHS)
+        require_choice("address_width", address_width, ADDRESS_WIDTHS)
+        require_choice("inputs", inputs, CONCAT_INPUTS)
+        if isinstance(operators, str) or not operators:
+            raise ValueError(f"operators must list some of {OPERATORS}, not {operators!r}")
+        for operator in operators:
+            require_choice("each of operators", operator, OPERATORS)
+        vars(self).update(
+            data_width=data_width,
+            address_width=address_width,
+            inputs=inputs,
+            operators=tuple(name for name in OPERATORS if name in operators),
+        )
+
+    @property
+    def word_bytes(self) -> int:
+        return self.data_width // 8
+
+    @property
+    def lanes(self) -> int:
+        return self.word_bytes // LANE_BYTES
+
+    @property
+    def channels(self) -> int:
+        """Read channels: as many as the hungriest unit has inputs."""
+        if "concat" in self.operators:
+            return self.inputs
+        return 1 if self.operators == ("crop",) else 2
+
+    @property
+    def expand_depth(self) -> int:
+        """The longest sequence, in lanes, that is replayed on chip: one block RAM per lane."""
+        return (1024 - RING_SLACK_BEATS) * self.lanes

@@ -1,0 +1,67 @@
+"""What a back end provides: registers, memory, cache maintenance and waiting."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import numpy.typing as npt
+
+__all__ = ["BUFFER_ALIGNMENT", "Backend", "Buffer"]
+
+BUFFER_ALIGNMENT = 64
+"""Allocations start and end on a multiple of this, so no two share a cache line."""
+
+
+class Buffer(ABC):
+    """Physically contiguous memory that both the host and the engine reach."""
+
+    address: int
+    """The bus address of the first byte."""
+
+    array: npt.NDArray[np.uint8]
+    """The host's view, which may be stale until :meth:`invalidate`."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Make what the host wrote to ``array`` visible to the engine."""
+
+    @abstractmethod
+    def invalidate(self) -> None:
+        """Make what the engine wrote visible in ``array``."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Give the memory back if it was allocated; borrowed memory is left alone."""
+
+
+class Backend(ABC):
+    """One engine. The device serialises calls, except that ``Buffer.release`` comes at any time."""
+
+    @abstractmethod
+    def read_register(self, offset: int) -> int:
+        """Read 32 bits."""
+
+    @abstractmethod
+    def write_register(self, offset: int, value: int) -> None:
+        """Write 32 bits."""
+
+    @abstractmethod
+    def wait(self, timeout: float) -> bool:
+        """Wait until STATUS.done is set; return False once ``timeout`` seconds have passed."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Return ``nbytes`` (at least 1) of new memory, or raise an error that gives the sizes."""
+
+    @abstractmethod
+    def wrap(self, buffer: object) -> Buffer:
+        """Borrow the memory of an array; raise ``ValueError`` if the engine cannot reach it."""
+
+    @abstractmethod
+    def map(self, address: int, nbytes: int) -> Buffer:
+        """Borrow memory by its bus address; raise ``ValueError`` if it cannot be reached."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Give up the engine. Arrays that are still referenced must stay safe to touch."""
