@@ -1,0 +1,1 @@
+"""Boards, Verilog export, toolchain flows, and area and clock reports."""
