@@ -1,0 +1,51 @@
+"""Xilinx's .bit container, and the .bin that Linux's FPGA manager takes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+__all__ = ["Bitstream"]
+
+SYNC_WORD = bytes.fromhex("aa995566")
+
+
+@dataclass(frozen=True)
+class Bitstream:
+    """The contents of a .bit file. Vivado gives ``part`` as, for example, ``7z020clg400``."""
+
+    part: str
+    payload: bytes
+
+    @classmethod
+    def parse(cls, content: bytes) -> Bitstream:
+        """Read a .bit file; raise ``ValueError`` if it is cut short or is something else."""
+        at = 0
+
+        def take(count: int) -> bytes:
+            nonlocal at
+            at += count
+            if at > len(content):
+                raise ValueError("not a whole Xilinx .bit file: it ends too early")
+            return content[at - count : at]
+
+        def field(length_bytes: int) -> bytes:
+            return take(int.from_bytes(take(length_bytes), "big"))
+
+        field(2)
+        take(2)
+        texts = {}
+        while (tag := take(1)) != b"e":
+            if tag not in b"abcd":
+                raise ValueError(f"not a Xilinx .bit file: its header has the tag {tag!r}")
+            texts[tag] = field(2).rstrip(b"\0").decode(errors="replace")
+        payload = field(4)
+        if b"b" not in texts or len(payload) % 4 or payload.find(SYNC_WORD) % 4:
+            raise ValueError("not a Xilinx .bit file: it lacks a part name or a sync word")
+        return cls(texts[b"b"], payload)
+
+    def to_bin(self) -> bytes:
+        """Return the payload with the four bytes of each word reversed."""
+        swapped = bytearray(len(self.payload))
+        for lane in range(4):
+            swapped[lane::4] = self.payload[3 - lane :: 4]
+        return bytes(swapped)
