@@ -1,0 +1,101 @@
+"""Turn what callers pass into plain integers and types, or say what is wrong with it."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Sequence
+from math import inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+Integers = Sequence[int] | Array
+Shape = tuple[int, ...]
+
+MAX_RANK = 6
+
+
+def show(value: object) -> str:
+    """Return ``value`` on one short line, for a message."""
+    if isinstance(value, np.ndarray) and value.size > 8:
+        return f"an array of {value.dtype} and shape {value.shape}"
+    plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return " ".join(reprlib.repr(plain).split())
+
+
+def is_list(value: object) -> bool:
+    """Return whether ``value`` is one of the sequences that parameters may be."""
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0 and value.dtype != object
+    return isinstance(value, list | tuple | range)
+
+
+def integer(name: str, value: Any) -> int:
+    """Return ``value`` as a Python integer, which cannot overflow. Floats and bools are refused."""
+    plain = value[()] if isinstance(value, np.ndarray) else value
+    if isinstance(plain, bool) or not isinstance(plain, int | np.integer):
+        raise TypeError(f"{name} must be an integer, not {show(value)}")
+    return int(plain)
+
+
+def integers(name: str, values: Any) -> tuple[int, ...]:
+    """Return a list, tuple, range or array of integers as a tuple."""
+    if not is_list(values):
+        raise TypeError(f"{name} must be a list of integers, not {show(values)}")
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    if set(map(type, items)) <= {int}:
+        return tuple(items)
+    return tuple(integer(f"{name}[{k}]", item) for k, item in enumerate(items))
+
+
+def dimension(name: str, axis: object, rank: int) -> int:
+    """Return the dimension that ``axis`` names; negative axes count from the end."""
+    position = integer(name, axis)
+    if not -rank <= position < rank:
+        raise ValueError(f"{name} must lie in [{-rank}, {rank}) at rank {rank}, not {position}")
+    return position % rank
+
+
+def require_rank(name: str, shape: Shape) -> None:
+    if not 1 <= len(shape) <= MAX_RANK:
+        raise ValueError(
+            f"{name} has shape {shape}, of rank {len(shape)}; the limit is rank 1 to {MAX_RANK}"
+        )
+
+
+def element_type(name: str, dtype: Any) -> np.dtype[Any]:
+    """Return ``dtype`` in native byte order, if the operators take it."""
+    try:
+        found: np.dtype[Any] | None = None if dtype is None else np.dtype(dtype)
+    except (TypeError, ValueError, SyntaxError):
+        found = None
+    if found is None or found.kind not in "biuf" or found.itemsize not in (1, 2, 4, 8):
+        raise TypeError(
+            f"{name} must be bool, an integer or a float of 1, 2, 4 or 8 bytes, "
+            f"not {show(dtype) if found is None else found}"
+        )
+    return np.dtype(f"{found.kind}{found.itemsize}")
+
+
+def as_array(name: str, value: npt.ArrayLike) -> Array:
+    """Return ``value`` as an array of a type that the operators take, in native byte order."""
+    if not isinstance(value, np.ndarray | np.generic) and np.asarray(value).dtype == object:
+        raise TypeError(f"{name} must be an array, not {show(value)}")
+    array = np.asarray(value)
+    return array.astype(element_type(f"the type of {name}", array.dtype), copy=False)
+
+
+def threshold(value: object) -> float | None:
+    """Return the float16 nearest to a number, or None if ``value`` is no single number."""
+    number = value[()] if isinstance(value, np.ndarray) else value
+    if not isinstance(number, Real | np.bool_):
+        return None
+    try:
+        exact = float(number)
+    except OverflowError:
+        exact = -inf if number < 0 else inf
+    with np.errstate(all="ignore"):
+        return float(np.float16(exact))

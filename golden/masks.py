@@ -1,0 +1,89 @@
+"""The operators that make masks: bool, or float16 1.0 and 0.0. Shapes broadcast as in numpy.
+
+Zero is false, -0.0 included; all else is true, NaN and subnormals included.
+Compare takes float16 and follows IEEE 754. A number as ``y`` is first rounded to float16.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import shapes
+from .shapes import Array, as_array
+
+
+def logical_and(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where both are true."""
+    return _combine(np.logical_and, x, y, dtype)
+
+
+def logical_or(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where either is true."""
+    return _combine(np.logical_or, x, y, dtype)
+
+
+def logical_xor(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where exactly one is true."""
+    return _combine(np.logical_xor, x, y, dtype)
+
+
+def logical_not(x: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x`` is zero."""
+    x = as_array("x", x)
+    shapes.require_rank("x", x.shape)
+    return np.logical_not(_truth(x)).astype(shapes.mask_type(dtype), order="C")
+
+
+def less_than(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x < y``."""
+    return _compare(np.less, x, y, dtype)
+
+
+def less_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x <= y``."""
+    return _compare(np.less_equal, x, y, dtype)
+
+
+def greater_than(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x > y``."""
+    return _compare(np.greater, x, y, dtype)
+
+
+def greater_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x >= y``."""
+    return _compare(np.greater_equal, x, y, dtype)
+
+
+def equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x == y``."""
+    return _compare(np.equal, x, y, dtype)
+
+
+def not_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
+    """True where ``x != y``, and where either is NaN."""
+    return _compare(np.not_equal, x, y, dtype)
+
+
+def _truth(x: Array) -> Array:
+    # Test bits, not values: some processors treat subnormals as zero.
+    bits = x.view(f"u{x.itemsize}")
+    without_sign = bits.dtype.type(np.iinfo(bits.dtype).max >> 1)
+    return np.asarray((bits & without_sign if x.dtype.kind == "f" else bits) != 0)
+
+
+def _combine(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
+    x, y = as_array("x", x), as_array("y", y)
+    shapes.common_type({"x": x.dtype, "y": y.dtype})
+    shapes.broadcast_shape(x.shape, y.shape)
+    return np.ascontiguousarray(operator(_truth(x), _truth(y)), shapes.mask_type(dtype))
+
+
+def _compare(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
+    number = shapes.threshold(y)
+    x, y = as_array("x", x), as_array("y", y if number is None else np.float16(number))
+    shapes.require_float16("x", x.dtype)
+    shapes.require_float16("y", y.dtype)
+    shapes.broadcast_shape(x.shape, y.shape)
+    with np.errstate(invalid="ignore"):
+        return np.ascontiguousarray(operator(x, y), shapes.mask_type(dtype))

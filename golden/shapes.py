@@ -1,0 +1,247 @@
+"""Each operator's rules for shapes, types, LoDs and scales, which models and driver share.
+
+Crop, slice and split all select a *window*: one ``range`` of positions per dimension.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise, zip_longest
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .arguments import (
+    Array,
+    Integers,
+    Shape,
+    as_array,
+    dimension,
+    element_type,
+    integer,
+    integers,
+    is_list,
+    require_rank,
+    show,
+    threshold,
+)
+from .lod import Expansion, Lod, LodLike, check_lod, concat_lod, expansion
+
+__all__ = [
+    "Array",
+    "Expansion",
+    "Integers",
+    "Lod",
+    "LodLike",
+    "Scale",
+    "Shape",
+    "Window",
+    "as_array",
+    "broadcast_shape",
+    "caffe_window",
+    "check_lod",
+    "common_type",
+    "concat_lod",
+    "concat_scale",
+    "concat_shape",
+    "crop_window",
+    "decreased_shape",
+    "dimension",
+    "element_type",
+    "expansion",
+    "integer",
+    "integers",
+    "is_list",
+    "mask_type",
+    "require_float16",
+    "require_rank",
+    "show",
+    "slice_window",
+    "split_windows",
+    "threshold",
+    "window_shape",
+]
+
+Scale = tuple[float, float]
+Window = tuple[range, ...]
+
+
+def common_type(operands: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
+    """Return the type that the named operands must share."""
+    (first, dtype), *others = operands.items()
+    for name, other in others:
+        if other != dtype:
+            raise TypeError(f"{name} has type {other}, but {first} has type {dtype}")
+    return dtype
+
+
+def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
+    """Return the shape of a concat of inputs of ``shapes``."""
+    if not shapes:
+        raise ValueError("inputs must hold at least one tensor, not []")
+    first = shapes[0]
+    require_rank("inputs[0]", first)
+    at = dimension("axis", axis, len(first))
+    for k, shape in enumerate(shapes):
+        if len(shape) != len(first) or shape[:at] + shape[at + 1 :] != first[:at] + first[at + 1 :]:
+            raise ValueError(
+                f"inputs[{k}] has shape {shape}, but inputs[0] has shape {first}: "
+                f"they may differ only along axis {axis}"
+            )
+    return (*first[:at], sum(shape[at] for shape in shapes), *first[at + 1 :])
+
+
+def concat_scale(scales: Sequence[Scale | None]) -> Scale | None:
+    """Return the pair with the largest first value, or None if any is unknown."""
+    known = [scale for scale in scales if scale is not None]
+    return max(known, key=lambda scale: scale[0]) if len(known) == len(scales) else None
+
+
+def window_shape(window: Window) -> Shape:
+    return tuple(map(len, window))
+
+
+def crop_window(source: Shape, offsets: Integers, shape: Integers) -> Window:
+    """Return what crop keeps, from one offset and one extent (-1: the rest) per dimension."""
+    require_rank("the input", source)
+    starts, extents = integers("offsets", offsets), integers("shape", shape)
+    for name, values in ("offsets", starts), ("shape", extents):
+        if len(values) != len(source):
+            raise ValueError(
+                f"{name} must have one value per dimension of {source}, not {list(values)}"
+            )
+    window = []
+    for k, (size, start, extent) in enumerate(zip(source, starts, extents)):
+        if start < 0:
+            raise ValueError(f"offsets must not be negative: {list(starts)}")
+        if extent < -1:
+            raise ValueError(f"shape must hold extents, or -1 for the rest: {list(extents)}")
+        stop = size if extent == -1 else start + extent
+        if not start <= stop <= size:
+            raise ValueError(
+                f"offsets {list(starts)} with shape {list(extents)} "
+                f"overrun dimension {k} of {source}"
+            )
+        window.append(range(start, stop))
+    return tuple(window)
+
+
+def caffe_window(source: Shape, axis: int, offsets: int | Integers, shape: Integers) -> Window:
+    """Like :func:`crop_window`, but ``offsets`` and ``shape`` may start at dimension ``axis``.
+
+    A single offset serves every cropped dimension.
+    """
+    rank, extents = len(source), integers("shape", shape)
+    starts = integers("offsets", offsets if is_list(offsets) else [offsets])
+    if len(starts) == len(extents) == rank:
+        return crop_window(source, starts, extents)
+
+    first = dimension("axis", axis, rank)
+    cropped = rank - first
+    if len(starts) not in (1, cropped, rank):
+        raise ValueError(
+            f"offsets must have one value, one per dimension of {source}, "
+            f"or one per dimension from axis {axis}, not {list(starts)}"
+        )
+    if len(extents) not in (cropped, rank):
+        raise ValueError(
+            f"shape must have one value per dimension of {source}, "
+            f"or one per dimension from axis {axis}, not {list(extents)}"
+        )
+    if len(starts) != rank:
+        starts = (0,) * first + starts * (cropped // len(starts))
+    return crop_window(source, starts, (-1,) * (rank - len(extents)) + extents)
+
+
+def slice_window(
+    source: Shape, axes: Integers, starts: Integers, ends: Integers, steps: Integers | None = None
+) -> Window:
+    """Return what ``x[start:end:step]`` keeps along each of ``axes``, by numpy's rules."""
+    require_rank("the input", source)
+    positions = _distinct_dimensions("axes", axes, len(source))
+    bounds = {
+        "starts": integers("starts", starts),
+        "ends": integers("ends", ends),
+        "steps": (1,) * len(positions) if steps is None else integers("steps", steps),
+    }
+    for name, values in bounds.items():
+        if len(values) != len(positions):
+            raise ValueError(
+                f"{name} must have one value for each of axes {show(axes)}, not {list(values)}"
+            )
+    if any(step < 1 for step in bounds["steps"]):
+        raise ValueError(f"steps must be positive, not {list(bounds['steps'])}")
+    window = [range(size) for size in source]
+    for at, start, end, step in zip(positions, *bounds.values()):
+        kept = window[at][start:end:step]
+        # A step that is never taken may be of any size; drop it.
+        window[at] = kept if len(kept) > 1 else range(kept.start, kept.start + len(kept))
+    return tuple(window)
+
+
+def decreased_shape(shape: Shape, decrease_axis: Integers | None) -> Shape:
+    """Return ``shape`` without the listed dimensions, each of extent 1. One is always left."""
+    listed = () if decrease_axis is None else decrease_axis
+    dropped = _distinct_dimensions("decrease_axis", listed, len(shape))
+    for at in dropped:
+        if shape[at] != 1:
+            raise ValueError(
+                f"decrease_axis {show(listed)} must name dimensions of extent 1, "
+                f"but the slice has shape {shape}"
+            )
+    return tuple(size for at, size in enumerate(shape) if at not in dropped) or (1,)
+
+
+def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> list[Window]:
+    """Return each part of a split into equal parts, or into sections of which one may be -1."""
+    require_rank("the input", source)
+    at = dimension("axis", axis, len(source))
+    size, whole = source[at], tuple(map(range, source))
+    if is_list(num_or_sections):
+        given = list(integers("sections", num_or_sections))
+        if not given or min(given) < -1 or given.count(-1) > 1:
+            raise ValueError(f"sections must list extents, with at most one -1, not {given}")
+        rest = size - sum(extent for extent in given if extent != -1)
+        if rest < 0 or (rest and -1 not in given):
+            raise ValueError(f"sections {given} must add up to {size}, dimension {at} of {source}")
+        sections = [rest if extent == -1 else extent for extent in given]
+    else:
+        num = integer("num", num_or_sections)
+        if num < 1 or size % num:
+            raise ValueError(
+                f"num must be a positive divisor of {size}, dimension {at} of {source}, not {num}"
+            )
+        sections = [size // num] * num
+    edges = pairwise(accumulate(sections, initial=0))
+    return [(*whole[:at], range(start, stop), *whole[at + 1 :]) for start, stop in edges]
+
+
+def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
+    """Return the shape of a logical or compare result, by numpy's rules."""
+    pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ValueError(f"x has shape {x} and y has shape {y}, which do not broadcast")
+    shape = tuple(b if a == 1 else a for a, b in reversed(pairs))
+    require_rank("the result", shape)
+    return shape
+
+
+def mask_type(dtype: npt.DTypeLike) -> np.dtype[Any]:
+    """Return the type of a logical or compare result."""
+    found = element_type("dtype", dtype)
+    if found not in (np.dtype(bool), np.dtype(np.float16)):
+        raise ValueError(f"dtype must be bool or float16, not {found}")
+    return found
+
+
+def require_float16(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype != np.float16:
+        raise TypeError(f"compare takes float16, but {name} has type {dtype}")
+
+
+def _distinct_dimensions(name: str, axes: Integers, rank: int) -> list[int]:
+    positions = [dimension(f"each of {name}", axis, rank) for axis in integers(name, axes)]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"{name} must not name a dimension twice: {show(axes)}")
+    return positions
