@@ -204,7 +204,7 @@ class StreamBench:
         return stall, random.Random(f"{self._seed}/{len(self._monitors)}")
 
     async def _clock_ports(self, ctx: SimulatorContext, max_cycles: int, linger: int) -> None:
-        sampled = [value for value, _ in self._probes]
+        sampled: list[Any] = [value for value, _ in self._probes]
         for monitor in self._monitors:
             sampled += [monitor._port.valid, monitor._port.ready, monitor._payload]
         driven: dict[int, int] = {}

@@ -1,0 +1,86 @@
+"""The entry points behind ``open_device("amaranth")``, ``"cxxrtl"`` and ``"sim"``."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from ..abi import EngineParameters
+from . import harness
+from .compiled import CompiledMachine
+from .compiler import ENGINE_SOURCES, Design, missing_tool
+from .interpreted import InterpretedMachine
+from .machine import Machine
+from .memory import MemoryModel, Timing
+from .progress import Progress
+from .simulator import SimulatorBackend
+from .storage import Storage
+
+__all__ = ["open_amaranth", "open_cxxrtl", "open_sim"]
+
+MEMORY_BYTES = 256 << 20
+MEMORY_BASE = 0x1000_0000
+"""Not zero, so that an offset that is mistaken for an address shows."""
+
+_ENGINE_OPTIONS = [field.name for field in fields(EngineParameters)]
+_TIMING_OPTIONS = [field.name for field in fields(Timing)]
+_OPTIONS = [*_ENGINE_OPTIONS, "memory_bytes", "memory_base", *_TIMING_OPTIONS, "vcd", "progress"]
+
+
+def open_amaranth(**options: Any) -> SimulatorBackend:
+    """Run the engine in Amaranth's simulator."""
+    return _open(options, compiled=False)
+
+
+def open_cxxrtl(**options: Any) -> SimulatorBackend:
+    """Run the engine compiled to C++."""
+    return _open(options, compiled=True)
+
+
+def open_sim(**options: Any) -> SimulatorBackend:
+    """Run the engine in the fastest simulator that works here."""
+    if (missing := missing_tool()) is not None:
+        notice = f"using Amaranth's simulator, which is far slower, because {missing}"
+        Progress(options.get("progress", True)).notice(notice)
+    return _open(options, compiled=missing is None)
+
+
+def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
+    if unknown := sorted(options.keys() - _OPTIONS):
+        raise TypeError(
+            f"a simulator has no option {unknown[0]!r}; it takes timeout, {', '.join(_OPTIONS)}"
+        )
+
+    def chosen(names: list[str]) -> dict[str, Any]:
+        return {name: options[name] for name in names if name in options}
+
+    engine, timing = EngineParameters(**chosen(_ENGINE_OPTIONS)), Timing(**chosen(_TIMING_OPTIONS))
+    progress, vcd = Progress(options.get("progress", True)), _vcd_path(options.get("vcd"))
+    size, base = options.get("memory_bytes", MEMORY_BYTES), options.get("memory_base", MEMORY_BASE)
+    storage = Storage(size, base, engine.address_width)
+    design = Design(
+        f"{harness.__name__}:engine_harness",
+        [*ENGINE_SOURCES, Path(harness.__file__)],
+        asdict(engine),
+    )
+    memory = storage.array, storage.base, engine.word_bytes
+    machine: Machine
+    if compiled:
+        machine = CompiledMachine(design, *memory, vcd, progress)
+    else:
+        machine = InterpretedMachine(design.create(), MemoryModel(*memory), vcd)
+    return SimulatorBackend(machine, storage, timing, progress)
+
+
+def _vcd_path(vcd: object) -> str | None:
+    """Refuse a hopeless path now, not after the model has been built."""
+    if vcd is None:
+        return None
+    if not isinstance(vcd, str | os.PathLike):
+        raise TypeError(f"vcd must be a path, not {vcd!r}")
+    path = Path(vcd)
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"vcd must name a file in a folder that exists, not {str(path)!r}")
+    return str(path)

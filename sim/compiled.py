@@ -1,0 +1,119 @@
+"""The harness compiled with CXXRTL, with the run loop and the memory model in C++."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import weakref
+from ctypes import c_bool, c_char_p, c_size_t, c_uint8, c_uint64, c_void_p
+from itertools import chain
+
+import numpy as np
+import numpy.typing as npt
+
+from ..abi import parameters
+from ..hdl import axi
+from . import memory
+from .compiler import PACKAGE, Design, load_model
+from .machine import Machine, Outcome
+from .memory import Breach, Conditions
+from .progress import Progress
+from .streams import CLOCK_PERIOD
+
+
+class _Outcome(ctypes.Structure):
+    _fields_ = [
+        (name, c_uint64)
+        for name in ("cycles", "answer", "open_bursts", "breached", "breach", "channel", "io_error")
+    ]
+
+
+def _load(design: Design, word_bytes: int, waveform: bool, progress: Progress) -> ctypes.CDLL:
+    constants = {
+        "WORD_BYTES": word_bytes,
+        "WAVEFORM": int(waveform),
+        "HALF_PERIOD_NS": round(CLOCK_PERIOD / 2e-9),
+        "BREACHES": ",".join(breach.name for breach in Breach),
+        "MAX_BURST_BEATS": parameters.MAX_BURST_BEATS,
+        "PAGE_BYTES": parameters.PAGE_BYTES,
+        "INCR": axi.INCR,
+        "OKAY": axi.OKAY,
+        "SLVERR": memory.SLVERR,
+        "DECERR": memory.DECERR,
+        "OUTSTANDING": memory.OUTSTANDING,
+        "JUNK_BYTE": memory.JUNK_BYTE,
+        "DICE_BITS": memory.DICE_BITS,
+    }
+    loop = PACKAGE / "sim" / "machine.cpp"
+    library = load_model(design, loop, constants=constants, waveform=waveform, progress=progress)
+    library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64, c_char_p]
+    library.machine_open.restype = c_void_p
+    library.machine_configure.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t, c_bool]
+    library.machine_run.argtypes = [
+        c_void_p,
+        c_uint64,
+        c_bool,
+        c_uint8,
+        c_void_p,
+        c_size_t,
+        c_void_p,
+    ]
+    library.machine_close.argtypes = [c_void_p]
+    return library
+
+
+class CompiledMachine(Machine):
+    name = "cxxrtl"
+    stride = 8192
+    abort_timeout = 2.0
+
+    def __init__(
+        self,
+        design: Design,
+        array: npt.NDArray[np.uint8],
+        base: int,
+        word_bytes: int,
+        vcd: str | None,
+        progress: Progress,
+    ) -> None:
+        self._library = library = _load(design, word_bytes, vcd is not None, progress)
+        self._array = array  # The model holds only its address.
+        self._vcd, self._cycle = vcd, 0
+        path = None if vcd is None else os.fsencode(vcd)
+        self._handle = library.machine_open(array.ctypes.data, array.size, base, path)
+        if not self._handle:
+            raise self._vcd_error(ctypes.get_errno())
+        self._close = weakref.finalize(self, library.machine_close, self._handle)
+        self._close.atexit = False  # The driver's own exit handlers may still need the engine.
+        if vcd is not None:
+            self.stride //= 16
+
+    def _vcd_error(self, number: int) -> OSError:
+        return OSError(number, os.strerror(number), self._vcd)
+
+    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Outcome:
+        activity, outcome = ctypes.create_string_buffer(cycles), _Outcome()
+        self._library.machine_run(
+            self._handle, request, reset, until, activity, cycles, ctypes.byref(outcome)
+        )
+        self._cycle += outcome.cycles
+        if outcome.breached:
+            channel = ("AR", "AW", "W")[outcome.channel]
+            raise list(Breach)[outcome.breach].error(channel, self._cycle)
+        if outcome.io_error:
+            raise self._vcd_error(outcome.io_error)
+        return Outcome(activity.raw[: outcome.cycles], outcome.answer, outcome.open_bursts)
+
+    def configure(self, conditions: Conditions) -> None:
+        timing, failures = conditions.timing, conditions.failures
+        latencies = timing.read_latency, timing.write_latency, timing.jitter
+        self._library.machine_configure(
+            self._handle,
+            (c_uint64 * 5)(*latencies, timing.stall_threshold, timing.seed),
+            (c_uint64 * (3 * len(failures)))(*chain(*failures)),
+            len(failures),
+            conditions.frozen,
+        )
+
+    def close(self) -> None:
+        self._close()

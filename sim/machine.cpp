@@ -1,0 +1,150 @@
+// The compiled harness and its memory, behind the C interface that compiled.py calls.
+
+#include <cerrno>
+#include <cstdio>
+
+#include "clock.h"
+#include "design.h"
+#include "memory.h"
+
+#if WAVEFORM
+#include <cxxrtl/cxxrtl_vcd.h>
+#endif
+
+using namespace streampe;
+
+namespace {
+
+template <size_t Bits>
+Word to_word(const cxxrtl::value<Bits> &value) {
+  Word word;
+  std::memcpy(word.data(), value.data, WORD_BYTES);
+  return word;
+}
+
+template <size_t Bits>
+Word to_word(const cxxrtl::wire<Bits> &wire) {
+  return to_word(wire.curr);
+}
+
+// compiled.py has the same fields.
+struct Outcome {
+  uint64_t cycles, answer, open_bursts, breached, breach, channel, io_error;
+};
+
+#define GET(port) top.p_##port.get<uint32_t>()
+#define REQUEST(channel)                                                          \
+  Request {                                                                       \
+    top.p_##channel##addr.get<uint64_t>(), GET(channel##len), GET(channel##size), \
+        GET(channel##burst), GET(channel##cache), GET(channel##prot)              \
+  }
+
+struct Machine {
+  cxxrtl_design::p_top top;
+  Clock<cxxrtl_design::p_top> clock{top};
+  MemoryModel memory;
+  FILE *file = nullptr;
+#if WAVEFORM
+  cxxrtl::debug_items items;
+  cxxrtl::vcd_writer waveform;
+  uint64_t nanoseconds = 0;
+#endif
+
+  Machine(uint8_t *bytes, uint64_t size, uint64_t base) : memory(bytes, size, base) {}
+
+  void drive(const SlavePins &pins) {
+    top.p_arready.set(pins.arready);
+    top.p_awready.set(pins.awready);
+    top.p_wready.set(pins.wready);
+    top.p_rvalid.set(pins.rvalid);
+    std::memcpy(top.p_rdata.data, pins.rdata.data(), WORD_BYTES);
+    top.p_rresp.set(pins.rresp);
+    top.p_rlast.set(pins.rlast);
+    top.p_bvalid.set(pins.bvalid);
+    top.p_bresp.set(pins.bresp);
+  }
+
+  void sample(MasterPins &master) {
+    if (GET(arvalid)) master.ar = REQUEST(ar);
+    if (GET(awvalid)) master.aw = REQUEST(aw);
+    if (GET(wvalid)) master.w = WriteBeat{to_word(top.p_wdata), GET(wstrb), GET(wlast) != 0};
+    master.rready = GET(rready);
+    master.bready = GET(bready);
+  }
+
+  // Returns the cycle's activity.
+  uint8_t cycle(bool reset, Outcome &outcome) {
+    MasterPins master;
+    uint8_t activity;
+    const auto observe = [&] {
+      sample(master);
+      activity = GET(activity);
+      outcome.answer = top.p_answer.get<uint64_t>();
+    };
+    drive(memory.pins);
+#if WAVEFORM
+    const auto dump = [&] {
+      waveform.sample(nanoseconds);
+      nanoseconds += HALF_PERIOD_NS;
+    };
+    clock.settled_cycle([&] { observe(), dump(); }, dump);
+#else
+    clock.cycle(observe);
+#endif
+    memory.clock(master, reset);
+    return activity;
+  }
+
+  // Returns an errno, or 0.
+  int flush() {
+#if WAVEFORM
+    const bool written = std::fputs(waveform.buffer.c_str(), file) >= 0 && !std::fflush(file);
+    waveform.buffer.clear();
+    if (!written) return errno;
+#endif
+    return 0;
+  }
+};
+
+}  // namespace
+
+// Returns null, and sets errno, if the waveform's file cannot be opened.
+EXPORT Machine *machine_open(uint8_t *bytes, uint64_t size, uint64_t base, const char *vcd) {
+  FILE *file = nullptr;
+  if (vcd && !(file = std::fopen(vcd, "w"))) return nullptr;
+  auto *machine = new Machine(bytes, size, base);
+  machine->file = file;
+#if WAVEFORM
+  machine->top.debug_info(&machine->items, nullptr, "top ");
+  machine->waveform.timescale(1, "ns");
+  machine->waveform.add_without_memories(machine->items);
+#endif
+  return machine;
+}
+
+EXPORT void machine_configure(Machine *machine, const Timing *timing, const Failure *failures,
+                              size_t count, bool frozen) {
+  machine->memory.configure({*timing, {failures, failures + count}, frozen});
+}
+
+EXPORT void machine_run(Machine *machine, uint64_t request, bool reset, uint8_t until,
+                        uint8_t *activity, size_t cycles, Outcome *outcome) {
+  *outcome = {};
+  machine->top.p_request.set(request);
+  machine->top.p_rst.set(reset);
+  try {
+    for (uint8_t seen = 0; outcome->cycles < cycles && !(seen & until); outcome->cycles++)
+      activity[outcome->cycles] = seen = machine->cycle(reset, *outcome);
+  } catch (const ProtocolError &error) {
+    outcome->breached = true;
+    outcome->breach = uint64_t(error.breach);
+    outcome->channel = error.channel;
+  }
+  outcome->open_bursts = machine->memory.open_bursts();
+  outcome->io_error = machine->flush();
+}
+
+EXPORT void machine_close(Machine *machine) {
+  if (machine->file) std::fclose(machine->file);
+  delete machine;
+}
