@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -34,9 +35,26 @@ class Buffer(ABC):
     def release(self) -> None:
         """Give the memory back if it was allocated; borrowed memory is left alone."""
 
+    def prepare(self) -> None:
+        """Ready new memory for the engine to write: no cache line may land in it later."""
+        self.flush()
+
+    def share(self, view: npt.NDArray[Any]) -> npt.NDArray[Any]:
+        """Return ``view``, a part of ``array``, as the platform's other libraries take it.
+
+        The result must keep ``view`` referenced, because that keeps the memory allocated.
+        """
+        return view
+
 
 class Backend(ABC):
     """One engine. The device serialises calls, except that ``Buffer.release`` comes at any time."""
+
+    default_timeout: float = 10.0
+    """Seconds that a run may take, unless the user says otherwise."""
+
+    abort_timeout: float = 1.0
+    """Seconds that the engine may take to finish its open bursts before the bus counts as dead."""
 
     @abstractmethod
     def read_register(self, offset: int) -> int:

@@ -82,9 +82,9 @@ def element_type(name: str, dtype: Any) -> np.dtype[Any]:
 
 def as_array(name: str, value: npt.ArrayLike) -> Array:
     """Return ``value`` as an array of a type that the operators take, in native byte order."""
-    if not isinstance(value, np.ndarray | np.generic) and np.asarray(value).dtype == object:
-        raise TypeError(f"{name} must be an array, not {show(value)}")
     array = np.asarray(value)
+    if array.dtype == object:
+        raise TypeError(f"{name} must be an array of numbers, not {show(value)}")
     return array.astype(element_type(f"the type of {name}", array.dtype), copy=False)
 
 

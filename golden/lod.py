@@ -91,13 +91,17 @@ def expansion(shape: Shape, y_lod: LodLike, ref_level: int, x_lod: LodLike | Non
             f"ref_level must be -1 or a level of y_lod, 0 to {len(y_levels) - 1}, not {level}"
         )
 
-    repeats = np.diff(np.array(y_levels[level], np.int64))
+    repeats = _lengths(y_levels[level])
     sequences = len(x_levels[0]) - 1 if x_levels else shape[0]
     if len(repeats) != sequences:
         raise ValueError(
             f"x has {sequences} sequences, but y_lod[{level}] has {len(repeats)}: "
             f"{show(y_levels[level])}"
         )
-    lengths = np.diff(np.array(x_levels[0], np.int64)) if x_levels else np.ones_like(repeats)
+    lengths = _lengths(x_levels[0]) if x_levels else np.ones_like(repeats)
     rows = int(lengths @ repeats)
     return Expansion(lengths, repeats, (rows, *shape[1:]), has_lod=bool(x_levels))
+
+
+def _lengths(offsets: list[int]) -> Array:
+    return np.diff(np.array(offsets, np.int64))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise, zip_longest
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ __all__ = [
     "broadcast_shape",
     "caffe_window",
     "check_lod",
+    "check_scale",
     "common_type",
     "concat_lod",
     "concat_scale",
@@ -90,6 +92,17 @@ def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
                 f"they may differ only along axis {axis}"
             )
     return (*first[:at], sum(shape[at] for shape in shapes), *first[at + 1 :])
+
+
+def check_scale(scale: Any) -> Scale | None:
+    """Return ``scale`` as a pair of floats. A tensor of zeros has the scale (0, inf)."""
+    if scale is None:
+        return None
+    if not is_list(scale) or len(scale) != 2 or not all(isinstance(v, Real) for v in scale):
+        raise TypeError(f"scale must be a pair of numbers or None, not {show(scale)}")
+    if not all(value >= 0 for value in scale):
+        raise ValueError(f"scale must hold no negative number or NaN: {show(scale)}")
+    return float(scale[0]), float(scale[1])
 
 
 def concat_scale(scales: Sequence[Scale | None]) -> Scale | None:

@@ -1,0 +1,91 @@
+"""How a tensor's elements lie in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..abi import MAX_TENSOR_BYTES
+from ..golden import shapes
+from ..golden.shapes import Shape
+from .plan import View
+
+ROW_ALIGNMENT = 16
+"""An aligned tensor pads each row of W x C elements to a multiple of this."""
+
+_NHWC = (0, 2, 3, 1)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Form:
+    """A logical shape, a type and a layout, within the engine's limits."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    channels_last: bool = False
+    aligned: bool = False
+
+    @classmethod
+    def checked(cls, shape: Any, dtype: Any, channels_last: object, aligned: object) -> Form:
+        """Return the form for a user's arguments."""
+        extents = shapes.integers("shape", shape if shapes.is_list(shape) else [shape])
+        flags = _flag("channels_last", channels_last), _flag("aligned", aligned)
+        return cls(extents, shapes.element_type("dtype", dtype), *flags)
+
+    def __post_init__(self) -> None:
+        shapes.require_rank("the tensor", self.shape)
+        if min(self.shape) < 0:
+            raise ValueError(f"shape must have no negative extent: {self.shape}")
+        if self.channels_last and len(self.shape) != 4:
+            raise ValueError(f"channels_last needs rank 4 (N, C, H, W), not shape {self.shape}")
+        if self.aligned and not self.channels_last:
+            raise ValueError("aligned=True needs channels_last=True: it pads rows of W x C")
+        if self.nbytes > MAX_TENSOR_BYTES:
+            raise ValueError(
+                f"{self} takes {self.nbytes:,} bytes; the limit of a tensor is {MAX_TENSOR_BYTES:,}"
+            )
+        if max(self.shape) > MAX_TENSOR_BYTES:
+            raise ValueError(f"{self} is too long; the limit of an extent is {MAX_TENSOR_BYTES:,}")
+
+    def __str__(self) -> str:
+        return (
+            f"{self.dtype}{list(self.shape)}"
+            + " channels_last" * self.channels_last
+            + " aligned" * self.aligned
+        )
+
+    @property
+    def order(self) -> tuple[int, ...]:
+        """The logical dimension at each position in storage, outermost first."""
+        return _NHWC if self.channels_last else tuple(range(len(self.shape)))
+
+    def stored(self, values: tuple[T, ...]) -> tuple[T, ...]:
+        """Put one value per logical dimension into storage order."""
+        return tuple(values[at] for at in self.order)
+
+    @property
+    def padding(self) -> int:
+        """Bytes of zeros after each row."""
+        if not self.aligned:
+            return 0
+        return -self.shape[1] * self.shape[3] % ROW_ALIGNMENT * self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        rows = prod(self.stored(self.shape)[:-2])
+        return prod(self.shape) * self.dtype.itemsize + rows * self.padding
+
+    def view(self, address: int) -> View:
+        """Return what the planner takes for a tensor at ``address``."""
+        return View.of(address, self.stored(self.shape), self.dtype.itemsize, self.padding)
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, int | np.bool_) or value not in (False, True):
+        raise TypeError(f"{name} must be True or False, not {shapes.show(value)}")
+    return bool(value)

@@ -1,0 +1,32 @@
+"""Find out what answers at a back end's registers."""
+
+from __future__ import annotations
+
+from ..abi import ABI_VERSION, EngineParameters, registers
+from .backend import Backend
+from .errors import DeviceError
+
+
+def identify(backend: Backend) -> EngineParameters:
+    """Return the engine's parameters, or refuse it. Nothing is written to an unknown device."""
+    found = backend.read_register(registers.ID.offset)
+    if found != registers.ENGINE_ID:
+        raise DeviceError(
+            f"no streampe engine answers: its ID register reads {found:#010x}, not "
+            f"{registers.ENGINE_ID:#010x}; check the address, or load a bitstream "
+            "made by `streampe build`"
+        )
+    version = backend.read_register(registers.VERSION.offset)
+    if version != ABI_VERSION:
+        raise DeviceError(
+            f"the engine has ABI version {version}, but this driver needs version {ABI_VERSION}; "
+            "rebuild the bitstream with `streampe build`, or install the streampe that built it"
+        )
+    config = backend.read_register(registers.CONFIG.offset)
+    try:
+        return registers.decode_config(config)
+    except ValueError as error:
+        raise DeviceError(
+            f"the engine's CONFIG register reads {config:#010x}, which no engine has ({error}); "
+            "load the bitstream again"
+        ) from None

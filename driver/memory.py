@@ -1,0 +1,80 @@
+"""A buffer, with what is known about the host's cached copy of it."""
+
+from __future__ import annotations
+
+import weakref
+
+import numpy as np
+import numpy.typing as npt
+
+from .backend import Buffer
+from .errors import DeviceError
+
+
+class Memory:
+    """Holds ``buffer`` for as long as any tensor, view, plan or run refers to it.
+
+    Cache maintenance is put off until it is needed, so what passes from one run to the next is
+    never synced. The caller holds the runner's lock.
+    """
+
+    def __init__(self, buffer: Buffer, nbytes: int) -> None:
+        self.buffer = buffer
+        self.start = int(buffer.address)
+        self.end = self.start + nbytes
+
+        self.dirty = False
+        """The host may have written since the last flush."""
+        self.stale = False
+        """The engine has written since the last invalidation."""
+        self.borrowed = False
+        """Other bus masters may write here at any time."""
+        self.wrapped: npt.NDArray[np.generic] | None = None
+        """The user's own array, through which the host may read and write at any time."""
+        self.hosts: tuple[Memory, ...] = ()
+        """The device's own allocations that this borrowed memory lies in."""
+        self.failure: DeviceError | None = None
+        """Why a run that nobody has waited for left no result here."""
+
+        # At exit a run may still be going, so memory is left to the operating system.
+        weakref.finalize(self, buffer.release).atexit = False
+
+    def overlaps(self, other: Memory) -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def require_result(self) -> None:
+        if self.failure is not None:
+            raise DeviceError(
+                f"the run that was to write this tensor failed: {self.failure}",
+                fault=self.failure.fault,
+                step=self.failure.step,
+            )
+
+    def flush(self) -> None:
+        self.buffer.flush()
+        self.dirty = False
+
+    def invalidate(self) -> None:
+        self.buffer.invalidate()
+        self.stale = False
+
+    def refresh(self) -> None:
+        """Bring the host's copy up to date, without losing what the host wrote."""
+        if self.stale or self.borrowed:
+            for memory in (self, *self.hosts):
+                if memory.dirty or memory.wrapped is not None:
+                    memory.flush()
+            self.invalidate()
+
+    def bytes(self) -> npt.NDArray[np.uint8]:
+        """Return the host's copy, as an array that keeps this memory allocated."""
+        return np.asarray(_Export(self))
+
+
+class _Export:
+    """The base of a memory's arrays. numpy would skip a base that was itself an array."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        array = np.asarray(memory.buffer.array)[: memory.end - memory.start]
+        self.__array_interface__ = array.__array_interface__

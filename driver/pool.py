@@ -1,0 +1,87 @@
+"""Where a device's memory comes from: new, wrapped or named by its address."""
+
+from __future__ import annotations
+
+import gc
+import weakref
+
+import numpy as np
+import numpy.typing as npt
+
+from ..abi.parameters import REGION_BYTES
+from .errors import DeviceError, OutOfDeviceMemory
+from .memory import Memory
+from .runner import Runner
+
+
+class Pool:
+    """Hands out only memory that the engine can address."""
+
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self._owned: weakref.WeakSet[Memory] = weakref.WeakSet()
+
+    def allocate(self, nbytes: int) -> Memory:
+        """Return new memory, which the caller must flush or prepare before a run touches it."""
+        with self.runner.lock:
+            self.runner.require_open()
+            memory = self._allocate(nbytes)
+            # Holding on to a block that crosses a boundary keeps the next one off it.
+            crossing = []
+            while _crosses_region(memory.start, nbytes):
+                crossing.append(memory)
+                memory = self._allocate(nbytes)
+            if problem := self._out_of_reach(memory.start, nbytes):
+                raise DeviceError(
+                    f"the allocator gave {problem}; use an engine with a wider address_width, "
+                    "or reserve memory at a lower address"
+                )
+            self._owned.add(memory)
+            return memory
+
+    def wrap(self, buffer: object, array: npt.NDArray[np.generic], nbytes: int) -> Memory:
+        """Borrow the first ``nbytes`` of ``buffer``, of which ``array`` is a view."""
+        with self.runner.lock:
+            self.runner.require_open()
+            memory = Memory(self.runner.backend.wrap(buffer), nbytes)
+            self._require_reach(memory.start, nbytes)
+            memory.wrapped = array
+            return self._borrow(memory)
+
+    def map(self, address: int, nbytes: int) -> Memory:
+        """Borrow ``nbytes`` at a bus address."""
+        with self.runner.lock:
+            self.runner.require_open()
+            self._require_reach(address, nbytes)
+            return self._borrow(Memory(self.runner.backend.map(address, nbytes), nbytes))
+
+    def _allocate(self, nbytes: int) -> Memory:
+        try:
+            return Memory(self.runner.backend.allocate(nbytes), nbytes)
+        except OutOfDeviceMemory:
+            pass
+        # Dropped tensors may still be held by a run or by a reference cycle.
+        self.runner.finish()
+        gc.collect()
+        return Memory(self.runner.backend.allocate(nbytes), nbytes)
+
+    def _borrow(self, memory: Memory) -> Memory:
+        memory.borrowed = True
+        memory.hosts = tuple(filter(memory.overlaps, self._owned))
+        return memory
+
+    def _require_reach(self, address: int, nbytes: int) -> None:
+        if problem := self._out_of_reach(address, nbytes):
+            raise ValueError(f"the engine cannot reach {problem}")
+
+    def _out_of_reach(self, address: int, nbytes: int) -> str | None:
+        width, where = self.runner.parameters.address_width, f"{nbytes:,} bytes at {address:#x}"
+        if address < 0 or address + nbytes > 1 << width:
+            return f"{where}, beyond the limit of the engine's {width}-bit addresses"
+        if _crosses_region(address, nbytes):
+            return f"{where}: the limit is that no tensor crosses a multiple of 4 GiB"
+        return None
+
+
+def _crosses_region(address: int, nbytes: int) -> bool:
+    return address % REGION_BYTES + nbytes > REGION_BYTES

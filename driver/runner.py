@@ -1,0 +1,253 @@
+"""Start, await and stop runs, and keep the host away from memory that the engine may touch."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..abi import registers
+from ..abi.registers import FAULT_DESCRIPTIONS, Fault
+from .backend import Backend
+from .errors import DeviceError
+from .identify import identify
+from .job import Job
+from .memory import Memory
+
+_STATUS, _CONTROL = registers.STATUS.offset, registers.CONTROL.offset
+_BUSY, _DONE, _WRAPPED, _FAULT = map(
+    registers.STATUS.layout.mask, ("busy", "done", "wrapped", "fault")
+)
+_ACKNOWLEDGE, _ABORT = map(registers.CONTROL.layout.mask, ("acknowledge", "abort"))
+
+_DEAD_BUS = (
+    "the memory bus is dead: the engine cannot finish its open bursts, so the run's buffers "
+    "are kept out of use until it does; if it never does, restart the board"
+)
+
+_unfinished: set[Runner] = set()
+"""Keeps a run's memory allocated even when the user drops the device."""
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The engine's counters for one run. If ``wrapped``, they are modulo 2^32."""
+
+    cycles: int = 0
+    read_beats: int = 0
+    write_beats: int = 0
+    wrapped: bool = False
+
+
+class Runner:
+    """Owns the engine's registers. At most one job runs; ``lock`` guards the back end.
+
+    An exception may arrive at any line, as Ctrl-C does. So a job is recorded as abandoned before
+    its doorbell and stays recorded until the engine is seen idle: whoever comes next stops it.
+    """
+
+    def __init__(self, backend: Backend, timeout: float) -> None:
+        self.backend, self.timeout = backend, timeout
+        self.parameters = identify(backend)
+        self.lock = threading.RLock()
+        self.closed = False
+        self._job: Job | None = None
+        self._abandoned = False
+        self._status = 0
+        self._stats: Stats | None = Stats()
+
+        if backend.read_register(_STATUS) & (_BUSY | _DONE) and not self._halt():
+            raise DeviceError(
+                "the engine is busy with an earlier program's run and cannot be stopped, "
+                "because its memory bus is dead; restart the board"
+            )
+        self._written = {
+            register.offset: backend.read_register(register.offset)
+            for register in registers.REGISTERS
+            if register.access == "rw"
+        }
+        """What the address registers hold, so that unchanged ones are not written again."""
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise DeviceError("the device is closed")
+
+    def run(self, job: Job, wait: bool) -> None:
+        """Start ``job`` once the engine is free, and with ``wait`` see it through."""
+        with self.lock:
+            self.require_open()
+            self.finish()
+            job.report_failure()
+            for memory in job.inputs:
+                if memory.failure is not None:
+                    memory.require_result()
+            if not job.list_bytes:
+                self._stats = Stats()
+                return
+            for memory in job.memories:
+                if memory.dirty or memory.wrapped is not None:
+                    memory.flush()
+            for memory in job.writes:
+                memory.stale, memory.failure = True, None
+            try:
+                self._start(job)
+            except BaseException:
+                self._abandon()
+                raise
+            if wait:
+                self.wait(job)
+
+    def wait(self, job: Job) -> None:
+        """Return once ``job`` is not running; raise its failure if nobody has seen that yet."""
+        with self.lock:
+            if self._job is job:
+                try:
+                    self.finish()
+                except BaseException:
+                    job.forget_failure()
+                    raise
+            job.report_failure()
+
+    def finish(self) -> None:
+        """Wait until the engine is idle. A failure stays with its job; a dead bus raises."""
+        job = self._job
+        if job is None:
+            return
+        if self._abandoned:
+            self._stop(job)
+            return
+        try:
+            succeeded = self._await()
+            if not succeeded and self._status & _DONE and self._settings_are_lost():
+                # A reset between runs cleared the window, so nothing was written: start afresh.
+                self._written = dict.fromkeys(self._written, -1)
+                self.backend.write_register(_CONTROL, _ACKNOWLEDGE)
+                self._start(job)
+                succeeded = self._await()
+            if succeeded:
+                self._abandoned = True
+                self.backend.write_register(_CONTROL, _ACKNOWLEDGE)
+                self._retire(job)
+                return
+            job.fail(self._diagnose(job))
+            self._abandoned = True
+        except BaseException:
+            job.fail(DeviceError("the run was interrupted", fault=Fault.ABORTED))
+            self._abandon()
+            raise
+        self._stop(job)
+
+    def claim(self, memory: Memory, *, write: bool) -> None:
+        """Return once the host may read, or ``write``, ``memory``. The caller holds the lock."""
+        self.require_open()
+        job = self._job
+        if job is not None and any(map(memory.overlaps, job.memories if write else job.writes)):
+            self.finish()
+
+    def stats(self) -> Stats:
+        with self.lock:
+            if self._stats is None:
+                self.require_open()
+                self.finish()
+                counters = registers.CYCLES, registers.READ_BEATS, registers.WRITE_BEATS
+                cycles, reads, writes = (self.backend.read_register(r.offset) for r in counters)
+                self._stats = Stats(cycles, reads, writes, bool(self._status & _WRAPPED))
+            return self._stats
+
+    def close(self, *, abort: bool) -> None:
+        """Let a run finish, or ``abort`` it, then give up the back end."""
+        with self.lock:
+            if self.closed:
+                return
+            try:
+                if abort or self._abandoned:
+                    self._abandon()
+                else:
+                    if self._job is not None:
+                        self.wait(self._job)
+                    with suppress(DeviceError, OSError):
+                        self.stats()
+            finally:
+                self.closed = True
+                self.backend.close()
+
+    def _start(self, job: Job) -> None:
+        for offset, value in job.settings:
+            if self._written[offset] != value:
+                self._written[offset] = -1
+                self.backend.write_register(offset, value)
+                self._written[offset] = value
+        _unfinished.add(self)
+        self._abandoned, self._job, self._stats = True, job, None
+        self.backend.write_register(registers.START.offset, job.list_bytes)
+        self._abandoned = False
+
+    def _await(self) -> bool:
+        self.backend.wait(self.timeout)
+        self._status = self.backend.read_register(_STATUS)
+        return self._status & (_BUSY | _DONE | _FAULT) == _DONE
+
+    def _retire(self, job: Job) -> None:
+        for memory in job.writes:
+            if memory.wrapped is not None:
+                memory.invalidate()
+        self._job, self._abandoned = None, False
+        _unfinished.discard(self)
+
+    def _diagnose(self, job: Job) -> DeviceError:
+        status = self._status
+        code = registers.STATUS.layout.unpack(status)["fault"]
+        if not status & (_BUSY | _DONE):
+            return DeviceError("the engine was reset, which lost the run; dispatch again")
+        step = self.backend.read_register(registers.STEP.offset)
+        where = f"descriptor {step}" + (f" ({job.names[step]})" if step < len(job.names) else "")
+        if not code and status & _BUSY:
+            return DeviceError(
+                f"timeout: the run was still at {where} after {self.timeout:g} s and was aborted; "
+                "if it needs longer, open the device with a larger timeout",
+                fault=Fault.ABORTED,
+                step=step,
+            )
+        if code not in FAULT_DESCRIPTIONS:
+            return DeviceError(f"the engine's STATUS register reads {status:#x} at {where}")
+        fault = Fault(code)
+        return DeviceError(f"{FAULT_DESCRIPTIONS[fault]}, at {where}", fault=fault, step=step)
+
+    def _settings_are_lost(self) -> bool:
+        return any(self.backend.read_register(at) != value for at, value in self._written.items())
+
+    def _abandon(self) -> None:
+        """Stop the run while another exception is on its way, which a dead bus must not hide."""
+        if self._job is not None:
+            self._abandoned = True
+            with suppress(DeviceError, OSError):
+                self._stop(self._job)
+
+    def _stop(self, job: Job) -> None:
+        self._written = dict.fromkeys(self._written, -1)
+        if not self._halt():
+            raise DeviceError(_DEAD_BUS)
+        self._retire(job)
+
+    def _halt(self) -> bool:
+        """Abort any run and acknowledge it. Return whether the engine is idle."""
+        status = self.backend.read_register(_STATUS)
+        if status & _BUSY:
+            self.backend.write_register(_CONTROL, _ABORT)
+            self.backend.wait(self.backend.abort_timeout)
+            status = self.backend.read_register(_STATUS)
+        if status & _BUSY:
+            return False
+        self._status = status
+        self.backend.write_register(_CONTROL, _ACKNOWLEDGE)
+        return True
+
+
+@atexit.register
+def _stop_unfinished_runs() -> None:
+    """The operating system is about to take back the memory."""
+    for runner in list(_unfinished):
+        # A daemon thread may be waiting for the run; it gives up within the timeout.
+        if runner.lock.acquire(timeout=min(runner.timeout, Backend.default_timeout)):
+            runner.close(abort=True)
