@@ -1,0 +1,1 @@
+"""Small components from which the units and the engine are built. Not public."""

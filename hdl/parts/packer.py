@@ -1,0 +1,102 @@
+"""Pack partial beats into a dense packet."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from .fifo import Fifo
+from .layouts import beat, feed
+from .logic import choose, enters_word, final_keep, lookup, mask_from
+from .stage import assign, carry, stage
+
+
+class Packer(wiring.Component):
+    """Append lanes ``order[:count]`` of each input to a packet, which ``last`` ends.
+
+    A beat leaves only when the next one has begun or the packet has ended, so the final beat can
+    be marked although inputs that add nothing follow it. An idle clock must follow ``last``.
+    The producer's pipeline may be ten clocks long.
+
+    Latency: five clocks from the input that releases a beat. Throughput: one input per clock.
+    """
+
+    i: Any
+    o: Any
+
+    def __init__(self, *, lanes: int, element_bits: int) -> None:
+        self._lanes = lanes
+        piece = {
+            "data": data.ArrayLayout(element_bits, lanes),
+            "order": data.ArrayLayout(range(lanes), lanes),
+            "count": range(lanes + 1),
+            "last": 1,
+        }
+        super().__init__(
+            {
+                "i": In(feed(data.StructLayout(piece))),
+                "o": Out(stream.Signature(beat(lanes, element_bits))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        lanes, i = self._lanes, self.i.payload
+        m.submodules.fifo = fifo = Fifo(self.o.payload.shape(), depth=32)
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
+        m.d.comb += self.i.room.eq(fifo.i.room)
+
+        fill = Signal(range(lanes))
+        reached = lookup(lambda at, count: (at + count) % lanes, fill, i.count)
+        with m.If(self.i.valid):
+            m.d.sync += fill.eq(Mux(i.last, 0, reached))
+        order = list(i.order)
+        placed = stage(
+            m,
+            "placed",
+            self.i.valid,
+            **carry(i, "data", "last"),
+            sources=[
+                choose(fill, [order[lane - at] for at in range(lanes)]) for lane in range(lanes)
+            ],
+            written=[
+                lookup(lambda at, count, lane=lane: (lane - at) % lanes < count, fill, i.count)
+                for lane in range(lanes)
+            ],
+            completing=Mux(fill.any(), mask_from(fill, lanes), 0),
+            enters=enters_word(fill, i.count, lanes),
+            reached=reached,
+        )
+        moved = stage(
+            m,
+            "moved",
+            placed.valid,
+            **carry(placed, "written", "completing", "enters", "reached", "last"),
+            data=[choose(source, placed.data) for source in placed.sources],
+        )
+
+        pending = Signal.like(moved.data, reset_less=True)
+        begun, ending = Signal(), Signal()
+        for lane in range(lanes):
+            with m.If(moved.valid & moved.written[lane]):
+                m.d.sync += pending[lane].eq(moved.data[lane])
+        m.d.sync += ending.eq(moved.valid & moved.last)
+        m.d.sync += begun.eq(~ending & (begun | moved.valid & moved.enters))
+        out = stage(
+            m,
+            "out",
+            begun & (ending | moved.valid & moved.enters),
+            advance=1,
+            data=[
+                Mux(moved.completing[lane] & ~ending, moved.data[lane], pending[lane])
+                for lane in range(lanes)
+            ],
+            keep=final_keep(moved.reached, lanes) | (~ending).replicate(lanes),
+            last=ending,
+        )
+        m.d.comb += fifo.i.valid.eq(out.valid)
+        m.d.comb += assign(fifo.i.payload, **carry(out, "data", "keep", "last"))
+        return m

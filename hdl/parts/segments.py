@@ -1,0 +1,115 @@
+"""The heart of Concat and Crop: which segment of a repeating period each lane lies in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.commands import SEGMENT
+from ...abi.parameters import COUNT_BITS
+from .layouts import struct
+from .logic import choose, count_ones, lookup
+from .stage import stage
+
+
+class SegmentSequencer(wiring.Component):
+    """Name, beat after beat and for ever, the segment that each lane of a stream lies in.
+
+    The command has taken whole beats out of each segment until less than two remain. The period
+    is then so short that each lane can track its own place in it with a few bits. When lane 0
+    enters a segment, one wide counter puts that segment's whole beats back.
+
+    ``load`` samples ``segments`` and restarts. ``step`` takes a beat, only while ``valid``.
+
+    Latency: ``valid`` rises two clocks after ``load`` falls. Throughput: one beat per clock.
+    """
+
+    load: Signal
+    segments: Any
+    valid: Signal
+    step: Signal
+    sources: Any
+
+    def __init__(self, *, segments: int, lanes: int) -> None:
+        self._lanes = lanes
+        self._place_bits = (segments * (2 * lanes - 1)).bit_length()
+        super().__init__(
+            {
+                "load": In(1),
+                "segments": In(data.ArrayLayout(struct(SEGMENT), segments)),
+                "valid": Out(1),
+                "step": In(1),
+                "sources": Out(data.ArrayLayout(range(segments), lanes)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        beat_bits = COUNT_BITS + 1 - self._lanes.bit_length()
+        held = stage(
+            m,
+            "held",
+            1,
+            advance=self.load,
+            ends=[segment.end[: self._place_bits] for segment in self.segments],
+            beats=[segment.beats[:beat_bits] for segment in self.segments],
+        )
+        shortened = stage(m, "shortened", 1, flags=[beats.any() for beats in held.beats])
+
+        advance, inserting = Signal(), Signal()
+        m.d.comb += advance.eq(~self.valid | self.step & ~inserting)
+        ends = list(held.ends)[:-1]
+        sources = [count_ones(Cat(at >= end for end in ends)) for at in self._places(m, advance)]
+        ahead = stage(m, "ahead", 1, advance=advance, sources=sources)
+
+        leader = ahead.sources[0]
+        now = stage(
+            m,
+            "now",
+            ahead.valid,
+            advance=advance,
+            sources=ahead.sources,
+            uniform=Cat(source == leader for source in ahead.sources).all(),
+            beats=choose(leader, held.beats),
+        )
+        inserted = Signal(beat_bits, reset_less=True)
+        with m.If(advance):
+            stays = now.valid & now.uniform & (now.sources[0] == leader)
+            m.d.sync += inserting.eq(ahead.valid & ~stays & choose(leader, shortened.flags))
+            m.d.sync += inserted.eq(1)
+        with m.Elif(self.step):
+            m.d.sync += [inserting.eq(inserted != now.beats), inserted.eq(inserted + 1)]
+        with m.If(self.load):
+            m.d.sync += [ahead.valid.eq(0), now.valid.eq(0)]
+
+        m.d.comb += self.valid.eq(now.valid)
+        for out, source in zip(self.sources, now.sources):
+            m.d.comb += out.eq(Mux(inserting, now.sources[0], source))
+        return m
+
+    def _places(self, m: Module, advance: Value) -> list[Signal]:
+        """Return each lane's place in the shortened period."""
+        bits = self._place_bits
+        period = self.segments[-1].end[:bits]
+
+        def modulo_period(number: int) -> Value:
+            return lookup(lambda p: number % p if p else 0, period)
+
+        stride = Signal(range(self._lanes + 1), reset_less=True)
+        wrapping_stride = Signal(signed(bits + 1), reset_less=True)
+        with m.If(self.load):
+            m.d.sync += stride.eq(modulo_period(self._lanes))
+            m.d.sync += wrapping_stride.eq(
+                lookup(lambda p: (self._lanes % p - p if p else 0) % (2 << bits), period)
+            )
+        places = [Signal(bits, name=f"place{lane}", reset_less=True) for lane in range(self._lanes)]
+        for lane, place in enumerate(places):
+            wrapped = (place + wrapping_stride)[: bits + 1]
+            with m.If(self.load):
+                m.d.sync += place.eq(modulo_period(lane))
+            with m.Elif(advance):
+                m.d.sync += place.eq(Mux(wrapped[-1], place + stride, wrapped))
+        return places

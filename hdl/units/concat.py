@@ -1,0 +1,214 @@
+"""The Concat unit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.commands import concat_layout
+from ...abi.parameters import CONCAT_INPUTS, COUNT_BITS, ELEMENT_BITS, LANES, require_choice
+from ..parts.counters import Countdown
+from ..parts.fifo import Fifo, SkidBuffer
+from ..parts.inlet import add_inlet
+from ..parts.layouts import STATUS, any_status, beat, struct
+from ..parts.logic import choose, count_ones, enters_word, final_keep, lookup
+from ..parts.segments import SegmentSequencer
+from ..parts.stage import assign, carry, stage
+
+
+class Concat(wiring.Component):
+    """Join one packet from each of ``i[k]`` into one on ``o``, as ``abi.concat_command`` says.
+
+    An input that the command leaves empty gets no packet.
+
+    Latency: 11 clocks from the command. Throughput: one output beat per clock for any shape,
+    and three idle clocks between tensors.
+    """
+
+    cmd: Any
+    i: Any
+    o: Any
+    status: Any
+
+    LATENCY = 12
+
+    def __init__(self, *, inputs: int = 4, lanes: int = 4, element_bits: int = 16) -> None:
+        require_choice("inputs", inputs, CONCAT_INPUTS)
+        require_choice("lanes", lanes, LANES)
+        require_choice("element_bits", element_bits, ELEMENT_BITS)
+        self.inputs, self.lanes, self.element_bits = inputs, lanes, element_bits
+        beats = stream.Signature(beat(lanes, element_bits))
+        super().__init__(
+            {
+                "cmd": In(stream.Signature(struct(concat_layout(inputs)))),
+                "i": In(beats).array(inputs),
+                "o": Out(beats),
+                "status": Out(STATUS),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        guards, queues = zip(*(add_inlet(m, f"i{k}", port) for k, port in enumerate(self.i)))
+        m.submodules.schedule = schedule = _Schedule(inputs=self.inputs, lanes=self.lanes)
+        m.submodules.fifo = fifo = Fifo(self.o.payload.shape())
+        wiring.connect(m, fifo.o, wiring.flipped(self.o))
+        m.d.sync += self.status.eq(any_status(*(guard.status for guard in guards)))
+
+        m.d.comb += [
+            self.cmd.ready.eq(schedule.cmd.ready),
+            *assign(schedule.cmd, valid=self.cmd.valid, payload=self.cmd.payload),
+            schedule.inputs_idle.eq(Cat(guard.expect.ready for guard in guards).all()),
+        ]
+        for guard, elements in zip(guards, self.cmd.payload.input_elements):
+            m.d.comb += assign(
+                guard.expect, valid=self.cmd.valid & self.cmd.ready, payload=elements
+            )
+
+        # The only place where anything waits: from here on the pipeline never stalls.
+        plan, go = schedule.o.payload, Signal()
+        supplied = (~plan.enters | Cat(queue.available for queue in queues)).all()
+        m.d.comb += [
+            schedule.o.ready.eq(supplied & fifo.i.room),
+            go.eq(schedule.o.valid & schedule.o.ready),
+        ]
+        for queue, enters, offset in zip(queues, plan.enters, plan.offsets):
+            m.d.comb += assign(queue, enters=go & enters, offset=offset)
+
+        sources = list(plan.sources)
+        ranked = stage(
+            m,
+            "ranked",
+            go,
+            advance=1,
+            **carry(plan, "sources", "keep", "last"),
+            offsets=[choose(source, plan.offsets) for source in sources],
+            ranks=[
+                count_ones(Cat(earlier == source for earlier in sources[:lane]))
+                for lane, source in enumerate(sources)
+            ],
+        )
+        addressed = stage(
+            m,
+            "addressed",
+            ranked.valid,
+            **carry(ranked, "sources", "keep", "last"),
+            banks=[
+                lookup(lambda offset, rank: (offset + rank) % self.lanes, offset, rank)
+                for offset, rank in zip(ranked.offsets, ranked.ranks)
+            ],
+        )
+        offered = stage(
+            m,
+            "offered",
+            addressed.valid,
+            **carry(addressed, "sources", "keep", "last"),
+            data=[choose(bank, queue.data) for bank in addressed.banks for queue in queues],
+        )
+        offers = list(offered.data)
+        chosen = stage(
+            m,
+            "chosen",
+            offered.valid,
+            **carry(offered, "keep", "last"),
+            data=[
+                choose(source, offers[lane * self.inputs :][: self.inputs])
+                for lane, source in enumerate(offered.sources)
+            ],
+        )
+        m.d.comb += fifo.i.valid.eq(chosen.valid)
+        m.d.comb += assign(fifo.i.payload, **carry(chosen, "data", "keep", "last"))
+        return m
+
+
+class _Schedule(wiring.Component):
+    """Plan each output beat from the command alone.
+
+    A plan gives the input behind each lane and, for each input, the lane of its next element
+    and whether the beat enters a new word of it. A command waits for ``inputs_idle``.
+
+    Latency: six clocks. Throughput: one plan per clock, and three idle clocks per command.
+    """
+
+    cmd: Any
+    inputs_idle: Signal
+    o: Any
+
+    def __init__(self, *, inputs: int, lanes: int) -> None:
+        self._inputs, self._lanes = inputs, lanes
+        plan = {
+            "sources": data.ArrayLayout(range(inputs), lanes),
+            "offsets": data.ArrayLayout(range(lanes), inputs),
+            "enters": inputs,
+            "keep": lanes,
+            "last": 1,
+        }
+        super().__init__(
+            {
+                "cmd": In(stream.Signature(struct(concat_layout(inputs)))),
+                "inputs_idle": In(1),
+                "o": Out(stream.Signature(data.StructLayout(plan))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        lanes, command = self._lanes, self.cmd.payload
+        m.submodules.sequencer = sequencer = SegmentSequencer(segments=self._inputs, lanes=lanes)
+        m.submodules.beats = beats = Countdown(COUNT_BITS + 1 - lanes.bit_length())
+        m.submodules.skid = skid = SkidBuffer(self.o.payload.shape())
+        wiring.connect(m, skid.o, wiring.flipped(self.o))
+        advance = skid.i.ready
+
+        idle, running, step = Signal(init=1), Signal(), Signal()
+        tail = Signal(lanes, reset_less=True)
+        m.d.comb += [
+            self.cmd.ready.eq(idle),
+            step.eq(sequencer.valid & advance),
+            *assign(sequencer, load=idle, segments=command.segments, step=advance),
+            *assign(beats, load=idle, step=step),
+            *beats.cover(command.elements, lanes),
+        ]
+        with m.If(idle):
+            m.d.sync += [
+                idle.eq(~self.cmd.valid),
+                running.eq(self.cmd.valid & command.elements.any()),
+                tail.eq(final_keep(command.elements, lanes)),
+            ]
+        with m.Elif(~running | step & beats.last):
+            m.d.sync += [running.eq(0), idle.eq(self.inputs_idle)]
+
+        named = stage(
+            m,
+            "named",
+            running & sequencer.valid,
+            advance=advance,
+            sources=sequencer.sources,
+            keep=tail | (~beats.last).replicate(lanes),
+            last=beats.last,
+        )
+        counted = stage(
+            m,
+            "counted",
+            named.valid,
+            advance=advance,
+            **carry(named, "sources", "keep", "last"),
+            counts=[
+                count_ones(Cat(source == k for source in named.sources) & named.keep)
+                for k in range(self._inputs)
+            ],
+        )
+
+        plan = skid.i.payload
+        offsets = Signal.like(plan.offsets)
+        m.d.comb += skid.i.valid.eq(counted.valid)
+        m.d.comb += assign(plan, offsets=offsets, **carry(counted, "sources", "keep", "last"))
+        for offset, count, enters in zip(offsets, counted.counts, plan.enters):
+            m.d.comb += enters.eq(enters_word(offset, count, lanes))
+            with m.If(counted.valid & advance):
+                reached = lookup(lambda at, n: (at + n) % lanes, offset, count)
+                m.d.sync += offset.eq(Mux(counted.last, 0, reached))
+        return m

@@ -1,0 +1,128 @@
+"""Logical's arithmetic: truth values and fp16 comparisons."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.commands import LOGICAL_MODE, Operand
+from ...abi.parameters import LANE_BYTES
+from ..parts.layouts import feed, struct
+from ..parts.logic import choose, lookup, mask_from
+from ..parts.stage import assign, carry, stage
+
+MODE = struct(LOGICAL_MODE)
+EQUAL, LESS, GREATER, UNORDERED = range(4)
+
+
+def results_layout(lanes: int) -> data.StructLayout:
+    """Return a word's results: each in the bit that stands for its element's top byte."""
+    return data.StructLayout({"results": lanes * LANE_BYTES, "mode": MODE, "last": 1})
+
+
+class Predicate(wiring.Component):
+    """Decide the result of each element from byte ``first`` of a word on.
+
+    The results leave when the word is ``complete``. Where ``y`` is a held byte, every lane of it
+    has that byte at ``y_byte``.
+
+    Latency: three clocks. Throughput: one word per clock.
+    """
+
+    i: Any
+    o: Any
+
+    def __init__(self, *, lanes: int) -> None:
+        self._word_bytes = lanes * LANE_BYTES
+        word, byte = data.ArrayLayout(16, lanes), range(self._word_bytes)
+        operands = {"x": word, "y": word, "mode": MODE, "first": byte, "y_byte": byte}
+        super().__init__(
+            {
+                "i": In(feed(data.StructLayout({**operands, "complete": 1, "last": 1}))),
+                "o": Out(feed(results_layout(lanes))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        i = self.i.payload
+        m.d.comb += self.i.room.eq(self.o.room)
+
+        pairs = list(zip(i.x, i.y))
+        tested = stage(
+            m,
+            "tested",
+            self.i.valid,
+            **carry(i, "mode", "first", "y_byte", "complete", "last"),
+            x_set=self._set_bytes(i.x.as_value(), i.mode),
+            y_set=self._set_bytes(i.y.as_value(), i.mode),
+            one_y_byte=(i.mode.operand == Operand.HELD) & (i.mode.size == 0),
+            x_negative=[x[15] for x, _ in pairs],
+            y_negative=[y[15] for _, y in pairs],
+            smaller=[x[:15] < y[:15] for x, y in pairs],
+            same=[x == y for x, y in pairs],
+            nan=[_is_nan(x) | _is_nan(y) for x, y in pairs],
+        )
+
+        codes = []
+        for byte in range(self._word_bytes):
+            lane = byte // LANE_BYTES
+            x_true = _element_set(tested.x_set, byte, tested.mode.size)
+            y_true = Mux(
+                tested.one_y_byte,
+                choose(tested.y_byte[0], tested.y_set.word_select(lane, LANE_BYTES)),
+                _element_set(tested.y_set, byte, tested.mode.size),
+            )
+            code = Cat(x_true, y_true)
+            if byte % LANE_BYTES:
+                code = Mux(tested.mode.compare, _relation(tested, lane), code)
+            codes.append(code)
+        coded = stage(
+            m,
+            "coded",
+            tested.valid,
+            **carry(tested, "mode", "complete", "last"),
+            codes=codes,
+            decided=mask_from(tested.first, self._word_bytes),
+        )
+
+        results = Signal(self._word_bytes, reset_less=True)
+        for result, code, decided in zip(results, coded.codes, coded.decided):
+            with m.If(coded.valid & decided):
+                m.d.sync += result.eq(choose(code, coded.mode.table))
+        out = stage(
+            m, "out", coded.valid & coded.complete, advance=1, **carry(coded, "mode", "last")
+        )
+        m.d.comb += self.o.valid.eq(out.valid)
+        m.d.comb += assign(self.o.payload, results=results, **carry(out, "mode", "last"))
+        return m
+
+    def _set_bytes(self, word: Value, mode: Any) -> Value:
+        """Tell for each byte whether it is non-zero, a float's sign bit aside."""
+        flags = []
+        for byte in range(self._word_bytes):
+            bits = word.word_select(byte, 8)
+            is_top = lookup(lambda size, byte=byte: (byte + 1) % (1 << size) == 0, mode.size)
+            flags.append(bits[:7].any() | bits[7] & ~(mode.floating & is_top))
+        return Cat(flags)
+
+
+def _is_nan(number: Value) -> Value:
+    return number[10:15].all() & number[:10].any()
+
+
+def _element_set(set_bytes: Value, top: int, size: Value) -> Value:
+    """Tell whether the element of 2^size bytes that ends with byte ``top`` is non-zero."""
+    lengths = [1 << n for n in range(4) if (top + 1) % (1 << n) == 0]
+    return choose(size, [set_bytes[top + 1 - length : top + 1].any() for length in lengths])
+
+
+def _relation(tested: Any, lane: int) -> Value:
+    x_negative, y_negative = tested.x_negative[lane], tested.y_negative[lane]
+    both_zero = ~(tested.x_set | tested.y_set).word_select(lane, LANE_BYTES).any()
+    less = Mux(x_negative == y_negative, tested.smaller[lane] ^ x_negative, x_negative)
+    ordered = Mux(tested.same[lane] | both_zero, EQUAL, Mux(less, LESS, GREATER))
+    return Mux(tested.nan[lane], UNORDERED, ordered)
