@@ -110,7 +110,7 @@ EXPAND_COMMAND = Layout(
 
 CODE_BITS = 2
 CODE_AGAIN = 3
-"""In a table of codes, 0 to 2 are repeats; this one sends three copies and keeps the sequence."""
+"""In a table of codes, 0 to 2 are repeats; this one sends two copies and keeps the sequence."""
 
 EXPAND_STEP = Layout(
     _INPUT_ELEMENTS,

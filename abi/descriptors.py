@@ -85,12 +85,12 @@ BODIES = {
         Field("fill_rows", 1, "Append them only to the last run of the innermost loop"),
     ),
     Kind.RUN: Layout(
-        Field("length", COUNT_BITS, "Bytes in each run, at least 1"),
+        Field("extra", COUNT_BITS, "Bytes in each run after the first"),
         Field("address", 32, "Address of the first run: bits 31:0"),
     ),
     Kind.LOOP: Layout(
         Field("extra", COUNT_BITS, "Iterations after the first, at least 1"),
-        Field("jump", 32, "From the end of one iteration to the start of the next, modulo 2^32"),
+        Field("jump", 32, "From an iteration's last byte to the next one's first, modulo 2^32"),
     ),
     Kind.COMMAND: Layout(Field("bits", BODY_BITS, "Part of the unit's command, highest first")),
     Kind.PAD: Layout(),
@@ -246,11 +246,11 @@ def _pattern_words(walk: Write) -> list[int]:
             f"each of at least 2 iterations: {pattern}"
         )
     _require_one_region("a tensor", pattern.address, pattern.end + walk.fill)
-    words = [_word(Kind.RUN, length=pattern.length, address=pattern.address % REGION_BYTES)]
+    words = [_word(Kind.RUN, extra=pattern.length - 1, address=pattern.address % REGION_BYTES)]
     for level, loop in enumerate(pattern.loops):
         iteration = replace(pattern, address=0, loops=pattern.loops[:level]).end
         fill = walk.fill if level >= walk.fill_rows else 0
-        jump = (loop.stride - iteration - fill) % REGION_BYTES
+        jump = (loop.stride + 1 - iteration - fill) % REGION_BYTES
         words.append(_word(Kind.LOOP, extra=loop.count - 1, jump=jump))
     return words
 

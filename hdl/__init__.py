@@ -1,8 +1,9 @@
 """The logic, in Amaranth: four stream units, and the engine that is built from them."""
 
+from .engine.engine import Engine
 from .units.concat import Concat
 from .units.crop import Crop
 from .units.logical import Logical
 from .units.sequence_expand import SequenceExpand
 
-__all__ = ["Concat", "Crop", "Logical", "SequenceExpand"]
+__all__ = ["Concat", "Crop", "Engine", "Logical", "SequenceExpand"]

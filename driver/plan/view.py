@@ -45,6 +45,11 @@ class View:
             padding=self.padding if ends_row else 0,
         )
 
+    def broadcast(self, shape: tuple[int, ...]) -> View:
+        """Return the view with each extent of 1 stretched to ``shape``."""
+        strides = (stride if n > 1 else 0 for n, stride in zip(self.shape, self.strides))
+        return replace(self, shape=shape, strides=tuple(strides))
+
     def pattern(self) -> Pattern:
         """Return the pattern with the fewest loops that visits the elements in order."""
         loops = [Loop(self.itemsize, 1)]

@@ -1,0 +1,135 @@
+"""The engine's top level."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from amaranth import Module, Mux, ResetInserter, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.parameters import OPERATORS, EngineParameters
+from ...abi.registers import CONTROL_ADDRESS_BITS
+from ..axi import axi_lite_signature, axi_signature
+from ..parts.stage import assign, carry
+from .control import ControlPort
+from .decoder import Decoder
+from .fetcher import Fetcher
+from .read_port import ReadPort
+from .reader import Reader
+from .supervisor import Supervisor
+from .switchyard import Switchyard
+from .write_port import WritePort
+from .writer import Writer
+
+
+class Engine(wiring.Component):
+    """Run lists of descriptors from ``memory`` through the stream units and back to ``memory``.
+
+    ``control`` has the registers, and ``interrupt`` is high while STATUS.done is. No output
+    depends combinationally on an input. ``trace`` is for simulators: it marks descriptor beats,
+    and each step's last read and write beat.
+
+    Latency: about 50 clocks more than a descriptor read, a data read and a write response.
+    Throughput: one word read and one written per clock.
+    """
+
+    control: Any
+    memory: Any
+    interrupt: Signal
+
+    def __init__(
+        self,
+        *,
+        data_width: int = 64,
+        address_width: int = 32,
+        inputs: int = 4,
+        operators: Collection[str] = OPERATORS,
+    ) -> None:
+        self.parameters = EngineParameters(
+            data_width=data_width, address_width=address_width, inputs=inputs, operators=operators
+        )
+        self.trace = Signal(data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1}))
+        super().__init__(
+            {
+                "control": In(axi_lite_signature(address_width=CONTROL_ADDRESS_BITS)),
+                "memory": Out(axi_signature(address_width=address_width, data_width=data_width)),
+                "interrupt": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        engine, memory = self.parameters, self.memory
+        m.submodules.registers = registers = ControlPort(engine)
+        m.submodules.supervisor = supervisor = Supervisor()
+        wiring.connect(m, wiring.flipped(self.control), registers.bus)
+
+        datapath = {
+            "read_port": (read_port := ReadPort(engine)),
+            "fetcher": (fetcher := Fetcher(engine)),
+            "decoder": (decoder := Decoder(engine)),
+            "reader": (reader := Reader(engine)),
+            "units": (units := Switchyard(engine)),
+            "writer": (writer := Writer(engine)),
+            "write_port": (write_port := WritePort(engine)),
+        }
+        for name, component in datapath.items():
+            m.submodules[name] = ResetInserter(supervisor.clear)(component)
+
+        for source, sink in [
+            (fetcher.request, read_port.urgent),
+            (fetcher.o, decoder.i),
+            (decoder.reader, reader.words),
+            (decoder.units, units.words),
+            (decoder.writer, writer.words),
+            (reader.request, read_port.i),
+            *zip(reader.o, units.i),
+            (units.o, writer.i),
+            (writer.requests, write_port.requests),
+            (writer.beats, write_port.beats),
+            *((getattr(read_port, n), wiring.flipped(getattr(memory, n))) for n in ("ar", "r")),
+            *(
+                (getattr(write_port, n), wiring.flipped(getattr(memory, n)))
+                for n in ("aw", "w", "b")
+            ),
+        ]:
+            wiring.connect(m, source, sink)
+
+        beat = read_port.o.payload
+        arrived = read_port.o.valid & read_port.o.ready
+        m.d.comb += [
+            read_port.o.ready.eq(reader.beat.ready),
+            *assign(fetcher.beat, valid=arrived & beat.tag.fetch, payload=beat),
+            *assign(reader.beat, valid=read_port.o.valid & ~beat.tag.fetch, payload=beat),
+            *assign(
+                self.trace,
+                fetch=fetcher.beat.valid,
+                read_step=arrived & beat.last & beat.tag.ends_step,
+                write_step=write_port.ends_step,
+            ),
+        ]
+
+        m.d.comb += [
+            *assign(supervisor, **carry(registers, "orders", "list_bytes")),
+            *assign(
+                supervisor.events,
+                read=arrived,
+                wrote=memory.w.valid & memory.w.ready,
+                retired=write_port.retired,
+                moved=units.moving,
+                finished=decoder.finished,
+            ),
+            supervisor.fault.eq(Mux(write_port.fault.any(), write_port.fault, decoder.fault)),
+            supervisor.quiet.eq(read_port.quiet & write_port.quiet),
+            registers.report.eq(supervisor.report),
+            self.interrupt.eq(supervisor.report.status.done),
+            *assign(fetcher, start=supervisor.launch, length=supervisor.length),
+            fetcher.address.eq(registers.list_address),
+            decoder.retired.eq(write_port.retired),
+            *assign(writer, **carry(registers, "window_first", "window_last")),
+            read_port.stop.eq(supervisor.stop),
+            write_port.stop.eq(supervisor.stop),
+        ]
+        return m

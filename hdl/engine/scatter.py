@@ -1,0 +1,154 @@
+"""Spread a dense packet over the beats of write bursts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
+
+from ...abi.parameters import EngineParameters
+from ..parts.banks import LaneQueue
+from ..parts.layouts import feed
+from ..parts.logic import count_ones, enters_word, mask_from, mask_through, rotate_down
+from ..parts.stage import assign, carry, stage
+from .shapes import RESULT_NOTE, result_layout
+from .walker import NEAR_BITS, burst_layout
+
+
+def write_beat_layout(engine: EngineParameters) -> data.StructLayout:
+    """Return a beat for AXI's W channel; the verdicts on a burst come with its ``last``."""
+    flags = dict.fromkeys(["last", "ends_step", "spoilt", "misframed"], 1)
+    return data.StructLayout({"data": engine.data_width, "strb": engine.word_bytes, **flags})
+
+
+class Scatter(wiring.Component):
+    """Fill each of ``bursts`` with the next bytes of ``i``, and with its zero fill.
+
+    A packet must have as many words as its pattern needs; otherwise the burst is ``misframed``.
+
+    Latency: five clocks from ``i``. Throughput: one output beat per clock.
+    """
+
+    bursts: Any
+    i: Any
+    o: Any
+
+    def __init__(self, engine: EngineParameters) -> None:
+        self._size = engine.word_bytes
+        super().__init__(
+            {
+                "bursts": In(stream.Signature(burst_layout(engine, 1))),
+                "i": In(feed(result_layout(engine))),
+                "o": Out(feed(write_beat_layout(engine))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        size, byte_bits = self._size, exact_log2(self._size)
+        m.submodules.queue = queue = LaneQueue(
+            lanes=size, element_bits=8, note_bits=RESULT_NOTE.size
+        )
+        m.d.comb += [*assign(queue.i, valid=self.i.valid, payload=self.i.payload)]
+        m.d.comb += self.i.room.eq(queue.i.room)
+
+        advance, go = Signal(), Signal()
+        beat = self._beats(m, advance)
+        masks = stage(
+            m,
+            "masks",
+            beat.valid,
+            advance=advance,
+            **carry(beat, "first_byte", "last", "ends_step"),
+            strb=mask_from(beat.first_byte, size)
+            & (mask_through(beat.last_byte, size) | (~beat.last).replicate(size)),
+            data=Mux(
+                beat.last_data[-1],
+                0,
+                mask_through(beat.last_data[:byte_bits], size)
+                | beat.last_data[byte_bits:].any().replicate(size),
+            ),
+        )
+        counted = stage(
+            m,
+            "counted",
+            masks.valid,
+            advance=advance,
+            **carry(masks, "first_byte", "last", "ends_step", "strb"),
+            filled=masks.strb & masks.data,
+            count=count_ones(masks.strb & masks.data),
+        )
+        offset = Signal(byte_bits)
+        with m.If(counted.valid & advance):
+            m.d.sync += offset.eq(Mux(counted.last & counted.ends_step, 0, offset + counted.count))
+        plan = stage(
+            m,
+            "plan",
+            counted.valid,
+            advance=advance,
+            **carry(counted, "last", "ends_step", "strb", "filled"),
+            offset=offset,
+            enters=enters_word(offset, counted.count, size),
+            rotation=(offset - counted.first_byte)[:byte_bits],
+        )
+
+        ready = self.o.room & (~plan.enters | queue.available)
+        m.d.comb += [advance.eq(~plan.valid | ready), go.eq(plan.valid & ready)]
+        m.d.comb += assign(queue, enters=go & plan.enters, offset=plan.offset)
+
+        passed_on = "last", "ends_step", "strb", "filled", "rotation"
+        issued = stage(m, "issued", go, advance=1, **carry(plan, *passed_on, "enters"))
+        addressed = stage(m, "addressed", issued.valid, **carry(issued, *passed_on, "enters"))
+        coarse = stage(
+            m,
+            "coarse",
+            addressed.valid,
+            **carry(addressed, *passed_on, "enters"),
+            data=rotate_down(queue.data, addressed.rotation[-2:], 2 * size),
+            note=data.View(RESULT_NOTE, queue.note),
+        )
+
+        exhausted, final = Signal(), coarse.last & coarse.ends_step
+        wrong_length = coarse.enters & exhausted | final & ~coarse.note.last
+        out = Signal.like(self.o.payload, reset_less=True)
+        rotated = rotate_down(coarse.data, coarse.rotation[:-2], 8)
+        m.d.sync += self.o.valid.eq(coarse.valid)
+        m.d.sync += assign(
+            out,
+            data=Cat(Mux(coarse.filled[n], rotated.word_select(n, 8), 0) for n in range(size)),
+            **carry(coarse, "strb", "last", "ends_step"),
+            spoilt=coarse.note.spoilt,
+        )
+        misframed = Signal()
+        with m.If(coarse.valid):
+            m.d.sync += exhausted.eq(coarse.note.last & ~final)
+            m.d.sync += misframed.eq(misframed | coarse.note.misframed | wrong_length)
+        m.d.comb += [self.o.payload.eq(out), self.o.payload.misframed.eq(misframed)]
+        return m
+
+    def _beats(self, m: Module, advance: Signal) -> Any:
+        """Step through each burst's beats; ``last_data`` counts from the beat's own byte 0."""
+        burst, byte_bits = self.bursts.payload, exact_log2(self._size)
+        first_byte = burst.address[:byte_bits]
+        beat = stage(
+            m,
+            "beat",
+            self.bursts.valid,
+            advance=self.bursts.ready,
+            **carry(burst, "len", "last_byte", "ends_step"),
+            first_byte=first_byte,
+            last=burst.len == 0,
+            last_data=(burst.last_data + first_byte)[: NEAR_BITS + 2].as_signed(),
+        )
+        m.d.comb += self.bursts.ready.eq(~beat.valid | advance & beat.last)
+        with m.If(advance & ~self.bursts.ready):
+            m.d.sync += [
+                beat.len.eq(beat.len - 1),
+                beat.last.eq(beat.len == 1),
+                beat.first_byte.eq(0),
+                beat.last_data.eq(beat.last_data - self._size),
+            ]
+        return beat

@@ -1,0 +1,130 @@
+"""AXI's write channels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from amaranth import Module, Mux, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.parameters import EngineParameters
+from ...abi.registers import Fault
+from ..axi import axi_signature
+from ..parts.counters import Tally
+from ..parts.fifo import Fifo
+from ..parts.layouts import feed
+from ..parts.stage import assign, carry
+from .scatter import write_beat_layout
+from .shapes import FAULT_BITS, drive_request, request_fields
+
+OUTSTANDING_BURSTS = 16
+BUFFERED_BEATS = 512
+
+
+def write_request_layout(engine: EngineParameters) -> data.StructLayout:
+    return data.StructLayout({**request_fields(engine), "ends_step": 1, "strays": 1})
+
+
+class WritePort(wiring.Component):
+    """Issue each of ``requests`` once all its ``beats`` are buffered, and await its response.
+
+    A burst that is at fault is never issued; its ``fault`` is raised when all earlier bursts have
+    been answered. ``retired`` pulses when a step's last burst has been answered without error.
+    After ``stop``, no new burst begins. The port is ``quiet`` when none is open.
+
+    Latency: three clocks from a burst's last beat. Throughput: a burst per two clocks, a beat
+    per clock.
+    """
+
+    requests: Any
+    beats: Any
+    aw: Any
+    w: Any
+    b: Any
+    stop: Signal
+    quiet: Signal
+    retired: Signal
+    fault: Signal
+    ends_step: Signal
+
+    def __init__(self, engine: EngineParameters) -> None:
+        self._engine = engine
+        axi = axi_signature(address_width=engine.address_width, data_width=engine.data_width)
+        super().__init__(
+            {
+                "requests": In(feed(write_request_layout(engine))),
+                "beats": In(feed(write_beat_layout(engine))),
+                **{name: axi.members[name] for name in ("aw", "w", "b")},
+                "stop": In(1),
+                "quiet": Out(1),
+                "retired": Out(1),
+                "fault": Out(FAULT_BITS),
+                "ends_step": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        engine, beat = self._engine, self.beats.payload
+        stored = data.StructLayout(
+            {"data": engine.data_width, "strb": engine.word_bytes, "last": 1, "ends_step": 1}
+        )
+        verdict = data.StructLayout({"spoilt": 1, "misframed": 1})
+        m.submodules.waiting = waiting = Fifo(self.requests.payload.shape(), depth=32)
+        m.submodules.buffer = buffer = Fifo(stored, BUFFERED_BEATS, block=True)
+        m.submodules.complete = complete = Fifo(verdict, depth=32)
+        m.submodules.sendable = sendable = Tally(2 * OUTSTANDING_BURSTS)
+        m.submodules.unanswered = unanswered = Tally(2 * OUTSTANDING_BURSTS)
+        m.submodules.step_ends = step_ends = Fifo(1, 2 * OUTSTANDING_BURSTS)
+        wiring.connect(m, wiring.flipped(self.requests), waiting.i)
+        m.d.comb += [
+            self.beats.room.eq(buffer.i.room),
+            buffer.i.valid.eq(self.beats.valid),
+            *assign(buffer.i.payload, **carry(beat, *stored.members)),
+            complete.i.valid.eq(self.beats.valid & beat.last),
+            *assign(complete.i.payload, **carry(beat, *verdict.members)),
+        ]
+
+        # A request is queued before its first beat, so a complete burst always has one waiting.
+        head, verdict = waiting.o.payload, complete.o.payload
+        sound = ~(head.strays | verdict.spoilt | verdict.misframed)
+        issuing, issued = Signal(), Signal()
+        free = ~self.aw.valid & ~unanswered.count[-1] & ~self.stop
+        m.d.comb += issuing.eq(complete.o.valid & sound & free)
+        request = Signal.like(head, reset_less=True)
+        with m.If(~self.aw.valid):
+            m.d.sync += request.eq(head)
+        m.d.sync += [self.aw.valid.eq(issuing | self.aw.valid & ~self.aw.ready), issued.eq(issuing)]
+        m.d.comb += [
+            *drive_request(self.aw, request, engine),
+            waiting.o.ready.eq(issued),
+            complete.o.ready.eq(issued),
+            sendable.give.eq(issuing),
+            unanswered.give.eq(issued),
+            *assign(step_ends.i, valid=issued, payload=request.ends_step),
+        ]
+
+        sent_last = self.w.valid & self.w.ready & self.w.payload.last
+        m.d.comb += [
+            self.w.valid.eq(buffer.o.valid & sendable.some),
+            buffer.o.ready.eq(self.w.ready & sendable.some),
+            *assign(self.w.payload, **carry(buffer.o.payload, "data", "strb", "last")),
+            sendable.take.eq(sent_last),
+            self.ends_step.eq(sent_last & buffer.o.payload.ends_step),
+        ]
+
+        answered, error = self.b.valid & self.b.ready, self.b.payload.resp[1]
+        m.d.comb += [
+            self.b.ready.eq(step_ends.o.valid),
+            step_ends.o.ready.eq(self.b.valid),
+            unanswered.take.eq(answered),
+            self.quiet.eq(~unanswered.some & ~self.aw.valid),
+        ]
+        m.d.sync += self.retired.eq(answered & ~error & step_ends.o.payload & (self.fault == 0))
+        with m.If(answered & error):
+            m.d.sync += self.fault.eq(Fault.WRITE)
+        with m.Elif(complete.o.valid & ~sound & self.quiet & (self.fault == 0)):
+            cause = Mux(verdict.spoilt, Fault.READ, Mux(head.strays, Fault.WINDOW, Fault.PACKET))
+            m.d.sync += self.fault.eq(cause)
+        return m
