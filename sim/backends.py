@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from .compiler import ENGINE_SOURCES, Design, missing_tool
 from .interpreted import InterpretedMachine
 from .machine import Machine
 from .memory import MemoryModel, Timing
+from .options import require_file_path
 from .progress import Progress
 from .simulator import SimulatorBackend
 from .storage import Storage
@@ -57,7 +57,8 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
         return {name: options[name] for name in names if name in options}
 
     engine, timing = EngineParameters(**chosen(_ENGINE_OPTIONS)), Timing(**chosen(_TIMING_OPTIONS))
-    progress, vcd = Progress(options.get("progress", True)), _vcd_path(options.get("vcd"))
+    progress, vcd = Progress(options.get("progress", True)), options.get("vcd")
+    vcd = None if vcd is None else require_file_path("vcd", vcd)
     size, base = options.get("memory_bytes", MEMORY_BYTES), options.get("memory_base", MEMORY_BASE)
     storage = Storage(size, base, engine.address_width)
     design = Design(
@@ -72,15 +73,3 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(*memory), vcd)
     return SimulatorBackend(machine, storage, timing, progress)
-
-
-def _vcd_path(vcd: object) -> str | None:
-    """Refuse a hopeless path now, not after the model has been built."""
-    if vcd is None:
-        return None
-    if not isinstance(vcd, str | os.PathLike):
-        raise TypeError(f"vcd must be a path, not {vcd!r}")
-    path = Path(vcd)
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"vcd must name a file in a folder that exists, not {str(path)!r}")
-    return str(path)

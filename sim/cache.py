@@ -91,7 +91,7 @@ def _holding(lock: int, progress: Progress) -> Iterator[None]:
     try:
         progress.start()
         while not _try_lock(lock):
-            progress.update(lambda: "waiting for another process to compile the simulator")
+            progress.update("waiting for another process to compile the simulator")
             time.sleep(0.1)
         yield
     finally:

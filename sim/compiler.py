@@ -161,7 +161,7 @@ def _run(doing: str, command: list[str], folder: Path, progress: Progress) -> No
         )
     try:
         while process.poll() is None:
-            progress.update(lambda: f"{doing} the simulator")
+            progress.update(f"{doing} the simulator")
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.25)
     finally:

@@ -32,15 +32,15 @@ class Progress:
             self.finish()
             print(f"streampe: {message}", file=sys.stderr, flush=True)
 
-    def update(self, describe: Callable[[], str]) -> None:
-        """Show what ``describe`` says, unless the work is young or was shown a moment ago."""
+    def update(self, message: str) -> None:
+        """Show ``message``, unless the work is young or was shown a moment ago."""
         now = time.monotonic()
         if not self._option or now - self._shown < _TERMINAL_SECONDS:
             return
         in_place = self._option is True and sys.stderr.isatty()
         if self._option is True and not in_place and now - self._shown < _LOG_SECONDS:
             return
-        self._shown, message = now, f"{describe()} ({now - self._started:.0f} s)"
+        self._shown, message = now, f"{message} ({now - self._started:.0f} s)"
         if in_place:
             print(f"\r{message:{self._width}}", end="", file=sys.stderr, flush=True)
             self._width = max(self._width, len(message))

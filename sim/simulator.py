@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import partial
 from typing import Any, Literal, Protocol
 
 from ..abi.parameters import require_choice
@@ -181,7 +180,7 @@ class SimulatorBackend(Backend):
                 with self._exclusive():
                     activity = self._clock(int(min(stride, cycles - done)), until=until).activity
                 done, stride = done + len(activity), min(4 * stride, self._machine.stride)
-                self._progress.update(partial("simulated {:,} cycles".format, done))
+                self._progress.update(f"simulated {done:,} cycles")
                 yield activity
         finally:
             self._progress.finish()

@@ -1,0 +1,1 @@
+"""What ``streampe bench`` and ``streampe demo`` measure."""

@@ -1,0 +1,70 @@
+"""Cycle counts must not regress."""
+
+import pytest
+
+from streampe.driver import open_device
+from streampe.sim.benchmark import cycles, host, report
+from streampe.sim.benchmark.table import WORKLOADS
+from support.sim import needs_compiler
+
+QUICK = report.select(quick=True)
+
+
+@pytest.fixture(scope="module")
+def devices():
+    opened = {}
+    yield opened
+    for device in opened.values():
+        device.close()
+
+
+@pytest.mark.parametrize(
+    ("configuration", "workload"),
+    [
+        pytest.param(
+            configuration,
+            workload,
+            id=f"{configuration.name}-{name}",
+            marks=needs_compiler if workload in QUICK else pytest.mark.verify,
+        )
+        for configuration in cycles.CONFIGURATIONS
+        for name, workload in WORKLOADS.items()
+        if configuration.suits(workload)
+    ],
+)
+def test_a_workload_runs_near_its_bound(devices, configuration, workload):
+    if configuration not in devices:
+        devices[configuration] = configuration.open()
+    row = configuration.measure(workload, devices[configuration])
+    assert row["cycles"] <= row["limit"]
+    # Only what the engine need not read twice or pad to words can beat the bound.
+    if workload.name not in ("padding_and_causal", "expand_narrow_rows"):
+        assert row["cycles"] > row["bound"]
+
+
+@needs_compiler
+def test_a_programs_steps_overlap():
+    with cycles.DEFAULT.open() as device:
+        found = cycles.measure_program(device)
+    assert found["data_cycles"] == 1600
+    assert 0 < found["cycles_per_step"] <= 40
+
+
+def test_stream_units_hardly_pause_between_tensors():
+    clocks = {unit: found["clocks"] for unit, found in cycles.measure_idle_clocks().items()}
+    assert len(clocks) == 4
+    assert max(clocks.values()) <= 4, clocks
+
+
+@needs_compiler
+def test_dispatch_costs_the_same_few_calls_at_any_size():
+    with open_device("cxxrtl") as device:
+        small, large = host.measure_dispatch(device)["sizes"]
+    assert 3 <= large["register_accesses"] <= small["register_accesses"] <= 6
+    assert 10 <= large["python_calls"] <= small["python_calls"] <= 60
+
+
+@needs_compiler
+def test_memory_grows_in_proportion_to_the_tensor(monkeypatch):
+    monkeypatch.setattr(host, "SCALING_PIXELS", 1 << 14)
+    assert 5 < host.measure_scaling(progress=False)["memory_ratio"] <= 10.5
