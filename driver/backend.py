@@ -23,6 +23,9 @@ class Buffer(ABC):
     array: npt.NDArray[np.uint8]
     """The host's view, which may be stale until :meth:`invalidate`."""
 
+    copied: bool = False
+    """Whether ``array`` is a copy rather than a cache: :meth:`flush` sends it all, stale or not."""
+
     @abstractmethod
     def flush(self) -> None:
         """Make what the host wrote to ``array`` visible to the engine."""

@@ -105,10 +105,13 @@ class Device(Calls):
         form = Form.checked(shape, dtype, channels_last, aligned)
         if not form.padding:
             return self._empty(form, lod, scale)
-        tensor = self._make(form, lod, scale, self._pool.allocate)
-        tensor._clear_padding()
-        tensor.flush()
-        return tensor
+        return self.tensor(
+            np.broadcast_to(np.zeros((), form.dtype), form.shape),
+            channels_last=True,
+            aligned=True,
+            lod=lod,
+            scale=scale,
+        )
 
     def wrap(
         self,

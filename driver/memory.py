@@ -27,6 +27,8 @@ class Memory:
         """The host may have written since the last flush."""
         self.stale = False
         """The engine has written since the last invalidation."""
+        self.viewed = False
+        """The user has been given a view."""
         self.borrowed = False
         """Other bus masters may write here at any time."""
         self.wrapped: npt.NDArray[np.generic] | None = None
@@ -38,6 +40,10 @@ class Memory:
 
         # At exit a run may still be going, so memory is left to the operating system.
         weakref.finalize(self, buffer.release).atexit = False
+
+    @property
+    def writable(self) -> bool:
+        return self.wrapped is None or self.wrapped.flags.writeable
 
     def overlaps(self, other: Memory) -> bool:
         return self.start < other.end and other.start < self.end
@@ -66,6 +72,13 @@ class Memory:
                     memory.flush()
             self.invalidate()
 
+    def expose(self) -> None:
+        """Note that the user has a view, and may write through it."""
+        for memory in (self, *self.hosts):
+            if memory.stale and memory.buffer.copied:
+                memory.refresh()
+            memory.dirty = memory.viewed = True
+
     def bytes(self) -> npt.NDArray[np.uint8]:
         """Return the host's copy, as an array that keeps this memory allocated."""
         return np.asarray(_Export(self))
@@ -78,3 +91,4 @@ class _Export:
         self.memory = memory
         array = np.asarray(memory.buffer.array)[: memory.end - memory.start]
         self.__array_interface__ = array.__array_interface__
+        self.__array_interface__["data"] = array.ctypes.data, not memory.writable

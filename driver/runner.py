@@ -190,7 +190,8 @@ class Runner:
 
     def _retire(self, job: Job) -> None:
         for memory in job.writes:
-            if memory.wrapped is not None:
+            # The user reads a wrapped array without asking us, and may flush a stale copy.
+            if memory.wrapped is not None or (memory.viewed and memory.buffer.copied):
                 memory.invalidate()
         self._job, self._abandoned = None, False
         _unfinished.discard(self)

@@ -122,13 +122,15 @@ class Tensor:
             memory = self._refresh()
             if memory is None:
                 return self._stored()
-            memory.dirty = True
+            memory.expose()
             return memory.buffer.share(self._stored())
 
     def flush(self) -> None:
         """Make what the host wrote through a view visible to the engine and other accelerators."""
         with self._runner.lock:
-            if memory := self._claim(write=True):
+            memory = self._claim(write=True)
+            # A copy that the user has never seen holds nothing new, and may hold something old.
+            if memory and (memory.viewed or memory.wrapped is not None or not memory.buffer.copied):
                 memory.flush()
 
     def invalidate(self) -> None:
@@ -156,8 +158,7 @@ class Tensor:
             self._notes[:] = [list(level) for level in lod], scale, (lod, scale)
 
     def _require_writable(self, name: str) -> None:
-        array = None if self._memory is None else self._memory.wrapped
-        if array is not None and not array.flags.writeable:
+        if self._memory is not None and not self._memory.writable:
             raise ValueError(f"{name} wraps a read-only buffer")
 
     def _claim(self, *, write: bool) -> Memory | None:
