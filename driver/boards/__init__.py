@@ -1,0 +1,1 @@
+"""Back ends for real hardware. ``open_device`` finds them by entry point."""

@@ -1,0 +1,60 @@
+"""The flags that choose a simulator or a board, for the commands that open one."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+__all__ = ["add_device_arguments", "device_options"]
+
+DEVICES_OF_FLAG = {
+    "bitstream": ("pynq", "linux"),
+    "address": ("pynq",),
+    "interrupt": ("pynq",),
+    "uio": ("linux",),
+    "buffer": ("linux",),
+    "poll": ("pynq", "linux"),
+    "port": ("serial",),
+    "baud": ("serial",),
+}
+
+
+def add_device_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("device")
+    group.add_argument(
+        "--device", default="sim", help="sim (the default), cxxrtl, amaranth, pynq, linux or serial"
+    )
+    group.add_argument("--timeout", type=float, metavar="SECONDS", help="the limit for one run")
+
+    def add(flag: str, about: str, **options: Any) -> None:
+        group.add_argument(
+            f"--{flag}", help=f"{', '.join(DEVICES_OF_FLAG[flag])}: {about}", **options
+        )
+
+    add("bitstream", "load this .bit, .bin or build folder first", metavar="PATH")
+    add("address", "attach to the engine at this address in your own overlay", type=address)
+    add("interrupt", "the UIO device of the engine's interrupt", metavar="NAME")
+    add("uio", "the engine's UIO device", metavar="NAME")
+    add("buffer", "the u-dma-buf device to allocate from", metavar="NAME")
+    add("poll", "use no interrupt", action="store_true", default=None)
+    add("port", "the serial port, such as /dev/ttyUSB0")
+    add("baud", "the rate that the bitstream was built for", type=int)
+
+
+def address(text: str) -> int:
+    return int(text, 0)
+
+
+def device_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments for ``open_device(args.device)``."""
+    options = {flag: vars(args)[flag] for flag in DEVICES_OF_FLAG if vars(args)[flag] is not None}
+    for flag in options:
+        if args.device not in DEVICES_OF_FLAG[flag]:
+            raise ValueError(
+                f"--{flag} needs --device {' or '.join(DEVICES_OF_FLAG[flag])}, not {args.device}"
+            )
+    if options.pop("poll", False):
+        if "interrupt" in options:
+            raise ValueError("give --poll or --interrupt, not both")
+        options["interrupt"] = None
+    return options | {"timeout": args.timeout}

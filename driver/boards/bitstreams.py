@@ -1,0 +1,81 @@
+"""Checks on a bitstream, all made before the FPGA is touched."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...abi.bitstream import Bitstream
+from ...abi.manifest import STEM, Manifest
+from ...abi.zynq import ZYNQ_FAMILIES
+from ..errors import DeviceError
+from . import kernel
+from .soc import Soc
+
+__all__ = ["Build"]
+
+REBUILD = "`streampe build --board NAME` makes one, and `streampe boards` lists the names"
+
+
+@dataclass(frozen=True)
+class Build:
+    """A bitstream at ``path`` that is whole, matches its manifest and suits this board."""
+
+    path: Path
+    content: bytes
+    manifest: Manifest
+
+    @classmethod
+    def checked(cls, bitstream: str | os.PathLike[str]) -> Build:
+        """Read a .bit, a .bin or the .bit in a build folder; raise unless it can be loaded."""
+        if not isinstance(bitstream, str | os.PathLike):
+            raise TypeError(f"bitstream must be a path, not {bitstream!r}")
+        path = Path(bitstream).expanduser().absolute()
+        if path.is_dir():
+            path /= f"{STEM}.bit"
+        if not path.is_file():
+            raise DeviceError(f"there is no bitstream at {path}; {REBUILD}")
+        if path.suffix not in (".bit", ".bin"):
+            raise ValueError(f"bitstream must be a .bit or .bin file, not {str(path)!r}")
+        with kernel.explained("read the bitstream"):
+            build = cls(path, path.read_bytes(), _manifest_of(path))
+        if hashlib.sha256(build.content).hexdigest() != build.manifest.sha256.get(path.suffix[1:]):
+            raise DeviceError(
+                f"{path} is damaged, or is not the file that {Manifest.path_for(path).name} "
+                "describes; copy both again from one build"
+            )
+        _require_this_board(path, build.manifest)
+        return build
+
+    def as_bin(self) -> bytes:
+        """Return the bitstream in the form that the FPGA manager takes."""
+        is_bin = self.path.suffix == ".bin"
+        return self.content if is_bin else Bitstream.parse(self.content).to_bin()
+
+
+def _manifest_of(bitstream: Path) -> Manifest:
+    path = Manifest.path_for(bitstream)
+    if not path.is_file():
+        raise DeviceError(
+            f"{bitstream} has no manifest to say its part and clock; copy {path.name} from the "
+            "build folder to lie beside it, or load your own design yourself and attach to it"
+        )
+    try:
+        return Manifest.read(path)
+    except ValueError as error:
+        raise DeviceError(str(error)) from error
+
+
+def _require_this_board(path: Path, manifest: Manifest) -> None:
+    def wrong(problem: str) -> DeviceError:
+        return DeviceError(f"{path} is for the part {manifest.part}, {problem}; {REBUILD}")
+
+    if manifest.family not in ZYNQ_FAMILIES:
+        raise wrong('which is driven with open_device("serial"), and this needs one for a Zynq')
+    soc = Soc.detect()
+    if soc.family not in (None, manifest.family):
+        raise wrong(f"but this board is a {soc.family}")
+    if soc.device is not None and soc.device not in manifest.part.lower():
+        raise wrong(f"but this board has an xc{soc.device}")
