@@ -87,7 +87,7 @@ struct Machine {
       waveform.sample(nanoseconds);
       nanoseconds += HALF_PERIOD_NS;
     };
-    clock.settled_cycle([&] { observe(), dump(); }, dump);
+    clock.cycle([&] { observe(), dump(); }, dump);
 #else
     clock.cycle(observe);
 #endif
