@@ -1,0 +1,67 @@
+"""A whole Zynq design: the processing system and one engine."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+from amaranth import ClockDomain, Elaboratable, Module, ResetSignal, Signal
+from amaranth.lib import wiring
+
+from ...abi.parameters import OPERATORS, require_choice
+from ...abi.zynq import ZYNQ_FAMILIES
+from ..engine.engine import Engine
+from .bridge import ControlBridge
+from .processor import BLOCKS, Processor
+
+RESET_CYCLES = 16
+
+
+class ZynqTop(Elaboratable):
+    """The engine on a ``"zynq7000"`` or ``"zynqmp"``, attached as ``abi.zynq`` says.
+
+    It has no ports: the processor's pads are not the fabric's. Reset comes from the flip-flops'
+    initial values alone, because a later one would cut off open AXI transactions.
+    """
+
+    def __init__(
+        self, family: str, *, inputs: int = 4, operators: Collection[str] = OPERATORS
+    ) -> None:
+        require_choice("family", family, ZYNQ_FAMILIES)
+        self.processor = Processor(BLOCKS[family])
+        self.engine = Engine(
+            data_width=ZYNQ_FAMILIES[family].data_width,
+            address_width=ZYNQ_FAMILIES[family].address_width,
+            inputs=inputs,
+            operators=operators,
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.processor = processor = self.processor
+        m.submodules.bridge = bridge = ControlBridge(processor.block.control)
+        m.submodules.engine = engine = self.engine
+
+        m.domains.sync = domain = ClockDomain()
+        # Start-up is not tied to the clock, so a counter could skip. A shift register cannot.
+        resetting = Signal(RESET_CYCLES, init=2**RESET_CYCLES - 1, reset_less=True)
+        m.d.sync += resetting.eq(resetting >> 1)
+        m.d.comb += [domain.clk.eq(processor.clock), ResetSignal().eq(resetting[0])]
+
+        wiring.connect(m, processor.control, bridge.processor)
+        wiring.connect(m, bridge.engine, engine.control)
+        m.d.comb += processor.interrupt.eq(engine.interrupt)
+        # IDs stay zero, which keeps all traffic in order. Bursts of 16 fit AXI3's narrower fields.
+        for name in ("ar", "aw", "w"):
+            _forward(m, getattr(engine.memory, name), getattr(processor.memory, name))
+        for name in ("r", "b"):
+            _forward(m, getattr(processor.memory, name), getattr(engine.memory, name))
+        return m
+
+
+def _forward(m: Module, source: Any, sink: Any) -> None:
+    """Connect two streams by the fields that both have."""
+    m.d.comb += [sink.valid.eq(source.valid), source.ready.eq(sink.ready)]
+    for name in source.payload.shape().members:
+        if name in sink.payload.shape().members:
+            m.d.comb += sink.payload[name].eq(source.payload[name])
