@@ -74,7 +74,8 @@ class Manifest:
                         "rebuild the bitstream, or install the streampe that built it"
                     )
             known = {key: fields[key] for key in fields if key in cls.__dataclass_fields__}
-            return cls(**known | {"parameters": EngineParameters(**fields["parameters"])})
+            known["parameters"] = EngineParameters(**fields["parameters"])
+            return cls(**known)
         except KeyError as error:
             raise ValueError(f"cannot use the manifest {path}: it lacks {error}") from None
         except (TypeError, ValueError) as error:

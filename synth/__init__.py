@@ -1,1 +1,8 @@
-"""Boards, Verilog export, toolchain flows, and area and clock reports."""
+"""Boards, Verilog export and toolchain flows. ``synth.measure`` reports area and clock."""
+
+from .boards import BOARDS
+from .builder import Build, build
+from .ip import export
+from .tools import ToolError
+
+__all__ = ["BOARDS", "Build", "ToolError", "build", "export"]

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from amaranth import ClockDomain, Module, Signal, Value
+from amaranth import ClockDomain, Module, ResetSignal, Signal, Value
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
@@ -137,7 +137,7 @@ def _between_registers(component: wiring.Component) -> str:
     m.submodules.dut = component
 
     reset = Signal()
-    m.d.pins += domain.rst.eq(reset)
+    m.d.pins += ResetSignal().eq(reset)
     ports = [domain.clk, reset]
     for path, member, port in component.signature.flatten(component):
         inner = Value.cast(port)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import subprocess
 import sysconfig
 from collections.abc import Sequence
@@ -27,28 +28,48 @@ def find(program: str) -> str | None:
     return found and os.path.abspath(found)
 
 
-def run(program: str, arguments: Sequence[str], directory: Path, log: str) -> str:
-    """Run Yosys or nextpnr in ``directory`` and return the text that it leaves in ``log``.
+def packaged(program: str) -> str:
+    """Return the name of the synth extra's build of ``program``, unless only another is here."""
+    return program if find(program) and not find(f"yowasp-{program}") else f"yowasp-{program}"
+
+
+def call(command: Sequence[str], directory: Path, log: str, **environment: str) -> str | None:
+    """Run ``command`` in ``directory`` with its output in ``log``; if it fails, return why.
 
     Give file names relative to ``directory``: the YoWASP tools see only some absolute paths.
     """
-    path = find(program)
+    path = find(command[0])
     if path is None:
-        raise ToolError(f"{program} was not found; {SYNTH_EXTRA}")
-    # Redirecting the output would not do: YoWASP's Yosys falls silent once it has run ABC.
+        remedy = SYNTH_EXTRA if command[0].startswith("yowasp-") else "put it on PATH"
+        raise ToolError(f"{command[0]} was not found; {remedy}")
+    with (directory / log).open("wb") as output:
+        status = subprocess.call(
+            [path, *command[1:]],
+            cwd=directory,
+            env={**os.environ, "PATH": search_path(), **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+    if status in (-signal.SIGINT, 128 + signal.SIGINT):
+        raise KeyboardInterrupt
+    return f"{cause(read_log(directory / log))} (see {directory / log})" if status else None
+
+
+def run(program: str, arguments: Sequence[str], directory: Path, log: str) -> None:
+    """Run Yosys or nextpnr, and have it write ``log``; raise ``ToolError`` if it fails."""
+    # Its output would not do as a log: YoWASP's Yosys falls silent once it has run ABC.
     (directory / log).write_text("")
-    done = subprocess.run(
-        [path, "-q", "-l", log, *arguments],
-        cwd=directory,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    text = (directory / log).read_text(errors="replace")
-    if done.returncode:
-        raise ToolError(f"{program} failed: {cause(text + done.stderr)} (see {directory / log})")
-    return text
+    console = Path(log).with_suffix(".out").name
+    if failure := call([program, "-q", "-l", log, *arguments], directory, console):
+        if "ERROR" in (text := read_log(directory / log)):
+            failure = f"{cause(text)} (see {directory / log})"
+        raise ToolError(f"{program} failed: {failure}")
+
+
+def read_log(path: Path) -> str:
+    """Return what a tool wrote to ``path``, which is nothing if it never got that far."""
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
 
 
 def cause(output: str) -> str:

@@ -1,0 +1,77 @@
+"""Build the engine for a board: sources, bitstream, overlay, manifest and report."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+
+from ..abi import OPERATORS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    target = parser.add_mutually_exclusive_group(required=True)
+    target.add_argument("--board", metavar="NAME", help="a name from `streampe boards`")
+    target.add_argument("--part", help="any Zynq, such as xc7z020clg400-1")
+    parser.add_argument("-o", "--output", metavar="DIR", help="default: build/NAME")
+    steps = parser.add_mutually_exclusive_group()
+    steps.add_argument(
+        "--toolchain",
+        metavar="NAME",
+        help="vivado, openxc7 (Zynq-7000), trellis (ECP5), or yosys for a netlist and its size "
+        "only; default: the first that is installed and makes a bitstream",
+    )
+    steps.add_argument("--sources-only", action="store_true", help="run no toolchain")
+    parser.add_argument("--clock", type=float, metavar="MHZ", help="default: 100; on the ULX3S 50")
+    parser.add_argument("--inputs", type=int, default=4, metavar="N", help="of concat; default: 4")
+    add_operators_argument(parser)
+    parser.add_argument(
+        "--memory",
+        type=_size,
+        metavar="BYTES",
+        help="the overlay's DMA buffer (default: 64M), or the ULX3S's block RAM (default: 256K)",
+    )
+    parser.add_argument("--baud", type=int, help="of the ULX3S's serial link; default: 1000000")
+
+
+def add_operators_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--operators",
+        type=lambda text: re.findall(r"[^\s,]+", text),
+        nargs="+",
+        action="append",
+        metavar="NAME,...",
+        help=f"the engine's units; default: {','.join(OPERATORS)}",
+    )
+
+
+def operators_in(args: argparse.Namespace) -> list[str]:
+    groups = [OPERATORS] if args.operators is None else [g for use in args.operators for g in use]
+    return [name for group in groups for name in group]
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..synth import build
+
+    done = build(
+        args.board,
+        part=args.part,
+        directory=args.output,
+        toolchain=args.toolchain,
+        sources_only=args.sources_only,
+        clock_mhz=args.clock,
+        inputs=args.inputs,
+        operators=operators_in(args),
+        memory_bytes=args.memory,
+        baud=args.baud,
+        progress=lambda message: print(message, file=sys.stderr, flush=True),
+    )
+    print(done.report, end="")
+    return 0
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"(\d+) *(?:([KMG])(?:i?B)?)?", text, re.IGNORECASE)
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected a size such as 256K or 64M, not {text!r}")
+    return int(match[1]) << 10 * " KMG".index((match[2] or " ").upper())

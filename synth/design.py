@@ -1,0 +1,149 @@
+# amaranth: UnusedElaboratable=no
+"""What to build, checked, and the source files that say so to every toolchain."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from numbers import Real
+
+from ..abi import manifest
+from ..abi.parameters import PAGE_BYTES, EngineParameters
+from ..abi.registers import CONTROL_ADDRESS_BITS
+from ..abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
+from ..abi.zynq import ZYNQ7000, ZYNQ_FAMILIES, ZYNQMP
+from ..hdl.serial import SerialTop
+from ..hdl.zynq import ZynqTop
+from ..hdl.zynq.processor import BLOCKS
+from . import ulx3s
+from .boards import ECP5, Board
+from .templates import render
+from .verilog import to_verilog
+
+TOP = "streampe_top"
+DEFAULT_MHZ = {ZYNQ7000.name: 100, ZYNQMP.name: 100, ECP5: 50}
+MAX_MHZ = {ZYNQ7000.name: 250, ZYNQMP.name: 333, ECP5: 400}
+"""What the processor's AXI ports, or the PLL, are rated for."""
+
+DEFAULT_BUFFER_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Design:
+    """``memory_bytes`` is the serial target's block RAM, or the overlay's DMA buffer."""
+
+    board: Board
+    clock_hz: int
+    parameters: EngineParameters
+    memory_bytes: int
+    baud: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        board: Board,
+        *,
+        clock_mhz: float | None,
+        inputs: int,
+        operators: Collection[str],
+        memory_bytes: int | None,
+        baud: int | None,
+    ) -> Design:
+        """Fill in the board's defaults; raise ``ValueError`` for what it cannot have."""
+        mhz = DEFAULT_MHZ[board.family] if clock_mhz is None else clock_mhz
+        limit = MAX_MHZ[board.family]
+        if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 1 <= float(mhz) <= limit:
+            raise ValueError(f"the clock must be 1 to {limit} MHz on {board.title}, not {mhz!r}")
+
+        if board.family == ECP5:
+            widths, baud = {}, DEFAULT_BAUD if baud is None else baud
+            default_bytes, most_bytes = DEFAULT_MEMORY_BYTES, ulx3s.MAX_MEMORY_BYTES
+        elif baud is not None:
+            raise ValueError(f"baud is for the serial target; {board.title} has no serial link")
+        else:
+            family = ZYNQ_FAMILIES[board.family]
+            widths = {"data_width": family.data_width, "address_width": family.address_width}
+            default_bytes, most_bytes = DEFAULT_BUFFER_BYTES, 1 << 31
+        memory_bytes = default_bytes if memory_bytes is None else memory_bytes
+        sizes = range(PAGE_BYTES, most_bytes + 1, PAGE_BYTES)
+        if type(memory_bytes) is not int or memory_bytes not in sizes:
+            raise ValueError(
+                f"memory on {board.title} must be a multiple of {PAGE_BYTES:,} bytes "
+                f"up to {most_bytes:,}, not {memory_bytes!r}"
+            )
+        parameters = EngineParameters(**widths, inputs=inputs, operators=operators)
+        return cls(board, round(float(mhz) * 1e6), parameters, memory_bytes, baud)
+
+    def manifest(self, toolchain: str, sha256: dict[str, str]) -> manifest.Manifest:
+        return manifest.Manifest(
+            board=None if self.board.name == self.board.part else self.board.name,
+            part=self.board.part,
+            family=self.board.family,
+            clock_hz=self.clock_hz,
+            parameters=self.parameters,
+            toolchain=toolchain,
+            sha256=sha256,
+            baud=self.baud,
+            memory_bytes=self.memory_bytes if self.board.family == ECP5 else None,
+        )
+
+    def logic(self) -> dict[str, str]:
+        """Return the top level's files, by name. On the ECP5, Amaranth adds its own scripts."""
+        if self.baud is None:
+            engine = self.parameters
+            top = ZynqTop(self.board.family, inputs=engine.inputs, operators=engine.operators)
+            return {f"{TOP}.v": to_verilog(top, TOP, ports=[])}
+        serial = SerialTop(
+            clock_hz=self.clock_hz,
+            baud=self.baud,
+            memory_bytes=self.memory_bytes,
+            **asdict(self.parameters),
+        )
+        plan = ulx3s.Platform().build(
+            ulx3s.Ulx3sTop(serial),
+            name=TOP,
+            do_build=False,
+            emit_src=False,
+            script_after_synth="tee -q -o cells.json stat -json",
+        )
+        return dict(plan.files)
+
+    def scripts(self) -> dict[str, str]:
+        """Return a Zynq's constraints, toolchain scripts and overlay, by name."""
+        if self.board.family == ECP5:
+            return {}
+        facts = {
+            "top": TOP,
+            "stem": manifest.STEM,
+            "part": self.board.part,
+            "title": self.board.title,
+            "clock_hz": self.clock_hz,
+            "period_ns": math.floor(1e12 / self.clock_hz) / 1000,
+            "block": BLOCKS[self.board.family],
+            "ultrascale": self.board.family == ZYNQMP.name,
+        }
+        files = {
+            f"{TOP}.xdc": render("top.xdc", **facts),
+            "vivado.tcl": render("vivado.tcl", **facts),
+            "yosys.ys": render("yosys.ys", **facts),
+            f"{manifest.STEM}.dts": render(
+                "overlay.dts",
+                **facts,
+                family=ZYNQ_FAMILIES[self.board.family],
+                control_bytes=1 << CONTROL_ADDRESS_BITS,
+                uio_name=manifest.UIO_NAME,
+                buffer_name=manifest.BUFFER_NAME,
+                buffer_bytes=self.memory_bytes,
+            ),
+        }
+        if self.board.family == ZYNQ7000.name:
+            files["openxc7.sh"] = render("openxc7.sh", **facts, die=_die(self.board.part))
+        return files
+
+
+def _die(part: str) -> str:
+    """Return the device whose silicon ``part`` has: a single-core Zynq shares a larger one's."""
+    device = "xc7z" + re.split(r"7z(\d+)", part)[1]
+    return {"xc7z007": "xc7z010", "xc7z012": "xc7z015", "xc7z014": "xc7z020"}.get(device, device)

@@ -1,0 +1,91 @@
+# amaranth: UnusedElaboratable=no
+"""A stream unit or the engine as a Verilog core for other people's tools."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from pathlib import Path
+from typing import Any
+
+from ...hdl import Concat, Crop, Engine, Logical, SequenceExpand
+from ...hdl.adapters import CountFraming, FixedShape, VideoFraming
+from ..templates import render
+from ..verilog import to_verilog
+from .header import c_header
+from .names import require_name
+from .shell import Shell
+
+__all__ = ["export"]
+
+UNITS: dict[str, Any] = {
+    "concat": Concat,
+    "crop": Crop,
+    "logical": Logical,
+    "sequence_expand": SequenceExpand,
+    "engine": Engine,
+}
+
+LINT_WAIVERS = {
+    "DECLFILENAME": "one file holds the wrapper and its core",
+    "WIDTH": "Yosys leaves operands to Verilog's own extension and truncation rules",
+    "UNUSED": "AXI has pins, and arithmetic has high bits, that the logic does not need",
+    "CASEOVERLAP": "Yosys writes a multiplexer with one-hot selects as a casez",
+}
+"""The Verilator warnings that the generated module turns off for itself, and why."""
+
+
+def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = None) -> list[Path]:
+    """Write ``core``, a stream unit, an adapter around one, or an engine; return the files.
+
+    They are ``name`` followed by ``.v``, ``.h``, ``.core`` and ``_package.tcl``. ``name`` is also
+    the top module's, and defaults to ``streampe_concat`` and so on.
+    """
+    unit = _unit_in(core)
+    kind = next((kind for kind, cls in UNITS.items() if isinstance(unit, cls)), None)
+    if kind is None:
+        raise TypeError(f"core must be a stream unit, an adapter or an Engine, not {core!r}")
+    name = f"streampe_{kind}" if name is None else name
+    shell, description = Shell(core), _describe(core)
+    require_name(name, [pin.name for pin in shell.pins])
+
+    facts = {"name": name, "description": description, "buses": shell.buses}
+    logic = to_verilog(shell, f"{name}__core", shell.ports)
+    files = {
+        f"{name}.v": render("core.v", **facts, pins=shell.pins, waivers=LINT_WAIVERS, logic=logic),
+        f"{name}.h": c_header(name, description, core, unit),
+        f"{name}.core": render("core.core", **facts, kind=kind),
+        f"{name}_package.tcl": render("package.tcl", **facts, kind=kind),
+    }
+    Path(directory).mkdir(parents=True, exist_ok=True)
+    for file, text in files.items():
+        Path(directory, file).write_text(text, encoding="ascii", newline="\n")
+    return [Path(directory, file) for file in files]
+
+
+def _unit_in(core: Any) -> Any:
+    core = core.core if isinstance(core, CountFraming | VideoFraming) else core
+    return core.unit if isinstance(core, FixedShape) else core
+
+
+def _describe(core: Any) -> str:
+    """Return the Python expression that makes ``core``."""
+    if isinstance(core, CountFraming | VideoFraming):
+        arguments = [_describe(core.core)]
+    elif isinstance(core, FixedShape):
+        arguments = [_describe(core.unit), *map(str, core.input_shapes)]
+        arguments += [f"{key}={_literal(value)}" for key, value in core.arguments.items()]
+    else:
+        source = core.parameters if isinstance(core, Engine) else core
+        keys = inspect.signature(next(c for c in UNITS.values() if isinstance(core, c))).parameters
+        arguments = [f"{key}={_literal(getattr(source, key))}" for key in keys]
+    return f"{type(core).__name__}({', '.join(arguments)})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, str):
+        return repr(value)
+    if not hasattr(value, "__len__"):
+        return str(value)
+    shown = [*map(_literal, value[:8]), *["..."] * (len(value) > 8)]
+    return f"[{', '.join(shown)}]"

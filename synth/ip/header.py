@@ -1,0 +1,120 @@
+"""The C header of a core, from the definitions in ``abi``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from ...abi import commands, descriptors, parameters, registers
+from ...abi.layout import Layout
+from ...hdl import Concat, Crop, Engine, Logical
+from ..templates import render
+from .shell import COMMAND_WORD_BITS
+
+
+class Macro(NamedTuple):
+    name: str
+    value: str
+    doc: str = ""
+
+
+Section = tuple[str, list[Macro]]
+
+
+def c_header(name: str, description: str, core: Any, unit: Any) -> str:
+    """Return the header for ``core``, which is ``unit`` or adapters around it."""
+    if isinstance(unit, Engine):
+        sections = [*_register_sections(unit.parameters), *_descriptor_sections(unit.parameters)]
+    else:
+        sections = [("Bits of the status port", [*_fields("STATUS", commands.UNIT_STATUS)])]
+        if hasattr(core, "cmd"):
+            sections += _command_sections(unit)
+    version = ("What this core speaks", [Macro("ABI_VERSION", f"{parameters.ABI_VERSION}u")])
+    return render("core.h", name=name, description=description, sections=[version, *sections])
+
+
+def _fields(prefix: str, layout: Layout, word_bits: int = 32) -> Iterator[Macro]:
+    """Yield each field's shift and width, and its mask if the layout fits one word."""
+    for shift, leaf in layout.leaves():
+        name = f"{prefix}_{leaf.name.upper()}"
+        yield Macro(f"{name}_SHIFT", f"{shift}u", leaf.doc)
+        yield Macro(f"{name}_WIDTH", f"{leaf.width}u")
+        if layout.width <= word_bits:
+            yield Macro(f"{name}_MASK", f"UINT{word_bits}_C({(1 << leaf.width) - 1 << shift:#x})")
+
+
+def _numbers(prefix: str, values: Iterable[IntEnum]) -> list[Macro]:
+    return [Macro(f"{prefix}_{value.name}", f"{value.value}u") for value in values]
+
+
+def _command_sections(unit: Any) -> Iterator[Section]:
+    if isinstance(unit, Concat):
+        layout = commands.concat_layout(unit.inputs)
+    elif isinstance(unit, Crop):
+        layout = commands.crop_layout(unit.dimensions)
+    else:
+        layout = commands.LOGICAL_COMMAND if isinstance(unit, Logical) else commands.EXPAND_COMMAND
+    words = Macro("CMD_WORDS", f"{-(-layout.width // COMMAND_WORD_BITS)}u", "Of 32 bits")
+    lanes = Macro("LANES", f"{unit.lanes}u", "Elements in a beat")
+    yield "A beat of s_axis_cmd, word 0 lowest", [lanes, words, *_fields("CMD", layout)]
+    if isinstance(unit, Logical):
+        yield _logical_section()
+
+
+def _logical_section() -> Section:
+    tables = commands.LOGICAL_TABLES | commands.COMPARE_TABLES
+    macros = [Macro(f"TABLE_{op.upper()}", f"{table:#x}u") for op, table in tables.items()]
+    return "Values of Logical's mode", [*macros, *_numbers("OPERAND", commands.Operand)]
+
+
+def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]:
+    yield (
+        "What ID and CONFIG read in this engine, and the rules of a descriptor list",
+        [
+            Macro("ID", f"{registers.ENGINE_ID:#x}u"),
+            Macro("CONFIG", f"{registers.encode_config(engine):#x}u"),
+            Macro("LANES", f"{engine.lanes}u"),
+            Macro("LIST_ALIGNMENT", f"{registers.LIST_ALIGNMENT}u"),
+            Macro("LIST_GRANULE", f"{registers.LIST_GRANULE}u"),
+            Macro("MAX_LOOPS", f"{descriptors.MAX_LOOPS}u"),
+        ],
+    )
+    for register in registers.REGISTERS:
+        name, whole = f"REG_{register.name}", register.layout.fields[0].width == 32
+        fields = [] if whole else _fields(name, register.layout)
+        yield (
+            f"{register.doc} ({register.access})",
+            [Macro(name, f"{register.offset:#x}u"), *fields],
+        )
+    yield (
+        "Values of STATUS.fault",
+        [
+            macro._replace(doc=registers.FAULT_DESCRIPTIONS[fault])
+            for fault, macro in zip(registers.Fault, _numbers("FAULT", registers.Fault))
+        ],
+    )
+
+
+def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Section]:
+    word = _fields("WORD", descriptors.DESCRIPTOR_WORD, 64)
+    yield "A descriptor word: 64 bits, little-endian", [*word, *_numbers("KIND", descriptors.Kind)]
+    for kind, body in descriptors.BODIES.items():
+        if body.width:
+            yield f"The body of a {kind.name} word", [*_fields(kind.name, body, 64)]
+    yield "Values of STEP.operator", _numbers("OPERATOR", descriptors.Operator)
+
+    layouts = {
+        "concat": commands.concat_layout(engine.inputs),
+        "crop": commands.crop_layout(parameters.ENGINE_CROP_DIMENSIONS),
+        "logical": commands.LOGICAL_COMMAND,
+        "sequence_expand": commands.EXPAND_STEP,
+    }
+    for operator in engine.operators:
+        prefix, layout = operator.upper(), layouts[operator]
+        bits = Macro(f"{prefix}_BITS", f"{layout.width}u")
+        yield f"What the COMMAND words of a {operator} step hold", [bits, *_fields(prefix, layout)]
+    if "logical" in engine.operators:
+        yield _logical_section()
+    if "sequence_expand" in engine.operators:
+        yield "An entry of sequence_expand's table", [*_fields("ENTRY", commands.EXPAND_ENTRY)]

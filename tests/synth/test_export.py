@@ -1,0 +1,153 @@
+# amaranth: UnusedElaboratable=no
+"""What `streampe export` writes and refuses. test_export_tools.py gives it to other tools."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import streampe
+from streampe.cli import main
+from streampe.hdl import Crop
+from streampe.synth import export
+from support.icarus import ports_of
+
+PACKET = ["tdata", "tkeep", "tlast", "tvalid", "tready"]
+BARE = ["tdata", "tvalid", "tready"]
+VIDEO = ["tdata", "tuser", "tlast", "tvalid", "tready"]
+
+
+def exported(tmp_path, command):
+    assert main(["export", *command.split(), "-o", str(tmp_path)]) == 0
+    return (tmp_path / f"streampe_{command.split()[0]}.v").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "buses", "widths"),
+    [
+        (
+            "concat --inputs 2 --lanes 2",
+            {"s_axis_cmd": BARE, "s00_axis": PACKET, "s01_axis": PACKET, "m_axis": PACKET},
+            {"s_axis_cmd_tdata": 160, "s00_axis_tdata": 32, "m_axis_tkeep": 4},
+        ),
+        (
+            "crop --framing count --element-bits 8 --dimensions 1",
+            {"s_axis_cmd": BARE, "s_axis": BARE, "m_axis": PACKET},
+            {"s_axis_tdata": 32, "m_axis_tkeep": 4},
+        ),
+        (
+            "logical --op not --input-shape 4,4 --lanes 1",
+            {"s_axis": PACKET, "m_axis": PACKET},
+            {"s_axis_tdata": 16, "s_axis_tkeep": 2},
+        ),
+        (
+            "concat --framing video --element-bits 8 --input-shape 4x6x3 4x6x1 --axis -1",
+            {"s00_axis": VIDEO, "s01_axis": VIDEO, "m_axis": VIDEO},
+            {"s00_axis_tdata": 24, "s01_axis_tdata": 8, "m_axis_tdata": 32},
+        ),
+    ],
+)
+def test_ports_are_conventional_ordered_and_tagged(tmp_path, command, buses, widths):
+    verilog = exported(tmp_path, command)
+    ports = ports_of(verilog)
+    pins = [(bus, pin) for bus, names in buses.items() for pin in names]
+    assert list(ports) == ["aclk", "aresetn", *(f"{bus}_{pin}" for bus, pin in pins), "status"]
+    assert {name: ports[name][1] for name in widths} == widths
+    for bus, pin in pins:
+        inward = (bus == "m_axis") == (pin == "tready")
+        assert ports[f"{bus}_{pin}"][0] == ("input" if inward else "output")
+        tag = f'"xilinx.com:interface:axis:1.0 {bus} {pin.upper()}" \\*\\)\n.* {bus}_{pin},'
+        assert re.search(tag, verilog)
+    assert f"ASSOCIATED_BUSIF {':'.join(buses)}, ASSOCIATED_RESET aresetn" in verilog
+
+
+@pytest.mark.parametrize(
+    ("command", "unit"),
+    [
+        ("crop --input-shape 9,9,3 --offsets 1,0,0 --shape -1,9,3", "Crop(dimensions=1, lanes=4"),
+        ("crop --input-shape 9,9,6 --offsets 1,0,0 --shape 2,2,6 --framing video", "=2, lanes=8"),
+        ("concat --input-shape 2,2 --input-shape 2,2 2,1 --axis 1 --framing video", "=3, lanes=1"),
+    ],
+)
+def test_a_fixed_shape_sizes_its_unit(tmp_path, command, unit):
+    assert unit in exported(tmp_path, command).splitlines()[0]
+
+
+def test_output_is_reproducible_and_holds_no_local_path(tmp_path):
+    def run(folder, seed):
+        command = ["export", "sequence_expand", "--depth", "16", "-o", folder]
+        environment = {**os.environ, "PYTHONHASHSEED": seed}
+        subprocess.run([sys.executable, "-m", "streampe", *command], env=environment, check=True)
+        return {path.name: path.read_text() for path in folder.iterdir()}
+
+    first, second = run(tmp_path / "a", "1"), run(tmp_path / "b c", "2")
+    assert first == second
+    endings = [".core", ".h", ".v", "_package.tcl"]
+    assert sorted(first) == [f"streampe_sequence_expand{ending}" for ending in endings]
+    for text in first.values():
+        for path in (tmp_path, Path(streampe.__file__).parent, sys.prefix, ".py"):
+            assert str(path) not in text
+
+
+def test_a_name_renames_every_file_and_module(tmp_path):
+    paths = export(Crop(dimensions=1, lanes=1), tmp_path, name="Roi_2")
+    assert all(path.name.startswith("Roi_2") for path in paths)
+    assert re.findall(r"^module (\w+)", paths[0].read_text(), re.M) == ["Roi_2", "Roi_2__core"]
+    assert not any("streampe_crop" in path.read_text().lower() for path in paths)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "2d",
+        "a b",
+        "a-b",
+        "../up",
+        "a;b",
+        "a\n",
+        "a__core",
+        "a_",
+        "é",
+        "x" * 65,
+        "logic",
+        "aclk",
+    ],
+)
+def test_a_name_that_some_tool_would_misread_is_refused(tmp_path, name):
+    with pytest.raises(ValueError, match="name must"):
+        export(Crop(dimensions=1, lanes=1), tmp_path / "ip", name=name)
+    assert not (tmp_path / "ip").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("crop --lanes 3", "lanes must be one of 1, 2, 4, 8, not 3"),
+        ("crop --inputs 2 --depth 9", "crop takes no --inputs or --depth"),
+        ("logical --element-bits 8", "logical takes no --element-bits"),
+        ("engine --lanes 4", "engine takes no --lanes"),
+        ("engine --framing count", "engine takes no --framing"),
+        ("engine --input-shape 4", "engine takes no --input-shape"),
+        ("engine --operators concat,pool", "'pool'"),
+        ("crop --op and", "crop takes no --op"),
+        ("logical --op and", "needs --input-shape"),
+        ("crop --input-shape 4,4 --offsets 1,1", "needs --shape"),
+        ("crop --framing video", "--framing video for crop needs --input-shape"),
+        ("logical --framing video", "for concat and crop, not logical"),
+        ("concat --input-shape 4,4 --axis 0", "at least 2 inputs"),
+        ("concat --input-shape 4,4 3,3 --axis 0", "differ in a dimension"),
+        ("concat --input-shape 4 3 --axis 0 --inputs 3", "takes 3 input shapes, not 2"),
+        ("crop --input-shape 4,4 --offsets 1,1 --shape 4,4", "does not fit"),
+        ("crop --input-shape 99999,99999 --offsets 0,0 --shape 1,1", "268,435,455"),
+        ("crop --input-shape [] --offsets [] --shape [] --framing video", "at least 1"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_no_files(tmp_path, capsys, command, cause):
+    assert main(["export", *command.split(), "-o", str(tmp_path / "ip")]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not (tmp_path / "ip").exists()

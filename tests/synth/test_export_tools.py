@@ -1,0 +1,203 @@
+"""Exported cores in other people's tools: Verilator, Icarus, a C compiler, FuseSoC and Tcl."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from streampe import abi, golden
+from streampe.abi import descriptors, registers
+from streampe.cli import main
+from support.framings import counted, packet, random_tensor, video
+from support.icarus import check, masked, ports_of, simulate, to_pins
+from support.stand_ins import VIVADO, vivado_calls
+
+pytestmark = pytest.mark.synth
+
+CORES = {
+    "concat": "concat",
+    "crop": "crop",
+    "logical": "logical",
+    "expand": "sequence_expand",
+    "engine": "engine",
+    "wide": "engine --data-width 128 --address-width 40 --inputs 2 --operators concat",
+    "narrow": "concat --lanes 1 --element-bits 8 --inputs 8 --framing count",
+    "alpha": "concat --framing video --element-bits 8 --input-shape 3,5,3 3,5,1 --axis 2",
+    "roi": "crop --framing video --input-shape 5,6,3 --offsets 1,2,0 --shape 3,3,3",
+    "both": "logical --framing count --op and --input-shape 5,3 --lanes 2",
+    "beams": "sequence_expand --input-shape 3,5 --repeats 2,0,3 --depth 8 --lanes 8",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ip with [odd] $name")
+
+
+@pytest.fixture(scope="module")
+def core(folder):
+    def verilog(name):
+        if not (folder / f"{name}.v").exists():
+            assert main(["export", *CORES[name].split(), "--name", name, "-o", str(folder)]) == 0
+        return (folder / f"{name}.v").read_text()
+
+    return verilog
+
+
+@pytest.mark.parametrize("name", CORES)
+def test_verilator_icarus_and_a_c_compiler_have_nothing_to_say(core, folder, name):
+    core(name)
+    lint = ["verilator", "--lint-only", "-Wall", "--language", "1364-2005", f"{name}.v"]
+    assert check(*lint, cwd=folder) == ""
+    assert check("iverilog", "-g2005", "-Wall", "-t", "null", f"{name}.v", cwd=folder) == ""
+    (folder / "use.c").write_text(f'#include "{name}.h"\n' * 2)
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-fsyntax-only"]
+    assert check("cc", *strict, "use.c", cwd=folder) == ""
+
+
+def test_two_cores_of_one_kind_share_a_design(core, folder):
+    core("crop"), core("roi")
+    check("iverilog", "-g2005", "-t", "null", "crop.v", "roi.v", cwd=folder)
+    (folder / "use.c").write_text('#include "crop.h"\n#include "roi.h"\n')
+    assert check("cc", "-Wall", "-fsyntax-only", "use.c", cwd=folder) == ""
+
+
+def test_the_engine_has_every_pin_of_axi4_and_axi4_lite(core):
+    def pins(bus, channels):
+        return [
+            f"{bus}_{channel}{pin}"
+            for channel, names in channels.items()
+            for pin in f"{names} valid ready".split()
+        ]
+
+    request = "id addr len size burst lock cache prot qos"
+    lite = {"aw": "addr prot", "w": "data strb", "b": "resp", "ar": "addr prot", "r": "data resp"}
+    full = {"aw": request, "w": "data strb last", "b": "id resp", "ar": request}
+    full["r"] = "id data resp last"
+    ports = ports_of(core("wide"))
+    assert set(ports) == {"aclk", "aresetn", "irq", *pins("s_axi", lite), *pins("m_axi", full)}
+    assert ports["m_axi_araddr"] == ("output", 40)
+    assert ports["m_axi_rdata"] == ("input", 128)
+    assert ports["s_axi_awaddr"] == ("input", 12)
+    assert core("wide").count("X_INTERFACE_INFO") == len(ports)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes", "bits", "model", "frame_in", "frame_out"),
+    [
+        ("alpha", [(3, 5, 3), (3, 5, 1)], 8, lambda *xs: golden.concat(xs, 2), video, video),
+        ("roi", [(5, 6, 3)], 16, lambda x: golden.crop(x, (1, 2, 0), (3, 3, 3)), video, video),
+        (
+            "both",
+            [(5, 3)] * 2,
+            16,
+            lambda x, y: np.float16(golden.logical_and(x, y)),
+            lambda x: counted(x, 2),
+            lambda x: packet(x, 2),
+        ),
+        (
+            "beams",
+            [(3, 5)],
+            16,
+            lambda x: golden.sequence_expand(x, [[0, 2, 2, 5]])[0],
+            lambda x: packet(x, 8),
+            lambda x: packet(x, 8),
+        ),
+    ],
+    ids=["video-concat", "video-crop", "count", "packet"],
+)
+def test_each_framing_gives_goldens_results_in_verilog(
+    core, folder, tmp_path, rng, name, shapes, bits, model, frame_in, frame_out
+):
+    ports = ports_of(core(name))
+    (tmp_path / "core.v").write_text(core(name))
+    frames = [[random_tensor(rng, shape, bits) for shape in shapes] for _ in range(3)]
+    buses = ["s_axis"] if len(shapes) == 1 else ["s00_axis", "s01_axis"]
+    inputs = {
+        bus: to_pins([beat for x in tensors for beat in frame_in(x)], bits)
+        for bus, tensors in zip(buses, zip(*frames))
+    }
+    expected = masked(to_pins([beat for xs in frames for beat in frame_out(model(*xs))], bits))
+    # cocotb's default standard, under which Icarus may never wake an `always @*`.
+    got = simulate(tmp_path, name, ports, ["core.v"], inputs, len(expected), standard="-g2012")
+    assert got == (expected, 0)
+
+
+def run_c(folder, header, statements):
+    source = f'#include <stdio.h>\n#include "{header}"\nint main(void) {{ {statements} }}\n'
+    (folder / "main.c").write_text(source)
+    check("cc", "-Wall", "-Werror", "-o", "main", "main.c", cwd=folder)
+    return [int(word) for word in check("./main", cwd=folder).split()]
+
+
+def test_c_builds_the_same_command_as_python(core, folder):
+    core("concat")
+    command = abi.concat_command([(999, 70001), (999, 3), (999, 260)], 1)
+    fields = command.layout.unpack(int(command))
+    sets = [f"CONCAT_SET(words, CMD_{name.upper()}, {value});" for name, value in fields.items()]
+    words = run_c(
+        folder,
+        "concat.h",
+        "uint32_t words[CONCAT_CMD_WORDS] = {0}; CONCAT_SET(words, CMD_ELEMENTS, -1);"
+        + "".join(sets)
+        + r'for (unsigned n = 0; n < CONCAT_CMD_WORDS; n++) printf("%u\n", words[n]);',
+    )
+    assert 32 * len(words) == ports_of(core("concat"))["s_axis_cmd_tdata"][1]
+    assert sum(word << 32 * n for n, word in enumerate(words)) == int(command)
+
+
+def test_c_sees_the_same_registers_and_descriptors_as_python(core, folder):
+    core("engine")
+    expected = {f"REG_{register.name}": register.offset for register in registers.REGISTERS}
+    expected |= {f"FAULT_{fault.name}": fault.value for fault in abi.Fault}
+    expected |= {
+        "CONFIG": registers.encode_config(abi.EngineParameters()),
+        "REG_STATUS_FAULT_MASK": registers.STATUS.layout.mask("fault"),
+        "WORD_KIND_MASK": descriptors.DESCRIPTOR_WORD.mask("kind"),
+        "RUN_ADDRESS_MASK": descriptors.BODIES[descriptors.Kind.RUN].mask("address"),
+        "KIND_LOOP": descriptors.Kind.LOOP,
+        "OPERATOR_CROP": descriptors.Operator.CROP,
+        "CONCAT_BITS": abi.concat_command([(1,)], 0).layout.width,
+    }
+    prints = "".join(rf'printf("%llu\n", (unsigned long long)ENGINE_{name});' for name in expected)
+    assert run_c(folder, "engine.h", prints) == list(expected.values())
+
+
+def test_fusesoc_sets_up_a_design_that_depends_on_two_cores(core, folder, tmp_path):
+    for name in ("crop", "engine"):
+        core(name)
+        for suffix in (".v", ".core"):
+            (tmp_path / name).with_suffix(suffix).write_text(
+                (folder / f"{name}{suffix}").read_text()
+            )
+    (tmp_path / "user.core").write_text(
+        "CAPI=2:\nname: ::user:0\nfilesets: {rtl: {depend: [crop, engine]}}\n"
+        "targets: {default: {filesets: [rtl], toplevel: crop, flow: lint, "
+        "flow_options: {tool: verilator}}}\n"
+    )
+    (tmp_path / "fusesoc.conf").write_text("[main]\ncache_root = cache\n")
+    fusesoc = [Path(sys.executable).with_name("fusesoc"), "--config", "fusesoc.conf"]
+    for target in (["user"], ["--target", "lint", "crop"]):
+        check(*fusesoc, "--cores-root", ".", "run", "--setup", *target, cwd=tmp_path)
+    copied = sorted(path.name for path in tmp_path.glob("build/*/*/src/*/*.v"))
+    assert copied == ["crop.v", "crop.v", "engine.v"]
+
+
+@pytest.mark.parametrize("name", ["crop", "engine"])
+def test_the_packaging_script_runs_from_anywhere(core, folder, tmp_path, monkeypatch, name):
+    tagged = set(re.findall(r'X_INTERFACE_INFO = "\S+ (\w+) ', core(name)))
+    command = ["tclsh", VIVADO, "-mode", "batch", "-source", folder / f"{name}_package.tcl"]
+    monkeypatch.setenv("INTERFACES", " ".join(tagged))
+    check(*command, cwd=tmp_path)
+    calls = vivado_calls(tmp_path)
+    assert ["set_property", "top", name, ""] in calls
+    assert {call[1] for call in calls if call[0] == "ipx::get_bus_interfaces"} == tagged
+    (package,) = (call for call in calls if call[0] == "ipx::package_project")
+    assert package[1:3] == ["-root_dir", str(folder / f"{name}_ip")]
+    assert [call[0] for call in calls[-2:]] == ["ipx::save_core", "close_project"]
+
+    monkeypatch.setenv("INTERFACES", " ".join(tagged - {"aresetn"}))
+    with pytest.raises(AssertionError, match="did not infer the interface aresetn"):
+        check(*command, cwd=tmp_path)

@@ -1,0 +1,270 @@
+"""The toolchains: Yosys and the ECP5 flow for real, Vivado and openXC7 through stand-ins."""
+
+import hashlib
+import json
+import os
+import re
+
+import pytest
+
+from streampe.abi.bitstream import Bitstream
+from streampe.abi.manifest import Manifest
+from streampe.cli import main
+from streampe.synth import BOARDS, ToolError, build, design, tools
+from support.bitfiles import bit_file
+from support.icarus import check
+from support.stand_ins import install, install_vivado, vivado_calls
+
+pytestmark = pytest.mark.synth
+
+SMALL = {"operators": ["crop"], "inputs": 2}
+_LOGIC = {}
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    """A folder that leads the search path. The logic is generated once for each kind of top."""
+    logic, path = design.Design.logic, tools.search_path()
+
+    def remembered(self):
+        key = (self.board.family, self.parameters)
+        if key not in _LOGIC:
+            _LOGIC[key] = logic(self)
+        return _LOGIC[key]
+
+    monkeypatch.setattr(design.Design, "logic", remembered)
+    monkeypatch.setattr(tools, "search_path", lambda: f"{tmp_path / 'bin'}{os.pathsep}{path}")
+    (tmp_path / "made.bit").write_bytes(bit_file())
+    monkeypatch.setenv("BIT_FILE", str(tmp_path / "made.bit"))
+    return tmp_path / "bin"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "a [folder] $name"
+
+
+def assert_products(folder, toolchain):
+    made = {"bit": bit_file(), "bin": Bitstream.parse(bit_file()).to_bin()}
+    assert {kind: (folder / f"streampe.{kind}").read_bytes() for kind in made} == made
+    manifest = Manifest.read(folder / "streampe.json")
+    assert manifest.sha256 == {kind: hashlib.sha256(made[kind]).hexdigest() for kind in made}
+    assert manifest.toolchain == toolchain
+    assert (folder / "streampe.dtbo").exists()
+
+
+def assert_no_products(folder):
+    assert not list(folder.glob("*.bi?"))
+    assert Manifest.read(folder / "streampe.json").sha256 == {}
+
+
+def test_every_zynq_board_builds_through_the_vivado_script(programs, folder):
+    install_vivado(programs)
+    for board in (board for board in BOARDS.values() if board.family != "ecp5"):
+        done = build(board.name, directory=folder / board.name, clock_mhz=125, **SMALL)
+        cell, pin = ("PS7", "FCLKCLK") if board.part.startswith("xc7") else ("PS8", "PLCLK")
+        verilog = (done.directory / "streampe_top.v").read_text()
+        assert re.search(rf'DONT_TOUCH = "true" \*\)\s+(\(\*.*\s+)*{cell} ', verilog)
+
+        calls = vivado_calls(done.directory)
+        assert ["synth_design", "-top", "streampe_top", "-part", board.part] in calls
+        assert ["create_clock", "-name", "fabric_clock", "-period", "8.000", ""] in calls
+        assert ["get_pins", "-hierarchical", "-filter", f"NAME =~ */{pin}[0]"] in calls
+        steps = ["read_xdc", "synth_design", "place_design", "route_design", "write_bitstream"]
+        assert [call[0] for call in calls if call[0] in steps] == steps
+
+        assert_products(done.directory, "vivado")
+        assert done.report == (done.directory / "report.txt").read_text()
+        for row in ("Slice LUTs +5,432 of 53,200", "Tile +7.5 of 140", "Highest clock +129.0 MHz"):
+            assert re.search(row, done.report)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [
+        ("SETUP_SLACK", "-0.417", r"missed at 100 MHz \(setup slack is -0.417 ns\).* 96.0 MHz"),
+        ("HOLD_SLACK", "-0.004", r"missed at 100 MHz \(hold slack is -0.004 ns\)"),
+        ("SETUP_SLACK", "", "Vivado failed: ERROR: timing was not met"),
+        ("CLOCKS", "", r"did not find the pin FCLKCLK\[0\]"),
+        ("FAIL_IN", "place_design", r"Command failed: place_design \(see .*vivado.out\)"),
+    ],
+)
+def test_vivado_failing_leaves_no_bitstream_to_load(
+    programs, folder, monkeypatch, variable, value, cause
+):
+    install_vivado(programs)
+    build("pynq_z2", directory=folder, **SMALL)
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(ToolError, match=cause):
+        build("pynq_z2", directory=folder, **SMALL)
+    assert_no_products(folder)
+    assert (folder / "previous/streampe.bit").read_bytes() == bit_file()
+
+
+NEXTPNR = r"""cat > nextpnr.log <<LOG
+Info: Device utilisation:
+Info: 	          SLICE_LUTX:  6012/106400     5%
+Info: 	             DSP48E1:     0/  220     0%
+Info: Max frequency for clock 'clk': 999.00 MHz (PASS at 100.00 MHz)
+Info: Router2 time 9.00s
+Info: Max frequency for clock 'clk': $VERDICT at 100.00 MHz)
+LOG"""
+
+
+def install_openxc7(programs, monkeypatch, release):
+    """Install programs that log their arguments. The releases differ in all three steps."""
+    root = programs.parent / "openxc7"
+    (root / "db/zynq7/xc7z007sclg400-1").mkdir(parents=True)
+    monkeypatch.setenv("PRJXRAY_DB_DIR", str(root / "db"))
+    monkeypatch.setenv("VERDICT", "125.00 MHz (PASS")
+    scripts = {"yosys": "", "bbasm": 'touch "$3"'}
+    if release == "current":
+        generator = root / "share/nextpnr/himbaechel/uarch/xilinx/gen/xilinx_gen.py"
+        scripts |= {"nextpnr-himbaechel": NEXTPNR, "fpga-as": 'cat "$BIT_FILE"'}
+    else:
+        generator = root / "bbaexport.py"
+        scripts |= {"nextpnr-xilinx": NEXTPNR, "fasm2frames": ""}
+        scripts["xc7frames2bit"] = 'cp "$BIT_FILE" "$8"'
+    generator.parent.mkdir(parents=True, exist_ok=True)
+    generator.write_text("import sys; print('generator', *sys.argv[1:]); open(sys.argv[-1], 'w')")
+    for variable in ("NEXTPNR_XILINX_DIR", "NEXTPNR_XILINX_PYTHON_DIR"):
+        monkeypatch.setenv(variable, str(root))
+    for name, script in scripts.items():
+        install(programs, name, f'echo {name} "$@" >&2\n{script}')
+
+
+@pytest.mark.parametrize(
+    ("release", "commands"),
+    [
+        (
+            "current",
+            [
+                r"generator --xray \S+/zynq7 --device xc7z010 --bba chip.bba",
+                r"nextpnr-himbaechel .*--freq 100\.0+ .*--device xc7z007sclg400-1 -o xdc=",
+                r"fpga-as --prjxray_db_path=\S+/zynq7 --part xc7z007sclg400-1 streampe_top.fasm",
+            ],
+        ),
+        (
+            "earlier",
+            [
+                r"generator --device xc7z007sclg400-1 --bba chip.bba",
+                r"nextpnr-xilinx --chipdb xc7z007sclg400.bin .*--freq 100\.0+ .*--fasm",
+                r"fasm2frames --part xc7z007sclg400-1 --db-root \S+/zynq7 streampe_top.fasm",
+            ],
+        ),
+    ],
+)
+def test_the_openxc7_script_drives_either_release(programs, folder, monkeypatch, release, commands):
+    install_openxc7(programs, monkeypatch, release)
+    done = build("cora_z7_07s", directory=folder, toolchain="openxc7", **SMALL)
+    assert re.search(".*".join(commands), (folder / "openxc7.log").read_text(), re.DOTALL)
+    assert_products(folder, "openxc7")
+    assert re.search(r"SLICE_LUTX +6,012 of 106,400\nTiming +met: setup slack 2.000", done.report)
+
+    monkeypatch.setenv("VERDICT", "80.00 MHz (FAIL")
+    with pytest.raises(ToolError, match=r"timing was missed at 100 MHz.* reaches 80\.0 MHz"):
+        build("cora_z7_07s", directory=folder, toolchain="openxc7", **SMALL)
+    assert not list(folder.glob("streampe.bi?"))
+    assert "generator" not in (folder / "openxc7.log").read_text()
+
+    with pytest.raises(ToolError, match="database has no xc7z020clg400-1"):
+        build("pynq_z2", directory=folder, toolchain="openxc7", **SMALL)
+
+
+BASE_TREE = """/dts-v1/;
+/ {
+    fpga_full: fpga-full {};
+    clkc: zynqmp_clk: clocks { #clock-cells = <1>; };
+    intc: gic: interrupts { interrupt-controller; #interrupt-cells = <3>; #address-cells = <0>; };
+    amba: axi {};
+};"""
+
+
+@pytest.mark.parametrize(
+    ("board", "node", "reg", "interrupt"),
+    [
+        ("zedboard", "streampe@40000000", "40000000 1000", "0 29 4"),
+        ("kv260", "streampe@a0000000", "0 a0000000 0 1000", "0 89 4"),
+    ],
+)
+def test_the_overlay_compiles_cleanly_and_applies(programs, folder, board, node, reg, interrupt):
+    options = "--sources-only --operators crop --inputs 2 --clock 150 --memory 16M"
+    assert main(["build", "--board", board, "-o", str(folder), *options.split()]) == 0
+    assert (folder / "dtc.log").read_text() == ""
+    (folder / "base.dts").write_text(BASE_TREE)
+    check("dtc", "-@", "-o", "base.dtb", "base.dts", cwd=folder)
+    check("fdtoverlay", "-i", "base.dtb", "-o", "live.dtb", "streampe.dtbo", cwd=folder)
+
+    def read(kind, path, name):
+        return check("fdtget", "-t", kind, "live.dtb", path, name, cwd=folder).strip()
+
+    assert read("s", "/fpga-full", "firmware-name") == "streampe.bin"
+    assert read("x", f"/axi/{node}", "reg") == reg
+    assert read("u", f"/axi/{node}", "interrupts") == interrupt
+    assert read("u", "/axi/streampe-clock", "assigned-clock-rates") == "150000000"
+    assert read("u", "/axi/streampe-buffer", "size") == str(16 << 20)
+
+
+@pytest.mark.parametrize(
+    ("board", "operators", "cell", "buffer", "clock", "memory"),
+    [
+        ("pynq_z2", "concat,crop,logical,sequence_expand", "PS7", "BUFG", "FCLKCLK", "SAXIHP0"),
+        ("kv260", "crop", "PS8", "BUFG_PS", "PLCLK", "SAXIGP2"),
+    ],
+    ids=["PS7", "PS8"],
+)
+def test_yosys_keeps_the_engine_between_the_processors_ports(
+    tmp_path, capsys, board, operators, cell, buffer, clock, memory
+):
+    options = ["--board", board, "--operators", operators, "--toolchain", "yosys"]
+    assert main(["build", *options, "-o", str(tmp_path)]) == 0
+    report = capsys.readouterr().out
+    assert "Bitstream   none: yosys makes only a netlist" in report
+    assert int(re.search(r"LUTs +([\d,]+)", report)[1].replace(",", "")) > 2000
+    assert not re.findall("^Warning.*", (tmp_path / "yosys.log").read_text(), re.MULTILINE)
+
+    top = json.loads((tmp_path / "streampe_top.json").read_text())["modules"]["streampe_top"]
+    pins = {}
+    for each in top["cells"].values():
+        pins.setdefault(each["type"], []).append(each["connections"])
+    (processor,), (buffered,) = pins[cell], pins[buffer]
+    assert not top["ports"]
+    assert buffered["I"] == processor[clock][:1]
+    assert {flip_flop["C"][0] for flip_flop in pins["FDRE"]} == {*buffered["O"]}
+    assert processor["MAXIGP0ACLK"] == buffered["O"]
+    # A bit that logic drives has a number; a constant is a string.
+    for pin in (f"{memory}WDATA", f"{memory}ARVALID", f"{memory}AWVALID", "MAXIGP0RID"):
+        assert all(isinstance(bit, int) for bit in processor[pin]), pin
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("wire [3:0] irq = 0; PS7 ps(.IRQF2P(irq));", "Resizing cell port"),
+        ("wire lost; PS7 ps(.MAXIGP0ARREADY(lost));", "check -assert"),
+        ("wire a, b = a ^ c, c = ~b; PS7 ps(.MAXIGP0WLAST(a), .MAXIGP0RLAST(c));", "check -assert"),
+        (
+            "wire a, b; reg q; always @* if (a) q = b;"
+            "PS7 ps(.MAXIGP0WLAST(a), .MAXIGP0WVALID(b), .MAXIGP0RLAST(q));",
+            "latch",
+        ),
+    ],
+    ids=["width", "undriven", "loop", "latch"],
+)
+def test_the_yosys_script_fails_on_what_it_claims_to_rule_out(tmp_path, monkeypatch, body, cause):
+    verilog = {"streampe_top.v": f"module streampe_top; {body} endmodule"}
+    monkeypatch.setattr(design.Design, "logic", lambda self: verilog)
+    with pytest.raises(ToolError, match=f"(?i){cause}"):
+        build("pynq_z2", directory=tmp_path, toolchain="yosys")
+
+
+def test_the_ecp5_bitstream_builds_and_meets_its_clock(tmp_path):
+    done = build("ulx3s_85f", directory=tmp_path)
+    content = done.bitstream.read_bytes()
+    assert b"LFE5U-85F" in content[:64]
+    assert len(content) > 200_000
+    manifest = Manifest.read(Manifest.path_for(done.bitstream))
+    assert manifest.sha256 == {"bit": hashlib.sha256(content).hexdigest()}
+    assert (manifest.family, manifest.clock_hz) == ("ecp5", 50_000_000)
+    assert re.search(r"Timing +met", done.report)
+    assert "MHz (PASS at 50.00 MHz)" in (tmp_path / "streampe_top.tim").read_text()
