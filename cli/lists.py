@@ -14,8 +14,8 @@ _LEVEL = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
 class ListAction(argparse.Action):
     """Joins the words that the shell cut a list into. File names after it join ``inputs``."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, nargs="+", **options)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(nargs="+", **options)
 
     def __call__(
         self, parser: object, args: argparse.Namespace, words: Any, option: str | None = None

@@ -186,7 +186,8 @@ def _check(op: str, arrays: list[Array], values: dict[str, Any]) -> tuple[Call, 
         shapes.caffe_window(shape, axis, *need("offsets", "shape"))
         return lambda device, operands: _crop(CropPE(device, input=operands[0], **values)), 1
     if op == "slice":
-        window = shapes.slice_window(shape, *need("axes", "starts", "ends"), values.get("steps"))
+        axes, starts, ends = need("axes", "starts", "ends")
+        window = shapes.slice_window(shape, axes, starts, ends, values.get("steps"))
         shapes.decreased_shape(shapes.window_shape(window), values.get("decrease_axis"))
         return lambda device, operands: device.slice(operands[0], **values), 1
     if op == "split":
