@@ -1,0 +1,212 @@
+import os
+import pickle
+import shlex
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from streampe import golden
+from streampe.cli import main, npy
+from streampe.cli.lists import parse_list, parse_lod
+from support.driver import assert_same, random_array
+from support.sim import needs_compiler
+
+A = random_array(np.random.default_rng(1), (2, 3, 4, 5))
+B = random_array(np.random.default_rng(2), (2, 1, 4, 5))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", A)
+    np.save("b.npy", B)
+    np.save("row.npy", B[0, 0, 0])
+
+
+def run(command):
+    return main(["run", *shlex.split(command)])
+
+
+def saved(array, **options):
+    file = BytesIO()
+    np.lib.format.write_array(file, array, **options)
+    return file.getvalue()
+
+
+def refusal(command, capsys):
+    """Return the one line that a failing command prints. It must leave every file as it was."""
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run(command) == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    out, err = capsys.readouterr()
+    assert not out and err.count("\n") == 1
+    return err
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("command", "want"),
+    [
+        ("concat a.npy a.npy", np.concatenate([A, A])),
+        ("concat --axis -3 a.npy b.npy --channels-last --aligned", np.concatenate([A, B], 1)),
+        ("crop a.npy --offsets 0,1,1,2 --shape -1,2,2,-1", A[:, 1:, 1:3, 2:]),
+        ("crop --offsets '[1, 2]' --shape [2, -1] a.npy --channels-last", A[..., 1:3, 2:]),
+        ("crop a.npy --axis 3 --offsets 4 --shape 0", A[..., :0]),
+        ("slice a.npy --axes -1,2 --starts -4 0 --ends 9,9 --steps 2,3", A[..., ::3, -4::2]),
+        ("slice a.npy --axes 1 --starts 1 --ends 2 --decrease-axis 1", A[:, 1]),
+        ("sequence-expand a.npy --y-lod 0,1,3", A[[0, 1, 1]]),
+        ("xor a.npy row.npy --channels-last", golden.logical_xor(A, B[0, 0, 0])),
+        ("logical_not a.npy --dtype float16", golden.logical_not(A, dtype="f2")),
+        ("less_equal a.npy b.npy", golden.less_equal(A, B)),
+        ("greater_than a.npy --scalar -1e-3", golden.greater_than(A, -1e-3)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_operators(command, want, capsys):
+    assert run(f"{command} -o out") == 0
+    assert_same(np.load("out"), want)
+    assert f"out: {want.dtype}{list(want.shape)}\n" in capsys.readouterr().out
+
+
+@needs_compiler
+def test_the_results_lod_is_printed(capsys):
+    assert run("sequence_expand a.npy --x-lod 0,2 --y-lod '0,2;0,1,3' --ref-level 0 -o o.npy") == 0
+    assert "LoD [[0, 2, 4]]" in capsys.readouterr().out
+
+
+@needs_compiler
+def test_split_numbers_its_files_or_takes_one_name_each():
+    assert run("split a.npy --axis 1 --num 3 -o part.npy") == 0
+    assert run("split a.npy --axis -1 --sections -1,2 -o a.npy -o right.npy") == 0
+    assert_same(np.load("part_2.npy"), A[:, 2:])
+    assert_same(np.load("a.npy"), A[..., :3])
+    assert_same(np.load("right.npy"), A[..., 3:])
+
+
+def test_waveform_and_timeline():
+    assert run("not row.npy -o o.npy --device amaranth --vcd o.vcd --timeline o.svg") == 0
+    assert_same(np.load("o.npy"), golden.logical_not(B[0, 0, 0]))
+    assert "$enddefinitions" in Path("o.vcd").read_text()
+    assert "cycles" in "".join(ElementTree.parse("o.svg").getroot().itertext())
+    assert len(os.listdir()) == 6
+
+
+@pytest.mark.parametrize("dtype", ["f2", "?", "i1", "u4", "f8"])
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_files_as_people_save_them(rng, dtype, version):
+    x = random_array(rng, (3, 4, 2), dtype)
+    swapped = x.byteswap().view(x.dtype.newbyteorder())
+    for variant in x, np.asfortranarray(x), swapped, np.asfortranarray(swapped):
+        Path("x.npy").write_bytes(saved(variant, version=version))
+        assert_same(npy.load("x.npy"), x)
+
+
+def test_a_file_cut_anywhere_is_called_truncated():
+    data = saved(B[0, 0])
+    for length in range(1, len(data)):
+        Path("x.npy").write_bytes(data[:length])
+        with pytest.raises(ValueError, match=r"x\.npy is truncated"):
+            npy.load("x.npy")
+
+
+def test_a_damaged_header_never_crashes():
+    data, refused = saved(B[0, 0]), 0
+    for at in range(80):
+        for byte in b"\0'(-9\xff":
+            Path("x.npy").write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
+            try:
+                assert npy.load("x.npy").nbytes == B[0, 0].nbytes
+            except (ValueError, TypeError) as error:
+                assert "x.npy" in str(error)
+                refused += 1
+    assert refused > 400
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "x.npy is empty"),
+        (saved(A)[:-1], "x.npy is truncated: it has 239 of 240 data bytes"),
+        (saved(A) * 2, "more bytes after its array"),
+        (saved(np.array([{}])), "pickled object array"),
+        (pickle.dumps(A), "x.npy is a pickle"),
+        (b"PK\3\4" + bytes(30), ".npz"),
+        (b"1,2,3\n4,5,6\n", "not a .npy file"),
+        (saved(A.astype("c8")), "not complex64"),
+        (saved(A).replace(b"(2, 3, 4, 5), }     ", b"(999999999999,), }  "), "limit of a tensor"),
+        (saved(np.zeros(A.shape, "f4")), "x.npy has type float32, but a.npy has type float16"),
+        (saved(B), "inputs[1] has shape (2, 1, 4, 5)"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_one_line_and_no_output(content, cause, capsys):
+    Path("x.npy").write_bytes(content)
+    assert cause in refusal("concat a.npy x.npy -o out.npy --vcd out.vcd", capsys)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("shuffle a.npy -o o", "OP must be one of concat,"),
+        ("concat -o o", "concat takes input files"),
+        ("concat missing.npy -o o", "missing.npy"),
+        ("and a.npy -o o", "takes two input files"),
+        ("equal a.npy b.npy --scalar 1 -o o", "takes one input file"),
+        ("concat a.npy --shape 1 -o o", "concat takes no --shape"),
+        ("crop a.npy --offsets 0,0 -o o", "crop needs --shape"),
+        ("crop a.npy --offsets 0,1.5 --shape 1,1 -o o", "--offsets must be a list of integers"),
+        ("crop a.npy --offsets 3,3 --shape 2,2 -o b.npy", "overrun dimension 2"),
+        ("split a.npy -o o", "either --num or --sections"),
+        ("split a.npy --num 2 -o o -o ./o", "named as an output twice"),
+        ("not a.npy -o o -o p", "-o is given 2 times"),
+        ("not row.npy --channels-last -o o", "--channels-last needs rank 4"),
+        ("not a.npy --aligned -o o", "--aligned needs --channels-last"),
+        ("not a.npy -o nowhere/o", "cannot write nowhere/o"),
+        ("not a.npy -o .", "it is a folder"),
+        ("not a.npy -o o --vcd a.npy", "would overwrite the input"),
+        ("not a.npy -o o --device serial --timeline t.svg", "--timeline needs a simulator"),
+        ("not a.npy -o b.npy --device fpga", "not 'fpga'"),
+    ],
+)
+def test_a_bad_command_gets_one_line_and_no_output(command, cause, capsys):
+    assert cause in refusal(command, capsys)
+
+
+def test_links_modes_and_pipes_survive_being_outputs():
+    Path("link").symlink_to("a.npy")
+    os.chmod("a.npy", 0o640)
+    os.mkfifo("pipe")
+    with ThreadPoolExecutor(1) as pool:
+        piped = pool.submit(Path("pipe").read_bytes)
+        with npy.staged(["link", "pipe"]) as files:
+            for file in files:
+                npy.save(file, B)
+    assert Path("link").is_symlink() and Path("pipe").is_fifo()
+    assert Path("a.npy").read_bytes() == piped.result() == saved(B)
+    assert stat.S_IMODE(os.stat("a.npy").st_mode) == 0o640
+
+
+@pytest.mark.parametrize("text", ["1,-2", " 1, -2,", "1 -2", "[1, -2]", "(+1,-2)", "[ 1 -2 ]"])
+def test_lists(text):
+    assert parse_list("--shape", text) == [1, -2]
+
+
+@pytest.mark.parametrize("text", ["1,,2", "[1,2", "1;2", "1.0", "[[1]]", "0x10", "1_0", "a"])
+def test_bad_lists(text):
+    with pytest.raises(ValueError, match="--shape must be a list"):
+        parse_list("--shape", text)
+
+
+def test_lods():
+    for text in "0,2", "[0, 2]", "[[0, 2]]", "((0,2),)":
+        assert parse_lod("--y-lod", text) == [[0, 2]]
+    for text in "0,1;0,2", "[0,1] [0,2]", "[[0, 1], [0, 2]]":
+        assert parse_lod("--y-lod", text) == [[0, 1], [0, 2]]
+    assert parse_lod("--x-lod", "[]") == []
+    with pytest.raises(ValueError, match="--y-lod must list offsets"):
+        parse_lod("--y-lod", "[[0, 1], 2]")
