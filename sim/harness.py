@@ -50,7 +50,7 @@ class Activity(IntFlag):
 
 
 class Harness(wiring.Component):
-    """Wires only. The memory port's pins have their AXI names, such as ``araddr``."""
+    """The memory port's pins have their AXI names, such as ``araddr``."""
 
     def __init__(self, engine: Any) -> None:
         self._engine = engine
@@ -89,10 +89,14 @@ class Harness(wiring.Component):
         def moves(channel: str) -> Any:
             return self.pin(f"{channel}valid") & self.pin(f"{channel}ready")
 
+        # The trace describes a read beat as it leaves the engine's input register.
+        held = Signal()
+        with m.If(self.pin("rready")):
+            m.d.sync += held.eq(self.pin("rvalid"))
         activity = {
             Activity.INTERRUPT: engine.interrupt,
-            Activity.FETCH: moves("r") & engine.trace.fetch,
-            Activity.READ: moves("r") & ~engine.trace.fetch,
+            Activity.FETCH: engine.trace.fetch,
+            Activity.READ: held & self.pin("rready") & ~engine.trace.fetch,
             Activity.WRITE: moves("w"),
             Activity.READ_STEP: engine.trace.read_step,
             Activity.WRITE_STEP: engine.trace.write_step,

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 
 #include "clock.h"
 #include "design.h"
@@ -18,7 +19,7 @@ namespace {
 template <size_t Bits>
 Word to_word(const cxxrtl::value<Bits> &value) {
   Word word;
-  std::memcpy(word.data(), value.data, WORD_BYTES);
+  std::memcpy(word.data(), &value.data, WORD_BYTES);
   return word;
 }
 
@@ -57,7 +58,7 @@ struct Machine {
     top.p_awready.set(pins.awready);
     top.p_wready.set(pins.wready);
     top.p_rvalid.set(pins.rvalid);
-    std::memcpy(top.p_rdata.data, pins.rdata.data(), WORD_BYTES);
+    std::memcpy(&top.p_rdata.data, pins.rdata.data(), WORD_BYTES);
     top.p_rresp.set(pins.rresp);
     top.p_rlast.set(pins.rlast);
     top.p_bvalid.set(pins.bvalid);

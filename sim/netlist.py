@@ -15,6 +15,32 @@ Bits = Sequence[int | str]
 
 _OUTPUTS = ("Y", "Q", "RD_DATA")
 
+LEAN_WRITE_PORTS = 4
+_SHIFTS = {"$shl", "$shr", "$shift"}
+_LEAN_CELLS = {
+    *_SHIFTS,
+    *("$dff", "$dffe", "$sdff", "$sdffe", "$sdffce", "$mem_v2", "$mux", "$pmux"),
+    *("$not", "$and", "$or", "$xor", "$neg", "$add", "$sub", "$mul"),
+    *("$logic_not", "$reduce_and", "$reduce_or", "$reduce_xor", "$reduce_bool"),
+    *("$eq", "$ne", "$lt", "$gt", "$le", "$ge"),
+}
+
+
+def beyond_lean(module: Mapping[str, Any]) -> str | None:
+    """Name a cell that ``lean.h`` cannot simulate, if there is one."""
+    for cell in module["cells"].values():
+        kind, parameters = cell["type"], cell["parameters"]
+        widths = [len(nets) for nets in cell["connections"].values()]
+        signed = "1" in parameters.get("A_SIGNED", "") + parameters.get("B_SIGNED", "")
+        if (
+            kind not in _LEAN_CELLS
+            or (kind == "$mul" and max(widths) > 64)
+            or (kind in _SHIFTS and (signed or len(cell["connections"]["B"]) > 64))
+            or int(parameters.get("WR_PORTS", "0"), 2) > LEAN_WRITE_PORTS
+        ):
+            return f"a {kind} cell"
+    return None
+
 
 def one_wire_per_cell(module: Mapping[str, Any]) -> str:
     """Return RTLIL for a module as ``write_json`` gives it, after ``memory_collect``."""

@@ -1,0 +1,114 @@
+"""The lean runtime computes what Amaranth's simulator does, for every operator and width."""
+
+import ctypes
+import operator
+import random
+from pathlib import Path
+
+import pytest
+from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.memory import Memory
+from amaranth.lib.wiring import In, Out
+from amaranth.sim import Simulator
+
+from streampe.sim.compiler import Design, load_model
+from streampe.sim.progress import Progress
+from support.sim import needs_compiler
+
+WIDTHS = [(1, 1), (7, 3), (32, 32), (33, 20), (64, 64), (65, 128), (256, 130)]
+BINARY = "and_ or_ xor add sub eq ne lt gt le ge"
+SLOT = 64
+LOOP = """
+#include <cstring>
+#include "clock.h"
+#include "design.h"
+
+cxxrtl_design::p_top top;
+
+EXPORT void cycle(const char *a, const char *b, char *y) {
+  std::memcpy(&top.p_a.data, a, 32);
+  std::memcpy(&top.p_b.data, b, 32);
+  streampe::Clock<cxxrtl_design::p_top>{top}.cycle([&] { READ_OUTPUTS });
+}
+"""
+
+
+def results(m, a, b):
+    for x, y in ((a[:p], b[:q]) for p, q in WIDTHS):
+        for operands in (x, y), (x.as_signed(), y.as_signed()):
+            yield from (getattr(operator, name)(*operands) for name in BINARY.split())
+            yield from (~operands[0], -operands[0])
+        yield from (x.any(), x.all(), x.xor(), x == 0, x << b[:7], x >> b[:9])
+        yield from (x.word_select(b[:3], 40), Mux(b[0], x, y), Cat(x, b[1].replicate(len(y))))
+    yield from (a[:20] * b[:40], a[:9].as_signed() * b[:5].as_signed())
+
+    total = Signal(100, init=3 << 70)
+    with m.Switch(b[:2]):
+        for case, value in enumerate([0, total + a, total ^ a]):
+            with m.Case(case):
+                m.d.sync += total.eq(value)
+    m.submodules.memory = memory = Memory(shape=72, depth=4, init=[5, 1 << 71])
+    first, second = memory.write_port(granularity=8), memory.write_port()
+    reads = [memory.read_port(domain="comb"), memory.read_port()]
+    reads.append(memory.read_port(transparent_for=[first]))
+    m.d.comb += [first.data.eq(a), second.data.eq(b), second.addr.eq(~first.addr)]
+    m.d.comb += Cat(first.addr, first.en, second.en, reads[1].en).eq(a[100:])
+    m.d.comb += [port.addr.eq(b[100:]) for port in reads]
+    yield from (total, *(port.data for port in reads))
+
+
+class Operators(wiring.Component):
+    def __init__(self, divide):
+        a, b, self.body = Signal(256), Signal(256), Module()
+        self.operands = a, b
+        self.values = [a[:8] // b[:3]] if divide else list(results(self.body, a, b))
+        outputs = {f"y{n}": Out(len(value)) for n, value in enumerate(self.values)}
+        super().__init__({"a": In(256), "b": In(256), "clocked": Out(1), **outputs})
+
+    def elaborate(self, platform):
+        m = self.body
+        m.d.comb += Cat(*self.operands).eq(Cat(self.a, self.b))
+        m.d.comb += [getattr(self, f"y{n}").eq(value) for n, value in enumerate(self.values)]
+        m.d.sync += self.clocked.eq(1)
+        return m
+
+
+def operands(count):
+    rng = random.Random(0)
+    for _ in range(count):
+        a = rng.choice(
+            [0, (1 << 256) - 1, (1 << rng.randrange(256)) - 1, *[rng.getrandbits(256)] * 4]
+        )
+        yield a, rng.choice([a, a ^ 1 << rng.randrange(256), rng.getrandbits(256)])
+
+
+@needs_compiler
+@pytest.mark.parametrize("divide", [False, True], ids=["lean", "full"])
+def test_agrees_with_amaranth(divide, tmp_path, monkeypatch):
+    monkeypatch.setenv("STREAMPE_CACHE_DIR", str(tmp_path))
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    logic, notices = Operators(divide), []
+    outputs = [getattr(logic, f"y{n}") for n in range(len(logic.values))]
+    copies = (
+        f"std::memcpy(y + {SLOT * n}, &top.p_y{n}.data, sizeof(top.p_y{n}));"
+        for n in range(len(outputs))
+    )
+    (tmp_path / "loop.cpp").write_text(LOOP.replace("READ_OUTPUTS", "\n".join(copies)))
+    design = Design(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"divide": divide})
+    model = load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
+    assert any("will be slow" in notice for notice in notices) == divide
+
+    async def compare(ctx):
+        buffer = ctypes.create_string_buffer(SLOT * len(outputs))
+        for a, b in operands(300):
+            ctx.set(Cat(logic.a, logic.b), b << 256 | a)
+            model.cycle(a.to_bytes(32, "little"), b.to_bytes(32, "little"), buffer)
+            slots = (buffer[start : start + SLOT] for start in range(0, len(buffer), SLOT))
+            assert [int.from_bytes(slot, "little") for slot in slots] == [*map(ctx.get, outputs)]
+            await ctx.tick()
+
+    simulator = Simulator(logic)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(compare)
+    simulator.run()
