@@ -194,7 +194,8 @@ def _shared_form(shape: object, dtype: DTypeLike, channels_last: bool, aligned: 
 
 def _contiguous(buffer: Any) -> np.ndarray[Any, Any]:
     try:
-        array = np.asarray(buffer if isinstance(buffer, np.ndarray) else memoryview(buffer))
+        # A subclass must be held itself: a PYNQ buffer frees its memory when it is collected.
+        array = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
     except TypeError:
         raise TypeError(f"buffer must be an array, not {shapes.show(buffer)}") from None
     if not array.flags.c_contiguous:

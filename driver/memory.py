@@ -7,7 +7,7 @@ import weakref
 import numpy as np
 import numpy.typing as npt
 
-from .backend import Buffer
+from .backend import BUFFER_ALIGNMENT, Buffer
 from .errors import DeviceError
 
 
@@ -47,6 +47,11 @@ class Memory:
 
     def overlaps(self, other: Memory) -> bool:
         return self.start < other.end and other.start < self.end
+
+    def shares_lines(self, other: Memory) -> bool:
+        """Return whether syncing one may disturb the other, since caches sync whole lines."""
+        start = self.start - self.start % BUFFER_ALIGNMENT
+        return start < other.end and other.start < self.end + -self.end % BUFFER_ALIGNMENT
 
     def require_result(self) -> None:
         if self.failure is not None:

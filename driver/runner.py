@@ -142,7 +142,7 @@ class Runner:
         """Return once the host may read, or ``write``, ``memory``. The caller holds the lock."""
         self.require_open()
         job = self._job
-        if job is not None and any(map(memory.overlaps, job.memories if write else job.writes)):
+        if job and any(map(memory.shares_lines, job.memories if write else job.writes)):
             self.finish()
 
     def stats(self) -> Stats:

@@ -132,3 +132,34 @@ def test_parts_of_a_tensor_stay_in_step_with_the_whole(device):
     pe.dispatch()
     c.write(np.full(4, 3, "u1"))  # It shares a line with the result that the host has not seen.
     assert whole.numpy().tolist() == [2] * 8 + [3] * 4
+
+
+def test_a_neighbour_in_the_same_line_waits_for_the_run(device):
+    address = device.backend.simulator.allocate(64).address
+    output, neighbour = (device.from_address(address + at, 4, "u1") for at in (0, 4))
+    pe = ConcatPE(device, inputs=[device.tensor(np.full(4, 1, "u1"))], output=output)
+    pe.apply()
+    pe.dispatch(wait=False)
+    neighbour.write(np.full(4, 2, "u1"))
+    assert memory_of(device, output).tolist() == [1] * 4
+    assert memory_of(device, neighbour).tolist() == [2] * 4
+
+
+def test_a_stale_copy_is_never_sent_over_a_result():
+    with open_spied(copied=True) as device:
+        x = device.empty(8, "u1")
+        pe = ConcatPE(device, inputs=[x])
+        pe.apply()
+        output = pe.param.output
+
+        def result_after(value, *actions):
+            x.write(np.full(8, value, "u1"))
+            pe.dispatch()
+            for action in actions:
+                action()
+            return set(memory_of(device, output).tolist())
+
+        part = device.from_address(output.device_address, 4, "u1")
+        assert result_after(1, output.flush, part.flush) == {1}
+        assert result_after(2, part.view, output.flush) == {2}
+        assert result_after(3, part.numpy, part.flush, output.flush) == {3}

@@ -1,5 +1,6 @@
 import copy
 import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -201,3 +202,15 @@ def test_a_closed_device_says_so_and_keeps_its_stats(device):
             call()
     assert view.tolist() == [1, 2]
     assert device.stats.write_beats == 1
+
+
+def test_a_wrapped_subclass_is_held_itself(device):
+    class Owner(np.ndarray):
+        pass
+
+    buffer = device.backend.memory[:8].view(Owner)
+    alive, tensor = weakref.ref(buffer), device.wrap(buffer)
+    del buffer
+    assert alive() is not None
+    del tensor
+    assert alive() is None

@@ -101,17 +101,18 @@ class Spy(Backend):
     """Logs each call to a simulator, and puts a write-back cache in front of its memory.
 
     The cache holds every line and never evicts one, unless ``evict`` is called.
+    With ``copied`` it is a plain copy instead, as at the near end of a serial link.
     """
 
     LINE = 32
 
-    def __init__(self, simulator):
+    def __init__(self, simulator, copied=False):
         self.simulator, self.calls = simulator, Counter()
         self.abort_timeout = simulator.abort_timeout
         self.default_timeout = simulator.default_timeout
         self.cache = simulator.memory.copy()
         self._clean = self.cache.copy()
-        self.live, self.closed = set(), False
+        self.live, self.closed, self.copied = set(), False, copied
 
     @property
     def accesses(self):
@@ -167,11 +168,14 @@ class _CachedBuffer(Buffer):
         end = start + inner.array.size
         self.span = slice(start, end)
         self._lines = slice(start - start % spy.LINE, end + -end % spy.LINE)
-        self.array = spy.cache[self.span]
+        self.array, self.copied = spy.cache[self.span], spy.copied
 
     def flush(self):
         self._spy.calls["flush", self.address] += 1
-        self._spy.evict(self._lines)
+        if self.copied:
+            self._inner.array[:] = self.array
+        else:
+            self._spy.evict(self._lines)
 
     def invalidate(self):
         self._spy.calls["invalidate", self.address] += 1
@@ -183,8 +187,8 @@ class _CachedBuffer(Buffer):
         self._inner.release()
 
 
-def open_spied(memory_bytes=1 << 20, **options):
-    return Device(Spy(open_compiled(memory_bytes=memory_bytes, **options).backend))
+def open_spied(copied=False):
+    return Device(Spy(open_compiled(memory_bytes=1 << 20).backend, copied))
 
 
 def check_every_operator(device):
