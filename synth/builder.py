@@ -71,18 +71,20 @@ def build(
 
     _write_sources(design, folder, progress)
     if sources_only:
-        return Build(folder, None, _report(design, folder, f"none. {_advice(makers, folder)}"))
+        return Build(
+            folder, None, _report(design, folder, f"none was made. {_advice(makers, folder)}")
+        )
     flow = next((flow for flow in candidates if not flow.missing()), None)
     if flow is None:
         lacking = " and ".join(str(flow.missing()) for flow in candidates)
         advice = _advice([flow for flow in candidates if flow in makers] or makers, folder)
-        _report(design, folder, f"none: {lacking}. {advice}")
+        _report(design, folder, f"none was made: {lacking}. {advice}")
         raise tools.ToolError(f"no bitstream was made: {lacking}. {advice}")
 
     progress(f"Running {flow.name}, which takes minutes; its logs are in {folder}")
     outcome = flow.run(design, folder)
     if not flow.makes_bitstream:
-        verdict = f"none: {flow.name} makes only a netlist. {_advice(makers, folder)}"
+        verdict = f"none was made: {flow.name} gives only a netlist. {_advice(makers, folder)}"
         return Build(folder, None, _report(design, folder, verdict, flow, outcome))
     return _finish(design, folder, flow, outcome)
 
@@ -133,7 +135,7 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: Outcome) -> 
             why = f"timing was missed at {design.clock_hz / 1e6:g} MHz ({', '.join(misses)})"
         if "setup" in outcome.missed:
             why += f"; this placement reaches {_reached_mhz(design, outcome):.1f} MHz"
-        _report(design, folder, f"none: {why}", flow, outcome)
+        _report(design, folder, f"none was made: {why}", flow, outcome)
         raise tools.ToolError(f"no bitstream was made: {why}; see {folder / REPORT}")
     if not bit.exists():
         raise tools.ToolError(f"{flow.name} finished without writing {bit}")

@@ -75,9 +75,9 @@ class CountFraming(Wrapper):
     """
 
     def __init__(self, core: Any, /) -> None:
+        self.core: Any = core
         if not isinstance(core, (FixedShape, *JOBS)):
             raise TypeError(f"core must be a stream unit or FixedShape, not {type(core).__name__}")
-        self.core: Any = core
         super().__init__(
             core,
             inputs=[bare_beat(self.core.lanes, self.core.element_bits)] * len(input_ports(core)),

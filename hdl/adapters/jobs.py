@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
+from numbers import Real
 from operator import index
 
 from ... import abi
@@ -44,6 +45,8 @@ def crop_job(
 
 
 def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | None = None) -> Job:
+    if not isinstance(scalar, Real | None):
+        raise TypeError(f"scalar must be a number, not {scalar!r}")
     if op == "not" and scalar is not None:
         raise ValueError(f"op 'not' takes no scalar, but got {scalar}")
     hold = 1
@@ -67,7 +70,7 @@ def sequence_expand_job(
     unit: SequenceExpand,
     shapes: list[Shape],
     *,
-    repeats: Sequence[int],
+    repeats: int | Sequence[int],
     lengths: Sequence[int] | None = None,
 ) -> Job:
     _require_shapes(shapes, 1, "SequenceExpand")
@@ -75,7 +78,8 @@ def sequence_expand_job(
     lengths = [1] * rows if lengths is None else [*map(index, lengths)]
     if sum(lengths) != rows:
         raise ValueError(f"lengths add up to {sum(lengths):,}, but the input has {rows:,} rows")
-    repeats = [*repeats] * (len(lengths) if len(repeats) == 1 else 1)
+    repeats = [*repeats] if isinstance(repeats, Iterable) else [repeats]
+    repeats *= len(lengths) if len(repeats) == 1 else 1
     if len(repeats) != len(lengths):
         raise ValueError(
             f"repeats must hold one number, or one for each of the {len(lengths):,} sequences, "

@@ -59,7 +59,7 @@ def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = N
     }
     Path(directory).mkdir(parents=True, exist_ok=True)
     for file, text in files.items():
-        Path(directory, file).write_text(text, encoding="ascii", newline="\n")
+        Path(directory, file).write_text(text, encoding="utf-8", newline="\n")
     return [Path(directory, file) for file in files]
 
 

@@ -47,7 +47,7 @@ def masked(beats):
 def simulate(directory, top, ports, sources, inputs, beats, *, standard="-g2005", cycles=4000):
     """Send ``inputs[bus]``; return the beats of m_axis and the union of status.
 
-    It stops a while after ``beats`` have come. An unknown output bit fails the test.
+    It stops a while after ``beats`` have come. An unknown bit in a kept byte fails the test.
     """
 
     def payload(bus):
@@ -87,8 +87,11 @@ def simulate(directory, top, ports, sources, inputs, beats, *, standard="-g2005"
     check("iverilog", standard, "-s", "bench", "-o", "bench", "bench.v", *sources, cwd=directory)
     rows = [line.split() for line in check("vvp", "-n", "bench", cwd=directory).splitlines()]
     names = [name.removeprefix("m_axis_") for name in shown]
-    received = [dict(zip(names, (int(n, 16) for n in row[1:]))) for row in rows if row[0] == "beat"]
+    received = [dict(zip(names, row[1:])) for row in rows if row[0] == "beat"]
+    for beat in received:
+        if "tkeep" in beat:
+            beat["tdata"] = beat["tdata"][-2 * int(beat["tkeep"], 16).bit_length() :]
     status = 0
     for row in rows:
         status |= int(row[1], 16) if row[0] == "status" else 0
-    return masked(received), status
+    return [{pin: int(digits, 16) for pin, digits in beat.items()} for beat in received], status

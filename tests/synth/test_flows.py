@@ -219,7 +219,7 @@ def test_yosys_keeps_the_engine_between_the_processors_ports(
     options = ["--board", board, "--operators", operators, "--toolchain", "yosys"]
     assert main(["build", *options, "-o", str(tmp_path)]) == 0
     report = capsys.readouterr().out
-    assert "Bitstream   none: yosys makes only a netlist" in report
+    assert "Bitstream   none was made: yosys gives only a netlist" in report
     assert int(re.search(r"LUTs +([\d,]+)", report)[1].replace(",", "")) > 2000
     assert not re.findall("^Warning.*", (tmp_path / "yosys.log").read_text(), re.MULTILINE)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from amaranth import Module
 from amaranth.lib import memory, wiring
@@ -43,10 +45,13 @@ class Sample(wiring.Component):
 
 
 @pytest.mark.synth
-def test_area_of_a_known_circuit():
-    found = measure.area(Sample())
-    assert (found.ram_luts, found.ramb36) == (4, 0.5)
-    assert 16 <= found.logic_luts <= 20
+def test_area_and_median_clock_of_a_known_circuit(monkeypatch):
+    monkeypatch.setattr(measure, "CONFIGURATIONS", {"sample": Sample})
+    found = json.loads(json.dumps(measure.measure_all()))["sample"]
+    assert (found["ram_luts"], found["ramb36"]) == (4, 0.5)
+    assert 16 <= found["logic_luts"] <= 20
+    assert len(found["ecp5_mhz_by_seed"]) == 3
+    assert found["ecp5_mhz"] == sorted(found["ecp5_mhz_by_seed"])[1]
 
 
 @pytest.mark.synth

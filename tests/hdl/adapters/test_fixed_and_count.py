@@ -46,7 +46,7 @@ FIXED = {
         lambda x: expand(x, [2, 0, 3], [1, 2, 3]),
     ),
     "expand-rows": (
-        lambda: FixedShape(SequenceExpand(depth=16), (5, 3), repeats=[2]),
+        lambda: FixedShape(SequenceExpand(depth=16), (5, 3), repeats=2),
         lambda x: expand(x, [2] * 5),
     ),
 }
@@ -164,6 +164,7 @@ def test_count_framing_takes_its_counts_from_each_command(rng, make, jobs, stall
         (Logical, [(2, 3), (1, 3)], {"op": "and"}, "innermost extents 1; not (1, 3)"),
         (Logical, [(2, 3)] * 2, {"op": "not"}, "takes 1 input shape, not 2"),
         (Logical, [(2, 3)], {"op": "not", "scalar": 1}, "takes no scalar"),
+        (Logical, [(2, 3)], {"op": "or", "scalar": "1"}, "scalar must be a number"),
         (Logical, [(2, 3)], {"op": "nand"}, "'nand'"),
         (SequenceExpand, [(3, 2)], {"repeats": [1, 2]}, "each of the 3 sequences"),
         (SequenceExpand, [(3, 2)], {"repeats": [0]}, "always be empty"),
