@@ -128,7 +128,7 @@ def test_writes_a_waveform(name, tmp_path):
     puppet.close()
     text = (tmp_path / "run.vcd").read_text()
     assert " araddr " in text
-    assert " draft " in text
+    assert "$scope module engine $end" in text
     assert f"{0xC0FFEE:b} " in text
 
 
