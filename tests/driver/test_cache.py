@@ -147,13 +147,13 @@ def test_a_neighbour_in_the_same_line_waits_for_the_run(device):
 
 def test_a_stale_copy_is_never_sent_over_a_result():
     with open_spied(copied=True) as device:
-        x = device.empty(8, "u1")
+        x = device.empty(80, "u1")
         pe = ConcatPE(device, inputs=[x])
         pe.apply()
         output = pe.param.output
 
         def result_after(value, *actions):
-            x.write(np.full(8, value, "u1"))
+            x.write(np.full(80, value, "u1"))
             pe.dispatch()
             for action in actions:
                 action()
