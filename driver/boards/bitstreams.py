@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...abi.bitstream import Bitstream
+from ...abi.bitstream import SYNC_WORD, Bitstream
 from ...abi.manifest import STEM, Manifest
 from ...abi.zynq import ZYNQ_FAMILIES
 from ..errors import DeviceError
@@ -41,7 +41,7 @@ class Build:
             raise ValueError(f"bitstream must be a .bit or .bin file, not {str(path)!r}")
         with kernel.explained("read the bitstream"):
             build = cls(path, path.read_bytes(), _manifest_of(path))
-        if hashlib.sha256(build.content).hexdigest() != build.manifest.sha256.get(path.suffix[1:]):
+        if not build._is_as_described():
             raise DeviceError(
                 f"{path} is damaged, or is not the file that {Manifest.path_for(path).name} "
                 "describes; copy both again from one build"
@@ -53,6 +53,23 @@ class Build:
         """Return the bitstream in the form that the FPGA manager takes."""
         is_bin = self.path.suffix == ".bin"
         return self.content if is_bin else Bitstream.parse(self.content).to_bin()
+
+    def _is_as_described(self) -> bool:
+        if self.manifest.sha256:
+            digest = hashlib.sha256(self.content).hexdigest()
+            return digest == self.manifest.sha256.get(self.path.suffix[1:])
+        # The toolchain was run by hand, after the manifest had been written.
+        if self.path.suffix == ".bin":
+            return SYNC_WORD[::-1] in self.content
+        try:
+            part = Bitstream.parse(self.content).part
+        except ValueError:
+            return False
+        return _plain(self.manifest.part).startswith(_plain(part))
+
+
+def _plain(part: str) -> str:
+    return part.lower().removeprefix("xc").replace("-", "")
 
 
 def _manifest_of(bitstream: Path) -> Manifest:

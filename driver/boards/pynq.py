@@ -137,6 +137,10 @@ class PynqBackend(MappedBackend):
         size = nbytes + -nbytes % BUFFER_ALIGNMENT
         try:
             allocation = self._pynq.allocate((size,), "u1", cacheable=True)
+        except AttributeError as error:
+            raise DeviceError(
+                f"PYNQ cannot make a buffer ({error}); it needs numpy 1.x: `pip install 'numpy<2'`"
+            ) from error
         except (RuntimeError, MemoryError) as error:
             if "not downloaded" in str(error):
                 raise DeviceError(
