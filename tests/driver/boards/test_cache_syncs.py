@@ -1,0 +1,207 @@
+"""Every flush and invalidate in the driver is needed: without any one, some result is wrong."""
+
+import ast
+import importlib
+from functools import reduce
+from pathlib import Path
+from types import CodeType
+
+import numpy as np
+import pytest
+
+from streampe import driver
+from streampe.driver import DeviceError
+from support.rigs import Doubler, Rig, doubled, needs_simulator, noise
+from support.serial_board import SerialBoard
+
+pytestmark = needs_simulator
+
+SYNCS = ("flush", "invalidate", "prepare", "refresh", "_for_device.write", "_for_cpu.write")
+
+
+def stored(rig, tensor):
+    """Return the tensor's bytes as another accelerator sees them."""
+    return rig.engine.memory[tensor.device_address - rig.board.memory_base :][: tensor.nbytes]
+
+
+def frames_follow_each_other(rig, device, rng):
+    job = Doubler(device, rng)
+    return job.works() and job.works()
+
+
+def an_output_recycles_dirty_memory(rig, device, rng):
+    x = device.tensor(noise(rng, 8, 6))
+    device.empty((8, 12), np.float16).view()[:] = 1
+    return Doubler(device, rng, x=x).works()
+
+
+def another_accelerator_reads(rig, device, rng):
+    first, second = noise(rng, 2, 40)
+    tensor = device.tensor(first)
+    written = stored(rig, tensor).tobytes()
+    tensor.view()[:] = second
+    tensor.flush()
+    return written + stored(rig, tensor).tobytes() == first.tobytes() + second.tobytes()
+
+
+def another_accelerator_reads_padding(rig, device, rng):
+    tensor = device.empty((1, 3, 1, 1), np.float16, channels_last=True, aligned=True)
+    return not stored(rig, tensor)[6:].any()
+
+
+def another_accelerator_writes(rig, device, rng):
+    tensor = device.empty(40, np.uint8)
+    view, stored(rig, tensor)[:] = tensor.view(), noise(rng, 40, dtype=np.uint8)
+    tensor.invalidate()
+    return view.tobytes() == stored(rig, tensor).tobytes()
+
+
+def wrapped_arrays_are_used_directly(rig, device, rng):
+    x, output = (device.empty((8, n), np.float16).view() for n in (6, 12))
+    job = Doubler(device, rng, x=device.wrap(x), output=device.wrap(output))
+    x[:] = frame = noise(rng, 8, 6)
+    job.pe.dispatch()
+    return output.tobytes() == doubled(frame)
+
+
+def a_wrapped_array_is_read_through_its_tensor(rig, device, rng):
+    array = device.empty(64, np.float16).view()
+    tensor = device.wrap(array)
+    array[:] = frame = noise(rng, 64)
+    return tensor.numpy().tobytes() == frame.tobytes()
+
+
+def patched_result(device, rng, patch):
+    job = Doubler(device, rng)
+    job.pe.dispatch()
+    expected = np.hstack([job.x.numpy()] * 2)
+    expected[0, 2] = 7
+    patch(device.from_address(job.output.device_address + 4, 1, np.float16), job.output)
+    return job.output.numpy().tobytes() == expected.tobytes()
+
+
+def part_of_a_result_is_overwritten(rig, device, rng):
+    return patched_result(device, rng, lambda part, _: part.write(np.float16([7])))
+
+
+def part_of_a_result_is_overwritten_through_a_view(rig, device, rng):
+    def patch(part, whole):
+        part.view()[:] = 7
+        whole.flush()
+
+    return patched_result(device, rng, patch)
+
+
+def the_next_frame_is_prepared_in_the_same_pynq_buffer(rig, device, rng):
+    if rig.pynq is None:
+        return True
+    frames = rig.pynq.allocate((2, 8, 12), np.float16, cacheable=True)
+    job = Doubler(device, rng, output=device.wrap(frames[0]))
+    job.pe.dispatch(wait=False)
+    frames[1] = frame = noise(rng, 8, 12)
+    job.pe.wait()
+    return frames.tobytes() == doubled(job.x.numpy()) + frame.tobytes()
+
+
+EVERYWHERE = [
+    frames_follow_each_other,
+    an_output_recycles_dirty_memory,
+    wrapped_arrays_are_used_directly,
+    a_wrapped_array_is_read_through_its_tensor,
+    part_of_a_result_is_overwritten,
+    part_of_a_result_is_overwritten_through_a_view,
+]
+ON_A_ZYNQ = [
+    another_accelerator_reads,
+    another_accelerator_reads_padding,
+    another_accelerator_writes,
+    the_next_frame_is_prepared_in_the_same_pynq_buffer,
+]
+
+
+def failures(name, folder):
+    """Yield the scenarios that go wrong on the back end ``name``."""
+    rng = np.random.default_rng(0)
+
+    def is_right(scenario, rig, opened):
+        try:
+            with opened() as device:
+                return scenario(rig, device, rng)
+        except DeviceError as error:
+            assert error.fault is not None, "only the engine may object, to stale descriptors"
+            return False
+
+    if name == "serial":
+        with SerialBoard() as board:
+            yield from (each for each in EVERYWHERE if not is_right(each, None, board.open))
+        return
+    with pytest.MonkeyPatch.context() as patch:
+        rig = Rig(name.partition("-")[0], folder / name, patch, "zynq7000", *name.split("-")[1:])
+        try:
+            yield from (
+                each for each in EVERYWHERE + ON_A_ZYNQ if not is_right(each, rig, rig.open)
+            )
+        finally:
+            rig.close()
+
+
+def call_sites():
+    """Yield (file, names down to the function, line) for each statement that syncs."""
+    for path in sorted(Path(driver.__file__).parent.rglob("*.py")):
+        pending = [((), ast.parse(path.read_text()))]
+        for names, node in pending:
+            named = isinstance(node, ast.ClassDef | ast.FunctionDef)
+            pending += [
+                ((*names, node.name) if named else names, n) for n in ast.iter_child_nodes(node)
+            ]
+            calls = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+            if calls and ast.unparse(node.value.func).endswith(SYNCS):
+                yield pytest.param(path, names, node.lineno, id=f"{'.'.join(names)}:{node.lineno}")
+
+
+def remove_statement(monkeypatch, path, names, line):
+    class Remover(ast.NodeTransformer):
+        def visit_Expr(self, node):
+            skipped = ast.copy_location(ast.If(ast.Constant(False), [node], []), node)
+            return skipped if node.lineno == line else node
+
+    tree = ast.fix_missing_locations(Remover().visit(ast.parse(path.read_text())))
+    code = compile(tree, str(path), "exec")
+    for name in names:
+        code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
+    parts = path.relative_to(Path(driver.__file__).parent).with_suffix("").parts
+    module = importlib.import_module(".".join([driver.__name__, *parts]))
+    monkeypatch.setattr(reduce(getattr, names, module), "__code__", code)
+
+
+@pytest.mark.parametrize("name", ["linux", "pynq-3.0.1", "pynq-4.0.0", "serial"])
+def test_with_every_sync_all_is_right(name, tmp_path):
+    assert list(failures(name, tmp_path)) == []
+
+
+def test_the_search_finds_the_syncs_of_every_layer():
+    files = {site.values[0].stem for site in call_sites()}
+    assert files >= {"dma_buffer", "region", "pynq_memory", "memory", "runner", "job", "tensor"}
+
+
+@pytest.mark.parametrize(("path", "names", "line"), list(call_sites()))
+def test_without_any_one_sync_something_is_wrong(path, names, line, tmp_path, monkeypatch):
+    remove_statement(monkeypatch, path, names, line)
+    assert any(any(failures(name, tmp_path)) for name in ("linux", "pynq-4.0.0", "serial"))
+
+
+def test_nothing_is_synced_more_than_once_nor_beyond_its_buffer(rig, rng):
+    device = rig.open()
+    first = Doubler(device, rng)
+    second = Doubler(device, rng, x=first.output)
+    rig.cache.log.clear()
+
+    first.x.write(noise(rng, 8, 6))
+    first.pe.dispatch()
+    second.pe.dispatch()
+    for _ in range(2):
+        second.output.numpy()
+
+    sizes = (4096, 4096) if rig.pynq else (128, 384)
+    offsets = [t.device_address - rig.board.memory_base for t in (first.x, second.output)]
+    assert rig.cache.log == list(zip(("clean", "invalidate"), offsets, sizes))

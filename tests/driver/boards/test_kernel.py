@@ -1,0 +1,35 @@
+"""The system calls that the stand-ins replace, here on ordinary files."""
+
+import os
+
+import numpy as np
+
+from streampe.driver.boards import kernel
+
+
+def test_mappings_are_shared_and_outlive_their_file(tmp_path):
+    (tmp_path / "device").write_bytes(bytes(4096))
+    with kernel.File("/device") as file:
+        words, octets = file.map_words(4096), file.map_bytes(4096)
+    words[1] = np.uint32(0x8765_4321)
+    assert (words.dtype, len(words)) == (np.uint32, 1024)
+    assert octets[4:8].tobytes() == (tmp_path / "device").read_bytes()[4:8] == b"\x21\x43\x65\x87"
+
+
+def test_a_read_gives_up_at_its_deadline(tmp_path):
+    os.mkfifo(tmp_path / "events")
+    with kernel.File("/events") as file:
+        assert file.read(4, 0) == file.read(4, 0.001) == b""
+        file.write(b"abcdef")
+        assert file.read(4, 60) == b"abcd"
+
+
+def test_attributes_and_directories():
+    kernel.make_directory("/class/b")
+    kernel.path("/class/a").touch()
+    kernel.write("/class/a", "on\n")
+    assert (kernel.read_text("/class/a"), kernel.read_text("/class/c")) == ("on", None)
+    assert (kernel.names("/class"), kernel.names("/none")) == (["a", "b"], [])
+    kernel.remove_directory("/class/b")
+    assert kernel.names("/class") == ["a"]
+    assert kernel.contiguous_memory() == "the kernel has no CMA pool"

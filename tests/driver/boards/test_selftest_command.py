@@ -1,0 +1,107 @@
+"""`streampe selftest` on each kind of device."""
+
+import re
+
+import pytest
+
+from streampe.abi import EngineParameters, registers
+from streampe.cli import main
+from support.rigs import needs_simulator
+from support.serial_board import SerialBoard
+from support.zynq_board import BIN
+
+pytestmark = needs_simulator
+
+RATES = r"(?: +[\d,.]+){3}  (?:numpy|engine)"
+
+
+def selftest(capsys, *arguments):
+    status = main(["selftest", *map(str, arguments)])
+    return status, *capsys.readouterr()
+
+
+def assert_passed(status, out, err):
+    assert status == 0, out + err
+    assert len(re.findall(r"^\S.* ok$", out, re.MULTILINE)) == 17
+    for workload in "concat, 3\\+1 channels +2,048", "logical_and +512", "sequence_expand +2,560":
+        assert re.search(f"^{workload} +[1-9][\\d,]*{RATES}", out, re.MULTILINE)
+    assert out.endswith("The selftest passed.\n")
+
+
+def test_in_simulation(capsys):
+    status, out, err = selftest(capsys, "--patience", 0)
+    assert_passed(status, out, err)
+    assert "speeds of the simulation" in out
+
+
+def test_on_a_zynq_sizes_grow_until_memory_ends(rig, capsys):
+    flags = "--device", rig.name, "--bitstream", rig.bitstream, "--patience", "inf"
+    status, out, err = selftest(capsys, *flags)
+    assert_passed(status, out, err)
+    assert re.findall(r"3\+1 channels +(\S+)", out) == ["2,048", "32,768"]
+    assert "simulation" not in out
+
+
+@pytest.mark.verify
+def test_over_serial(capsys):
+    with SerialBoard() as board:
+        flags = "--device", "serial", "--port", board.port, "--baud", 3_000_000, "--patience", 0
+        assert_passed(*selftest(capsys, *flags))
+
+
+def test_wrong_bytes_fail(make_rig, capsys):
+    rig = make_rig("linux")
+    rig.cache.invalidate = lambda offset, nbytes: None
+    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", rig.bitstream, "--poll")
+    assert status == 1
+    assert re.search(r"^crop +FAILED: \d+ of 160 bytes differ; byte \d+ is 0x", out, re.MULTILINE)
+    assert "MB/s" not in out
+    assert out.endswith("The selftest FAILED.\n")
+
+
+def test_wrong_bytes_in_large_tensors_alone_fail(make_rig, capsys):
+    rig = make_rig("linux")
+    invalidate = rig.cache.invalidate
+    rig.cache.invalidate = lambda offset, nbytes: invalidate(offset, min(nbytes, 2048))
+    flags = "--device", "linux", "--bitstream", rig.bitstream, "--patience", 0
+    status, out, _ = selftest(capsys, *flags)
+    assert status == 1
+    assert re.findall(r"^(\w+) .*FAILED: (.*)", out, re.MULTILINE) == [
+        ("sequence_expand", "the result is not numpy's")
+    ]
+
+
+def test_a_fault_of_the_engine_fails(make_rig, capsys):
+    rig = make_rig("linux")
+    rig.engine.fail("write", 0, 1 << 32)
+    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", rig.bitstream)
+    assert status == 1
+    assert out.count("FAILED: memory answered a write with an error") == 17
+
+
+def test_units_that_the_engine_lacks_are_left_out(make_rig, capsys):
+    rig = make_rig("pynq")
+    rig.pynq.load_overlay(BIN)
+    lacking = EngineParameters(operators=["concat", "crop"])
+    rig.board.overrides[registers.CONFIG.offset] = registers.encode_config(lacking)
+    flags = "--device", "pynq", "--address", "0x40000000", "--interrupt", "fabric", "--patience", 0
+    status, out, _ = selftest(capsys, *flags)
+    assert status == 0
+    assert out.count("not in this engine") == 11
+    assert out.count("sequence_expand") == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--port", "COM3"], "--port needs --device serial, not sim"),
+        (["--device", "pynq", "--poll", "--interrupt", "a"], "--poll or --interrupt, not both"),
+        (["--device", "serial"], "port must name a serial port"),
+        (["--device", "linux"], "no UIO device named 'streampe'"),
+        (["--patience", "-1"], "--patience must not be negative"),
+    ],
+)
+def test_a_refusal_is_one_line(capsys, flags, message):
+    status, out, err = selftest(capsys, *flags)
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
