@@ -3,9 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
+JOBS ?= 100000
+SEED ?= 0
 PACKAGES := abi cli driver golden hdl sim synth
 
-.PHONY: demo test lint synth verify soak bench clean
+.PHONY: demo test lint synth verify soak mutate bench docs clean
 
 demo: $(VENV)/.has-sim
 	@$(BIN)/streampe demo
@@ -24,6 +26,15 @@ synth: $(VENV)/.has-verify
 
 verify: $(VENV)/.has-verify
 	$(PYTEST) -m verify
+
+soak: $(VENV)/.has-test
+	PYTHONPATH=tests $(BIN)/python -m support.soak --jobs $(JOBS) --seed $(SEED)
+
+mutate: $(VENV)/.has-test
+	PYTHONPATH=tests $(BIN)/python -m support.mutate --seed $(SEED)
+
+docs: $(VENV)/.has-sim
+	$(BIN)/python docs/generate.py
 
 bench: $(VENV)/.has-sim
 	@$(BIN)/streampe bench

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
     database=None,
+    # Most examples are seeds, which a smaller one does not make simpler.
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")

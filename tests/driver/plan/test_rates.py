@@ -1,0 +1,81 @@
+"""Shapes that nobody tuned for come within 1.05 x their bound + 400 cycles."""
+
+import numpy as np
+import pytest
+
+from streampe.sim.benchmark import workload as kinds
+from streampe.sim.benchmark.bounds import Bus
+from support.driver import open_compiled
+
+ELEMENTS = 60_000
+
+
+@pytest.fixture(scope="module")
+def device():
+    with open_compiled() as device:
+        yield device
+
+
+def extent(rng, most):
+    """Favour small extents, where engines are slow."""
+    return int(np.exp(rng.uniform(0, np.log(most + 1))))
+
+
+def concat(rng):
+    widths = [extent(rng, 500) for _ in range(rng.integers(2, 5))]
+    dtype = rng.choice(["float16", "float16", "float32", "int64"])
+    rows = max(ELEMENTS // sum(widths) * 2 // np.dtype(dtype).itemsize, 1)
+    return kinds.Concat("concat", [(rows, width) for width in widths], 1, dtype=dtype)
+
+
+def wide_concat(rng):
+    widths = [int(width) for width in rng.integers(170, 700, rng.integers(5, 9))]
+    return kinds.Concat("wide", [(40, width) for width in widths], 1, dtype="uint8")
+
+
+def aligned_concat(rng):
+    channels, width = (
+        [extent(rng, 70) for _ in range(rng.integers(2, 5))],
+        int(rng.integers(13, 60)),
+    )
+    height = max(ELEMENTS // (sum(channels) * width), 1)
+    shapes = [(1, each, height, width) for each in channels]
+    return kinds.Concat("aligned", shapes, 1, channels_last=True, aligned=True)
+
+
+def crop(rng):
+    inner = [extent(rng, 40) for _ in range(rng.integers(1, 4))]
+    source = (max(ELEMENTS // int(np.prod(inner)), 1), *inner)
+    shape = [int(rng.integers(max(n // 3, 1), n + 1)) for n in source]
+    offsets = [int(rng.integers(0, n - kept + 1)) for n, kept in zip(source, shape)]
+    return kinds.Crop("crop", [source], tuple(offsets), tuple(shape))
+
+
+def logical(rng):
+    dtype = rng.choice(["bool", "float16", "float32", "int64"])
+    columns = int(rng.integers(200, 400))
+    rows = 50_000 // (columns * np.dtype(dtype).itemsize)
+    other = [(rows, columns), (rows, 1), (1, columns), (1, 1)][rng.integers(4)]
+    return kinds.Logical(
+        "xor", [(rows, columns), other][:: rng.choice([1, -1])], "logical_xor", dtype=dtype
+    )
+
+
+def expand(rng):
+    width, most = extent(rng, 6000), rng.choice([1, 1, 2, 5])
+    repeats = rng.integers(0, most + 1, max(20_000 // max(width, 4), 4)).tolist()
+    return kinds.SequenceExpand("expand", [(len(repeats), width)], [1, *repeats[1:]])
+
+
+@pytest.mark.parametrize("make", [concat, wide_concat, aligned_concat, crop, logical, expand])
+@pytest.mark.parametrize(
+    "seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.verify)], ids=["few", "many"]
+)
+def test_any_shape_is_near_its_bound(device, make, seeds):
+    slow = []
+    for seed in seeds:
+        workload = make(np.random.default_rng(seed))
+        cycles, bound = workload.run(device), workload.bound(Bus())
+        if cycles > 1.05 * bound + 400:
+            slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
+    assert not slow, "\n".join(slow)

@@ -1,0 +1,22 @@
+"""Random shapes, types, layouts and byte addresses, checked on the raw bytes of memory."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from support.driver import open_compiled
+from support.random_jobs import JOBS
+from support.rig import ENGINES
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def device(request):
+    with open_compiled(**ENGINES[request.param]) as device:
+        yield device
+
+
+@pytest.mark.parametrize("job", JOBS)
+@settings(max_examples=120)
+@given(seed=st.integers(0, 2**31 - 1))
+def test_memory_holds_goldens_bytes_and_nothing_else_changes(device, job, seed):
+    job(device, seed)

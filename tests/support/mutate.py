@@ -1,0 +1,184 @@
+"""Plant small faults in hdl/ and driver/, one at a time, and see whether the tests catch them.
+
+Every operator, comparison and small integer is a candidate. Those whose hash is lowest are
+planted, so the choice is nobody's, and edits elsewhere do not change it.
+"""
+
+import argparse
+import ast
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+EQUIVALENT = json.loads(Path(__file__).with_name("equivalent_mutants.json").read_text())
+"""Mutants that change no behaviour, each with the reason, model-labelled."""
+
+REQUIRED_SHARE = 0.95
+TIMEOUT_SECONDS = 900
+
+SWAPS = {
+    ast.BitAnd: ast.BitOr,
+    ast.BitOr: ast.BitAnd,
+    ast.BitXor: ast.BitOr,
+    ast.Add: ast.Sub,
+    ast.Sub: ast.Add,
+    ast.Mult: ast.Add,
+    ast.And: ast.Or,
+    ast.Or: ast.And,
+    ast.Eq: ast.NotEq,
+    ast.NotEq: ast.Eq,
+    ast.Lt: ast.LtE,
+    ast.LtE: ast.Lt,
+    ast.Gt: ast.GtE,
+    ast.GtE: ast.Gt,
+}
+
+ENGINE_TESTS = ["hdl/engine", "driver/test_properties.py", "driver/plan/test_rates.py"]
+TESTS = {
+    "hdl/units/predicate": ["hdl/units/test_logical.py"],
+    "hdl/units/results": ["hdl/units/test_logical.py"],
+    "hdl/units/": ["hdl/units/test_{stem}.py"],
+    "hdl/parts/": ["hdl/parts", "hdl/units", *ENGINE_TESTS],
+    "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE_TESTS],
+    "hdl/axi": ENGINE_TESTS,
+    "hdl/": ["{folder}"],
+    "driver/plan/": ["driver/plan", "driver/test_properties.py"],
+    "driver/boards/": ["driver/boards"],
+    "driver/": ["driver/test_{stem}.py", "driver", "cli"],
+}
+"""The tests to run for the first prefix that matches, likeliest first."""
+
+
+@dataclass(frozen=True)
+class Mutant:
+    path: str
+    line: int
+    name: str
+    """Stays the same when lines move."""
+    start: int
+    end: int
+    replacement: str
+
+    def plant(self, root):
+        source = (ROOT / self.path).read_bytes()
+        changed = source[: self.start] + f"({self.replacement})".encode() + source[self.end :]
+        (root / self.path).write_bytes(changed)
+
+    def tests(self):
+        path = Path(self.path)
+        patterns = next(tests for prefix, tests in TESTS.items() if self.path.startswith(prefix))
+        names = (f"tests/{each.format(stem=path.stem, folder=path.parent)}" for each in patterns)
+        return [name for name in names if (ROOT / name).exists()]
+
+
+def variants(node):
+    if isinstance(node, ast.BinOp) and type(node.op) in SWAPS:
+        yield ast.BinOp(node.left, SWAPS[type(node.op)](), node.right)
+    elif isinstance(node, ast.BoolOp):
+        yield ast.BoolOp(SWAPS[type(node.op)](), node.values)
+    elif isinstance(node, ast.Compare) and type(node.ops[0]) in SWAPS:
+        yield ast.Compare(node.left, [SWAPS[type(node.ops[0])](), *node.ops[1:]], node.comparators)
+    elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Invert | ast.Not):
+        yield node.operand
+    elif isinstance(node, ast.Constant) and type(node.value) is int and node.value <= 8:
+        yield ast.Constant(node.value ^ 1)
+
+
+def executed(node):
+    """Yield the nodes below ``node``, without annotations and messages."""
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            skipped = field in ("annotation", "returns") or isinstance(child, ast.JoinedStr)
+            if isinstance(child, ast.AST) and not skipped:
+                yield child
+                yield from executed(child)
+
+
+def candidates(path):
+    source = (ROOT / path).read_bytes()
+    lines, starts = source.splitlines(keepends=True), [0]
+    for line in lines:
+        starts.append(starts[-1] + len(line))
+    for node in executed(ast.parse(source)):
+        for variant in map(ast.unparse, variants(node)):
+            line = lines[node.lineno - 1]
+            column = node.col_offset - (len(line) - len(line.lstrip()))
+            name = f"{path}: {line.decode().strip()} @{column} -> {variant}"
+            start = starts[node.lineno - 1] + node.col_offset
+            end = starts[node.end_lineno - 1] + node.end_col_offset
+            yield Mutant(path, node.lineno, name, start, end, variant)
+
+
+def choose(count, seed):
+    """Return ``count`` mutants, half from hdl/ and half from driver/."""
+    chosen = []
+    for folder, share in ("hdl", count - count // 2), ("driver", count // 2):
+        paths = sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))
+        found = {mutant.name: mutant for path in paths for mutant in candidates(path)}
+        order = sorted(found, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+        chosen += [found[name] for name in order[:share]]
+    return chosen
+
+
+def tests_fail(tests, mutant=None):
+    """Run ``tests`` on a copy of the project. Hanging is failing."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder, "streampe")
+        shutil.copytree(ROOT, root, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+        if mutant:
+            mutant.plant(root)
+        process = subprocess.Popen(
+            [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "no:cacheprovider", *tests],
+            cwd=root,
+            env={**os.environ, "PYTHONPATH": folder},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            return process.wait(TIMEOUT_SECONDS) != 0
+        except subprocess.TimeoutExpired:
+            return True
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--count", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", help="plant just these, each given as FILE:LINE")
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    args = parser.parse_args()
+    mutants = choose(args.count, args.seed)
+    mutants = [m for m in mutants if not args.only or f"{m.path}:{m.line}" in args.only]
+    if tests_fail(["tests/hdl/parts", "tests/driver/test_arena.py"]):
+        sys.exit("the tests fail on an unchanged copy, so their failing would prove nothing")
+
+    def verdict(mutant):
+        if mutant.name in EQUIVALENT:
+            return "equivalent"
+        return "caught" if tests_fail(mutant.tests(), mutant) else "SURVIVED"
+
+    verdicts = []
+    with ThreadPoolExecutor(args.workers) as pool:
+        for mutant, outcome in zip(mutants, pool.map(verdict, mutants)):
+            verdicts.append(outcome)
+            print(f"{outcome:10} line {mutant.line:<4} {mutant.name}", flush=True)
+    caught, survived = verdicts.count("caught"), verdicts.count("SURVIVED")
+    print(f"{caught} caught, {survived} survived, {verdicts.count('equivalent')} equivalent")
+    return caught < REQUIRED_SHARE * (caught + survived)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

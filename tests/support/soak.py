@@ -1,0 +1,45 @@
+"""Run seeded random jobs against golden, and print the seed of each failure."""
+
+import argparse
+import sys
+
+from streampe.driver import open_device
+from support.random_jobs import JOBS
+from support.rig import ENGINES
+
+
+def soak(seeds, report=print):
+    """Return the seeds that failed. A seed fixes the engine, the operator and all the rest."""
+    failed = []
+    for index, (name, parameters) in enumerate(ENGINES.items()):
+        with open_device("cxxrtl", progress=False, **parameters) as device:
+            for seed in seeds:
+                turn, engine = divmod(seed, len(ENGINES))
+                if engine != index:
+                    continue
+                job = JOBS[turn % len(JOBS)]
+                try:
+                    job(device, seed)
+                except Exception as error:
+                    failed.append(seed)
+                    report(f"seed {seed} failed ({job.__name__}, {name}): {error!r}")
+                    device.backend.reset()
+                if turn % 5000 == 4999:
+                    report(f"{name}: reached seed {seed:,}")
+    return failed
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--seed", type=int, default=0, help="of the first job")
+    args = parser.parse_args()
+    failed = soak(range(args.seed, args.seed + args.jobs), lambda line: print(line, flush=True))
+    print(f"{args.jobs - len(failed)} passed, {len(failed)} failed")
+    if failed:
+        print(f"repeat one with: make soak SEED={failed[0]} JOBS=1")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
