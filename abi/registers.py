@@ -145,7 +145,7 @@ STEP = _register(
         "index", STEP_BITS, "Descriptors completed; after a fault, the index of the one at fault"
     ),
 )
-CYCLES = _register("CYCLES", "r", "Clocks from the doorbell to the end of the run")
+CYCLES = _register("CYCLES", "r", "Clocks from the doorbell until the last write response is seen")
 READ_BEATS = _register("READ_BEATS", "r", "Words read in the run, descriptors included")
 WRITE_BEATS = _register("WRITE_BEATS", "r", "Words written in the run")
 

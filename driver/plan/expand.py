@@ -148,7 +148,7 @@ def _code_table(copies: Counts) -> bytes:
 def _chain(
     copies: Counts, limit: int
 ) -> tuple[npt.NDArray[np.intp], Counts, npt.NDArray[np.bool_]]:
-    """Split counts into parts up to ``limit``; return each part's owner, size and if more follow."""
+    """Split counts into parts up to ``limit``; return their owners, sizes and `again` flags."""
     parts = np.maximum(-(-copies // limit), 1)
     owners = np.repeat(np.arange(len(copies)), parts.astype(np.intp))
     left = copies[owners] - limit * (np.arange(len(owners)) - _offsets(parts)[owners])

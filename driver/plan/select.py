@@ -1,4 +1,4 @@
-"""Plan a crop, a slice or one part of a split: jump over wide gaps, and read through narrow ones."""
+"""Plan a crop, a slice or a part of a split: jump over wide gaps, read through narrow ones."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _steps(source: Pattern, wanted: View, output: View, engine: EngineParameters
 
 
 def _read_throughs(exact: Pattern, floor: int) -> Iterator[_Reading]:
-    """Yield the readings that turn the innermost loops into windows, never going below ``floor``."""
+    """Yield readings that turn the innermost loops into windows and start at ``floor`` or above."""
     kept, period, spans = exact.length, 1, []
     for depth, loop in enumerate(exact.loops[:ENGINE_CROP_DIMENSIONS], start=1):
         if loop.stride % period or loop.stride < kept:

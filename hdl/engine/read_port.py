@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Module, Mux, Signal
-from amaranth.lib import data, stream, wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import EngineParameters
@@ -65,8 +65,8 @@ class ReadPort(wiring.Component):
         chosen = Mux(self.urgent.valid, self.urgent.payload, self.i.payload)
         request = Signal.like(self.i.payload, reset_less=True)
         with m.If(~self.ar.valid):
-            m.d.sync += request.eq(data.View(request.shape(), chosen))
-        m.d.sync += [self.ar.valid.eq(issuing | self.ar.valid & ~self.ar.ready)]
+            m.d.sync += request.eq(chosen)
+        m.d.sync += self.ar.valid.eq(issuing | self.ar.valid & ~self.ar.ready)
         m.d.sync += tags.i.valid.eq(issuing)
         m.d.comb += [*drive_request(self.ar, request, self._engine), tags.i.payload.eq(request.tag)]
 

@@ -20,7 +20,7 @@ from .shapes import WORD, body, packed_layout, read_beat_layout, read_request_la
 from .walker import Walker
 
 CHANNEL_WORDS = 2 * (MAX_LOOKAHEAD + 1)
-"""The lookahead, and ample room for the few bursts that are granted before it is seen to be used."""
+"""The lookahead, and ample room for the few bursts granted while ``owed`` catches up."""
 
 
 class Reader(wiring.Component):
@@ -29,7 +29,7 @@ class Reader(wiring.Component):
     A channel requests bursts while no more than its lookahead is on its way or waiting. That
     reserves space for all data, and shares the bus in proportion to the lookaheads.
 
-    Latency: five clocks to a request, six from ``beat``. Throughput: a word per clock in all.
+    Latency: six clocks to a request, six from ``beat``. Throughput: a word per clock in all.
     """
 
     words: Any

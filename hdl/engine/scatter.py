@@ -52,7 +52,7 @@ class Scatter(wiring.Component):
         m.submodules.queue = queue = LaneQueue(
             lanes=size, element_bits=8, note_bits=RESULT_NOTE.size
         )
-        m.d.comb += [*assign(queue.i, valid=self.i.valid, payload=self.i.payload)]
+        m.d.comb += assign(queue.i, valid=self.i.valid, payload=self.i.payload)
         m.d.comb += self.i.room.eq(queue.i.room)
 
         advance, go = Signal(), Signal()

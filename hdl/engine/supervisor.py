@@ -80,17 +80,19 @@ class Supervisor(wiring.Component):
             with m.If(settled):
                 m.d.sync += [*assign(status, busy=0, done=1), *assign(self, clear=1, stop=0)]
         with m.Elif(status.busy):
-            for ended, fault in reversed(
-                [
-                    (self.fault.any(), self.fault),
-                    (self.events.finished | order.valid & order.empty, Fault.NONE),
-                    (self.orders.abort, Fault.ABORTED),
-                    (still[-1], Fault.STALLED),
-                ]
-            ):
-                with m.If(ended):
-                    m.d.sync += [self.stop.eq(1), status.fault.eq(fault)]
+            finished = self.events.finished | order.valid & order.empty
+            m.d.sync += self.stop.eq(self.fault.any() | finished | self.orders.abort | still[-1])
+            with m.If(self.fault.any() | finished):
+                m.d.sync += status.fault.eq(self.fault)
+            with m.Elif(self.orders.abort):
+                m.d.sync += status.fault.eq(Fault.ABORTED)
+            with m.Elif(still[-1]):
+                m.d.sync += status.fault.eq(Fault.STALLED)
+        self._count(m, restart=order.valid)
+        return m
 
+    def _count(self, m: Module, restart: Signal) -> None:
+        status = self.report.status
         seen = stage(m, "seen", 1, advance=1, read=self.events.read, wrote=self.events.wrote)
         counters = [
             (self.report.cycles.value, status.busy & ~self.stop),
@@ -99,15 +101,14 @@ class Supervisor(wiring.Component):
             (self.report.step.index, self.events.retired),
         ]
         for counter, counting in counters:
-            with m.If(order.valid):
+            with m.If(restart):
                 m.d.sync += counter.eq(0)
             with m.Elif(counting):
                 m.d.sync += counter.eq(counter + 1)
 
         halfway = Signal()
-        m.d.sync += halfway.eq(self.report.cycles.value[-1] & ~order.valid)
-        with m.If(order.valid):
+        m.d.sync += halfway.eq(self.report.cycles.value[-1] & ~restart)
+        with m.If(restart):
             m.d.sync += status.wrapped.eq(0)
         with m.Elif(halfway & ~self.report.cycles.value[-1]):
             m.d.sync += status.wrapped.eq(1)
-        return m

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Module, Signal
-from amaranth.lib import stream, wiring
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.descriptors import BODY_BITS, Kind, Operator
@@ -50,105 +50,121 @@ class Switchyard(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        engine = self._engine
         m.submodules.queue = queue = Fifo(WORD, depth=32)
-        m.submodules.narrow = narrow = Narrow(engine)
+        m.submodules.narrow = narrow = Narrow(self._engine)
         wiring.connect(m, wiring.flipped(self.words), queue.i)
         wiring.connect(m, narrow.o, wiring.flipped(self.o))
-        channels = [Widen(engine) for _ in self.i]
+        channels = [Widen(self._engine) for _ in self.i]
         for k, (port, channel) in enumerate(zip(self.i, channels)):
             m.submodules[f"widen{k}"] = channel
             wiring.connect(m, wiring.flipped(port), channel.i)
-        units, misframed, moving = self._add_units(m)
+        units = [_BUILDERS[name](m, self._engine) for name in self._engine.operators]
 
-        # Assemble the next step.
-        word = queue.o.payload
-        upcoming = Signal(body(word, Kind.STEP).shape(), reset_less=True)
-        width = max(len(cmd.payload.as_value()) for cmd, _, _ in units.values())
-        command, assembled = Signal(max(width, BODY_BITS), reset_less=True), Signal()
-        m.d.comb += queue.o.ready.eq(~assembled)
-        with m.If(queue.o.valid & ~assembled):
-            m.d.sync += [assembled.eq(word.last), command.eq(Cat(word.body, command))]
-            with m.If(word.kind == Kind.STEP):
-                m.d.sync += upcoming.eq(word.body)
+        room, result = narrow.i.room, Signal.like(channels[0].o.payload)
+        step = _launch(m, queue.o, units, finishing=narrow.i.valid & result.last)
 
-        # Launch it.
-        busy, copying, narrowing = Signal(), Signal(), Signal(reset_less=True)
-        selected = Signal(range(len(units)), reset_less=True)
-        with m.If(assembled & ~busy):
-            m.d.sync += [busy.eq(1), narrowing.eq(upcoming.narrow)]
-            with m.If(upcoming.operator == Operator.COPY):
-                m.d.sync += [copying.eq(1), assembled.eq(0)]
-            for index, (operator, (cmd, _, _)) in enumerate(units.items()):
-                with m.If(upcoming.operator == operator):
-                    m.d.sync += [cmd.valid.eq(1), selected.eq(index)]
-        for cmd, _, _ in units.values():
-            m.d.comb += cmd.payload.eq(command)
-            with m.If(cmd.valid & cmd.ready):
-                m.d.sync += [cmd.valid.eq(0), assembled.eq(0)]
-
-        # Connect the channels to the units, and the result to the writer.
-        room = narrow.i.room
-        takers = [[copying & room], *([] for _ in channels[1:])]
-        for _, inputs, output in units.values():
-            m.d.comb += output.ready.eq(room)
-            for channel, taker, port in zip(channels, takers, inputs):
+        takers = [[step.copying & room], *([] for _ in channels[1:])]
+        for unit in units:
+            m.d.comb += unit.o.ready.eq(room)
+            for channel, taker, port in zip(channels, takers, unit.inputs):
                 m.d.comb += assign(port, valid=channel.o.valid, payload=channel.o.payload)
                 taker.append(port.ready)
         for channel, taker in zip(channels, takers):
             m.d.comb += channel.o.ready.eq(Cat(taker).any())
 
-        outputs = [output for _, _, output in units.values()]
-        result = Signal.like(channels[0].o.payload)
-        m.d.comb += result.eq(
-            choose(copying, [choose(selected, [o.payload for o in outputs]), channels[0].o.payload])
-        )
-        offered = Cat(copying & channels[0].o.valid, *(output.valid for output in outputs)).any()
-        with m.If(offered & room & result.last):
-            m.d.sync += [busy.eq(0), copying.eq(0)]
-
         taken = Cat(channel.o.valid & channel.o.ready for channel in channels)
-        spoilt, faulty = Signal(), Signal()
+        spoilt, misframed = Signal(), Signal()
         m.d.sync += [
             spoilt.eq(spoilt | (taken & Cat(channel.spoilt for channel in channels)).any()),
-            faulty.eq(faulty | misframed),
-            self.moving.eq(taken.any() | moving),
+            misframed.eq(misframed | Cat(unit.faults for unit in units).any()),
+            self.moving.eq(Cat(taken, *(unit.moving for unit in units)).any()),
         ]
+
+        processed = choose(step.unit, [unit.o.payload for unit in units])
+        offered = Cat(step.copying & channels[0].o.valid, *(unit.o.valid for unit in units)).any()
         m.d.comb += [
-            *assign(narrow, narrow=narrowing),
-            *assign(narrow.i, valid=offered & room),
+            result.eq(Mux(step.copying, channels[0].o.payload, processed)),
+            narrow.narrow.eq(step.narrow),
+            narrow.i.valid.eq(offered & room),
             narrow.i.payload.data.eq(result.data),
             *assign(
                 narrow.i.payload.note,
                 last=result.last,
-                spoilt=spoilt | copying & channels[0].spoilt,
-                misframed=faulty,
+                spoilt=spoilt | step.copying & channels[0].spoilt,
+                misframed=misframed,
             ),
         ]
         return m
 
-    def _add_units(self, m: Module) -> tuple[dict[Operator, tuple[Any, list[Any], Any]], Any, Any]:
-        """Return each unit's (command, inputs, output), any unit's fault, and unseen progress."""
-        engine, lanes = self._engine, self._engine.lanes
-        units: dict[Operator, tuple[Any, list[Any], Any]] = {}
-        faults, moving = [], 0
-        if "concat" in engine.operators:
-            m.submodules.concat = concat = Concat(inputs=engine.inputs, lanes=lanes)
-            units[Operator.CONCAT] = concat.cmd, concat.i, concat.o
-            faults.append(concat.status)
-        if "crop" in engine.operators:
-            m.submodules.crop = crop = Crop(dimensions=ENGINE_CROP_DIMENSIONS, lanes=lanes)
-            units[Operator.CROP] = crop.cmd, [crop.i], crop.o
-            faults.append(crop.status)
-        if "logical" in engine.operators:
-            m.submodules.logical = logical = Logical(lanes=lanes)
-            units[Operator.LOGICAL] = logical.cmd, [logical.x, logical.y], logical.o
-            faults.append(logical.status)
-        if "sequence_expand" in engine.operators:
-            m.submodules.expand = expand = SequenceExpand(lanes=lanes, depth=engine.expand_depth)
-            m.submodules.table = table = TableReader(lanes=lanes)
-            wiring.connect(m, table.o, expand.cmd)
-            units[Operator.SEQUENCE_EXPAND] = table.cmd, [expand.i, table.i], expand.o
-            faults += [expand.status, table.misframed]
-            moving = table.o.valid & table.o.ready
-        return units, Cat(faults).any(), moving
+
+class _Unit(NamedTuple):
+    """A unit's ports. ``moving`` is progress that takes nothing from a channel."""
+
+    operator: Operator
+    cmd: Any
+    inputs: list[Any]
+    o: Any
+    faults: Any
+    moving: Any = False
+
+
+def _launch(m: Module, words: Any, units: list[_Unit], finishing: Value) -> Any:
+    """Assemble each step from ``words`` and command its unit; return the step that is running."""
+    word = words.payload
+    upcoming = Signal(body(word, Kind.STEP).shape(), reset_less=True)
+    width = max(unit.cmd.payload.shape().size for unit in units)
+    command, assembled = Signal(max(width, BODY_BITS), reset_less=True), Signal()
+    m.d.comb += words.ready.eq(~assembled)
+    with m.If(words.valid & ~assembled):
+        m.d.sync += [assembled.eq(word.last), command.eq(Cat(word.body, command))]
+        with m.If(word.kind == Kind.STEP):
+            m.d.sync += upcoming.eq(word.body)
+
+    step = Signal(
+        data.StructLayout({"busy": 1, "copying": 1, "narrow": 1, "unit": range(len(units))})
+    )
+    with m.If(assembled & ~step.busy):
+        m.d.sync += assign(step, busy=1, narrow=upcoming.narrow)
+        with m.If(upcoming.operator == Operator.COPY):
+            m.d.sync += [step.copying.eq(1), assembled.eq(0)]
+        for index, unit in enumerate(units):
+            with m.If(upcoming.operator == unit.operator):
+                m.d.sync += [unit.cmd.valid.eq(1), step.unit.eq(index)]
+    for unit in units:
+        m.d.comb += unit.cmd.payload.eq(command)
+        with m.If(unit.cmd.valid & unit.cmd.ready):
+            m.d.sync += [unit.cmd.valid.eq(0), assembled.eq(0)]
+    with m.If(finishing):
+        m.d.sync += assign(step, busy=0, copying=0)
+    return step
+
+
+def _concat(m: Module, engine: EngineParameters) -> _Unit:
+    m.submodules.concat = unit = Concat(inputs=engine.inputs, lanes=engine.lanes)
+    return _Unit(Operator.CONCAT, unit.cmd, unit.i, unit.o, unit.status)
+
+
+def _crop(m: Module, engine: EngineParameters) -> _Unit:
+    m.submodules.crop = unit = Crop(dimensions=ENGINE_CROP_DIMENSIONS, lanes=engine.lanes)
+    return _Unit(Operator.CROP, unit.cmd, [unit.i], unit.o, unit.status)
+
+
+def _logical(m: Module, engine: EngineParameters) -> _Unit:
+    m.submodules.logical = unit = Logical(lanes=engine.lanes)
+    return _Unit(Operator.LOGICAL, unit.cmd, [unit.x, unit.y], unit.o, unit.status)
+
+
+def _sequence_expand(m: Module, engine: EngineParameters) -> _Unit:
+    m.submodules.expand = unit = SequenceExpand(lanes=engine.lanes, depth=engine.expand_depth)
+    m.submodules.table = table = TableReader(lanes=engine.lanes)
+    wiring.connect(m, table.o, unit.cmd)
+    faults, moving = Cat(unit.status, table.misframed), table.o.valid & table.o.ready
+    return _Unit(Operator.SEQUENCE_EXPAND, table.cmd, [unit.i, table.i], unit.o, faults, moving)
+
+
+_BUILDERS = {
+    "concat": _concat,
+    "crop": _crop,
+    "logical": _logical,
+    "sequence_expand": _sequence_expand,
+}

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
-from amaranth.utils import ceil_log2, exact_log2
+from amaranth.utils import exact_log2
 
-from ...abi.descriptors import MAX_LOOPS, Kind
+from ...abi.descriptors import MAX_LOOPS
 from ...abi.parameters import COUNT_BITS, MAX_BURST_BEATS, PAGE_BYTES, EngineParameters
 from ..parts.logic import choose, lookup, mask_from
 from ..parts.ram import Ram
 from ..parts.stage import assign, carry, stage
-from .shapes import WORD, body, request_fields
+from .patterns import LEVEL_BITS, PatternStore
+from .shapes import WORD, request_fields
 
-LEVEL_BITS = ceil_log2(MAX_LOOPS)
 NEAR_BITS = 9
 """A run with less than 2^NEAR_BITS bytes left is near enough to its end for narrow arithmetic."""
 
 PROGRESS = data.StructLayout({"ended": MAX_LOOPS, "begun": MAX_LOOPS, "mid_run": 1})
 """Which loops are in their last iteration, and which are past their first. Clearing ``begun``
 restarts a loop, so a carry through any number of loops costs no more than a single step."""
+
+PLACE = data.StructLayout({"address": 32, "left": COUNT_BITS, "progress": PROGRESS})
+"""Where a channel stands in its pattern; ``left`` is the run's remaining bytes less one."""
 
 
 def burst_layout(engine: EngineParameters, channels: int) -> data.StructLayout:
@@ -45,9 +48,10 @@ class Walker(wiring.Component):
     """Take one step's patterns from ``i``, then walk them in turn, a burst at a time.
 
     Only ``eligible`` channels get a turn. Whatever the words say, a burst has 1 to 16 beats and
-    stays within a 4 KiB page. All channels share one datapath and keep their state in LUT RAM.
+    stays within a 4 KiB page. All channels share one datapath and keep their place in LUT RAM.
+    A turn has four phases: recall, measure, cut and store.
 
-    Latency: five clocks from the last word. Throughput: a word per clock, a burst per four.
+    Latency: six clocks from the last word. Throughput: a word per clock, a burst per four.
     """
 
     i: Any
@@ -55,130 +59,50 @@ class Walker(wiring.Component):
     o: Any
 
     def __init__(self, engine: EngineParameters, *, writing: bool) -> None:
-        self._engine, self._writing = engine, writing
-        self._channels = 1 if writing else engine.channels
+        self._byte_bits = exact_log2(engine.word_bytes)
+        self._burst_bits = self._byte_bits + exact_log2(MAX_BURST_BEATS)
+        self._patterns = PatternStore(engine, writing=writing)
         super().__init__(
             {
                 "i": In(stream.Signature(WORD)),
-                "eligible": In(self._channels),
-                "o": Out(stream.Signature(burst_layout(engine, self._channels))),
+                "eligible": In(self._patterns.channels),
+                "o": Out(stream.Signature(burst_layout(engine, self._patterns.channels))),
             }
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        channels, byte_bits = self._channels, exact_log2(self._engine.word_bytes)
-        burst_bits = byte_bits + exact_log2(MAX_BURST_BEATS)
+        m.submodules.patterns = patterns = self._patterns
+        channels = patterns.channels
+        m.submodules.places = places = Ram(PLACE, channels)
+        m.submodules.indices = indices = Ram(COUNT_BITS, channels << LEVEL_BITS)
 
-        channel, level = Signal(range(channels)), Signal(LEVEL_BITS, reset_less=True)
+        channel, active, started = Signal(range(channels)), Signal(channels), Signal(channels)
         loading, choosing = Signal(init=1), Signal()
         recalling, measuring, cutting, storing = Signal(), Signal(), Signal(), Signal()
 
-        def ram(name: str, shape: Any, *, per_loop: bool = False) -> Ram:
-            address = Cat(level, channel) if per_loop else channel
-            m.submodules[name] = memory = Ram(shape, channels << LEVEL_BITS * per_loop)
-            m.d.comb += assign(memory, write_address=address, read_address=address)
-            return memory
-
-        runs, lefts = ram("runs", COUNT_BITS), ram("lefts", COUNT_BITS)
-        addresses, progresses = ram("addresses", 32), ram("progresses", PROGRESS)
-        loops = ram("loops", body(self.i.payload, Kind.LOOP).shape(), per_loop=True)
-        indices = ram("indices", COUNT_BITS, per_loop=True)
-        active = Signal(channels)
-        options = self._load(m, loading, channel, level, active, runs, addresses, progresses, loops)
-
-        # Recall the channel's state, and find the innermost loop with an iteration to go.
-        progress = progresses.read_data
-        fill = Mux(options.fill_rows & ~progress.ended[0], 0, options.fill)
-        state = stage(
-            m,
-            "state",
-            recalling,
-            address=addresses.read_data,
-            left=Mux(progress.mid_run, lefts.read_data, (runs.read_data + fill)[:COUNT_BITS]),
-            progress=progress,
-            fill=fill,
-        )
-        with m.If(recalling):
-            m.d.sync += level.eq(lookup(_innermost_unfinished, progress.ended))
-
-        # Measure how far a burst can reach from here.
-        last_in_page = state.address[burst_bits : exact_log2(PAGE_BYTES)].all()
-        within_burst = state.address[byte_bits:burst_bits]
-        measured = stage(
-            m,
-            "measured",
-            measuring,
-            reach=~Cat(state.address[:byte_bits], Mux(last_in_page, within_burst, 0)),
-            near=state.left[NEAR_BITS:] == 0,
-            **carry(loops.read_data, "extra", "jump"),
-            stepping=lookup(lambda n: 1 << n & (1 << MAX_LOOPS) - 1, level),
-        )
-        index = Signal(COUNT_BITS, reset_less=True)
-        with m.If(measuring):
-            m.d.sync += index.eq(Mux(choose(level, state.progress.begun), indices.read_data, 0))
-
-        # Cut the burst at that reach or at the run's end.
-        left = state.left[:NEAR_BITS]
-        ends_run = Signal()
-        m.d.comb += ends_run.eq(measured.near & (left <= measured.reach))
-        cut = stage(
-            m,
-            "cut",
-            cutting,
-            ends_run=ends_run,
-            ends_pattern=ends_run & state.progress.ended.all(),
-            within_run=measured.reach + 1,
-            to_next_run=(measured.jump + left[:burst_bits])[:32],
-            index=(index + 1)[:COUNT_BITS],
-        )
-
-        # Store the new state and send the burst.
-        remaining = Signal(channels)
-        finished = Cat(storing & cut.ends_pattern & (channel == k) for k in range(channels))
-        m.d.comb += remaining.eq(active & ~finished)
+        state = self._recall(m, recalling, places.read_data, choose(channel, started))
+        measured = self._measure(m, measuring, state, indices.read_data)
+        cut = self._cut(m, cutting, state, measured)
+        self._advance(m, places.write_data, state, measured, cut)
+        loop = Cat(state.level, channel)
         m.d.comb += [
-            *assign(lefts, write=storing, write_data=state.left - cut.within_run),
+            self.i.ready.eq(loading),
+            *assign(patterns, valid=loading & self.i.valid, word=self.i.payload),
+            *assign(patterns, channel=channel, level=state.level),
+            *assign(places, write=storing, write_address=channel, read_address=channel),
+            *assign(indices, write_address=loop, read_address=loop),
             *assign(indices, write=storing & cut.ends_run, write_data=cut.index),
         ]
-        with m.If(~loading):
-            step = Mux(cut.ends_run, cut.to_next_run, cut.within_run)
-            m.d.comb += assign(addresses, write=storing, write_data=state.address + step)
-            m.d.comb += assign(progresses, write=storing, write_data=state.progress)
-            m.d.comb += progresses.write_data.mid_run.eq(~cut.ends_run)
-            with m.If(cut.ends_run):
-                outer = mask_from(level, MAX_LOOPS) & ~measured.stepping
-                ended = Mux(cut.index == measured.extra, measured.stepping, 0)
-                m.d.comb += assign(
-                    progresses.write_data,
-                    ended=state.progress.ended & outer | ended,
-                    begun=state.progress.begun & outer | measured.stepping,
-                )
-            m.d.sync += active.eq(remaining)
 
-        burst = Signal.like(self.o.payload, reset_less=True)
-        m.d.comb += self.o.payload.eq(burst)
-        with m.If(self.o.ready):
-            m.d.sync += self.o.valid.eq(0)
-        with m.If(storing):
-            extra = Mux(cut.ends_run, left[:burst_bits], measured.reach)
-            span = state.address[:byte_bits] + extra
-            m.d.sync += self.o.valid.eq(1)
-            m.d.sync += assign(
-                burst,
-                address=Cat(state.address, options.address_high),
-                len=span[byte_bits:],
-                last_byte=span[:byte_bits],
-                extra=extra,
-                last_data=Mux(measured.near, left - state.fill, (1 << NEAR_BITS) - 1),
-                channel=channel,
-                widen=options.widen,
-                ends_pattern=cut.ends_pattern,
-                ends_step=remaining == 0,
-            )
+        served = Cat(storing & (channel == k) for k in range(channels))
+        remaining = Signal(channels)
+        m.d.comb += remaining.eq(active & ~Mux(cut.ends_pattern, served, 0))
+        m.d.sync += active.eq(remaining | patterns.arrived)
+        m.d.sync += started.eq((started | served) & ~patterns.arrived)
+        self._send(m, storing, state, measured, cut, channel=channel, ends_step=remaining == 0)
 
-        turn = storing | choosing
-        candidates = remaining & self.eligible
+        turn, candidates = storing | choosing, remaining & self.eligible
         m.d.sync += [
             recalling.eq(turn & candidates.any()),
             measuring.eq(recalling),
@@ -189,69 +113,99 @@ class Walker(wiring.Component):
         with m.If(turn):
             m.d.sync += [channel.eq(_next_turn(channel, candidates)), loading.eq(remaining == 0)]
         with m.If(loading & self.i.valid & self.i.payload.last):
-            m.d.sync += [loading.eq(0), choosing.eq(1)]
+            m.d.sync += [loading.eq(0), choosing.eq(1), channel.eq(channels - 1)]
         return m
 
-    def _load(
-        self,
-        m: Module,
-        loading: Signal,
-        channel: Signal,
-        level: Signal,
-        active: Signal,
-        runs: Ram,
-        addresses: Ram,
-        progresses: Ram,
-        loops: Ram,
-    ) -> Any:
-        """Store the words of ``i`` while ``loading``; return the current channel's options."""
-        word = self.i.payload
-        head_kind = Kind.WRITE if self._writing else Kind.READ
-        head, run = body(word, head_kind), body(word, Kind.RUN)
-        m.d.comb += self.i.ready.eq(loading)
-
-        def arrives(kind: Kind) -> Any:
-            return loading & self.i.valid & (word.kind == kind)
-
-        absent = Signal(MAX_LOOPS, reset_less=True)
-        ended = Mux(word.kind == Kind.LOOP, absent << 1, absent)
-        m.d.comb += [
-            *assign(runs, write=arrives(Kind.RUN), write_data=run.extra),
-            *assign(addresses, write=arrives(Kind.RUN), write_data=run.address),
-            *assign(loops, write=arrives(Kind.LOOP), write_data=word.body),
-            progresses.write.eq(arrives(Kind.RUN) | arrives(Kind.LOOP)),
-            progresses.write_data.ended.eq(ended),
-        ]
-        with m.If(arrives(Kind.RUN)):
-            m.d.sync += active.eq(active | 1 << channel)
-        with m.If(arrives(Kind.LOOP)):
-            m.d.sync += [absent.eq(ended), level.eq(level + 1)]
-
-        layout = {"address_high": self._engine.address_width - 32, "widen": 1}
-        layout |= {"fill": 7 if self._writing else 0, "fill_rows": 1}
-        options = Signal(
-            data.ArrayLayout(data.StructLayout(layout), self._channels), reset_less=True
+    def _recall(self, m: Module, now: Value, place: Any, started: Value) -> Any:
+        """Fetch the channel's place, and find the innermost loop with an iteration to go."""
+        run, options = self._patterns.run, self._patterns.options
+        ended = Mux(started, place.progress.ended, options.absent)
+        fill = Mux(options.fill_rows.any() & ~ended[0], 0, options.fill)
+        whole_run = (run.extra + fill)[:COUNT_BITS]
+        return stage(
+            m,
+            "state",
+            now,
+            address=Mux(started, place.address, run.address),
+            left=Mux(started & place.progress.mid_run, place.left, whole_run),
+            ended=ended,
+            begun=Mux(started, place.progress.begun, 0),
+            level=lookup(lambda bits: (~bits & bits + 1).bit_length() - 1, ended),
+            fill=fill,
         )
-        target = Const(0, 0) if self._writing else head.channel[: len(channel)]
-        with m.If(arrives(head_kind)):
-            m.d.sync += [channel.eq(target), level.eq(0), absent.eq(-1)]
-            for k, slot in enumerate(options):
-                with m.If(target == k):
-                    given = (name for name in layout if name in head.shape().members)
-                    m.d.sync += assign(slot, **carry(head, *given))
-        return data.View(options.shape().elem_shape, choose(channel, options))
+
+    def _measure(self, m: Module, now: Value, state: Any, index: Value) -> Any:
+        """Find how many bytes past its first a burst can ``reach``, and fetch the loop."""
+        last_in_page = state.address[self._burst_bits : exact_log2(PAGE_BYTES)].all()
+        words_lost = Mux(last_in_page, state.address[self._byte_bits : self._burst_bits], 0)
+        return stage(
+            m,
+            "measured",
+            now,
+            reach=~Cat(state.address[: self._byte_bits], words_lost),
+            near=state.left[NEAR_BITS:] == 0,
+            **carry(self._patterns.loop, "extra", "jump"),
+            index=Mux(choose(state.level, state.begun), index, 0),
+            stepping=lookup(lambda level: (1 << level) % (1 << MAX_LOOPS), state.level),
+        )
+
+    def _cut(self, m: Module, now: Value, state: Any, measured: Any) -> Any:
+        """End the burst at its reach or with the run, whichever comes first."""
+        ends_run = Signal()
+        m.d.comb += ends_run.eq(measured.near & (state.left[:NEAR_BITS] <= measured.reach))
+        return stage(
+            m,
+            "cut",
+            now,
+            ends_run=ends_run,
+            ends_pattern=ends_run & state.ended.all(),
+            within_run=measured.reach + 1,
+            to_next_run=(measured.jump + state.left[: self._burst_bits])[:32],
+            index=(measured.index + 1)[:COUNT_BITS],
+        )
+
+    def _advance(self, m: Module, place: Any, state: Any, measured: Any, cut: Any) -> None:
+        """Drive ``place`` with where the channel stands after this burst."""
+        outer = mask_from(state.level, MAX_LOOPS) & ~measured.stepping
+        ended = state.ended & outer | Mux(cut.index == measured.extra, measured.stepping, 0)
+        begun = state.begun & outer | measured.stepping
+        m.d.comb += [
+            place.address.eq(state.address + Mux(cut.ends_run, cut.to_next_run, cut.within_run)),
+            place.left.eq(state.left - cut.within_run),
+            place.progress.ended.eq(Mux(cut.ends_run, ended, state.ended)),
+            place.progress.begun.eq(Mux(cut.ends_run, begun, state.begun)),
+            place.progress.mid_run.eq(~cut.ends_run),
+        ]
+
+    def _send(
+        self, m: Module, now: Value, state: Any, measured: Any, cut: Any, **fields: Value
+    ) -> None:
+        options, left = self._patterns.options, state.left[:NEAR_BITS]
+        extra = Mux(cut.ends_run, left[: self._burst_bits], measured.reach)
+        span = state.address[: self._byte_bits] + extra
+        burst = Signal.like(self.o.payload, reset_less=True)
+        m.d.comb += self.o.payload.eq(burst)
+        m.d.sync += self.o.valid.eq(now | self.o.valid & ~self.o.ready)
+        with m.If(now):
+            m.d.sync += assign(
+                burst,
+                address=Cat(state.address, options.address_high),
+                len=span[self._byte_bits :],
+                last_byte=span[: self._byte_bits],
+                extra=extra,
+                last_data=Mux(measured.near, left - state.fill, (1 << NEAR_BITS) - 1),
+                widen=options.widen,
+                ends_pattern=cut.ends_pattern,
+                **fields,
+            )
 
 
-def _innermost_unfinished(ended: int) -> int:
-    return (~ended & ended + 1).bit_length() - 1
-
-
-def _next_turn(channel: Signal, candidates: Any) -> Any:
+def _next_turn(channel: Signal, candidates: Value) -> Value:
     """Return the first candidate after ``channel``, in a circle."""
     count = len(candidates)
     turns = []
     for current in range(count):
-        turn = Const(current, len(channel))
+        turn: Value = Const(current, len(channel))
         for distance in range(count - 1, 0, -1):
             other = (current + distance) % count
             turn = Mux(candidates[other], Const(other, len(channel)), turn)

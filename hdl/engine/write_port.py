@@ -70,10 +70,10 @@ class WritePort(wiring.Component):
         stored = data.StructLayout(
             {"data": engine.data_width, "strb": engine.word_bytes, "last": 1, "ends_step": 1}
         )
-        verdict = data.StructLayout({"spoilt": 1, "misframed": 1})
+        verdicts = data.StructLayout({"spoilt": 1, "misframed": 1})
         m.submodules.waiting = waiting = Fifo(self.requests.payload.shape(), depth=32)
         m.submodules.buffer = buffer = Fifo(stored, BUFFERED_BEATS, block=True)
-        m.submodules.complete = complete = Fifo(verdict, depth=32)
+        m.submodules.complete = complete = Fifo(verdicts, depth=32)
         m.submodules.sendable = sendable = Tally(2 * OUTSTANDING_BURSTS)
         m.submodules.unanswered = unanswered = Tally(2 * OUTSTANDING_BURSTS)
         m.submodules.step_ends = step_ends = Fifo(1, 2 * OUTSTANDING_BURSTS)
@@ -83,7 +83,7 @@ class WritePort(wiring.Component):
             buffer.i.valid.eq(self.beats.valid),
             *assign(buffer.i.payload, **carry(beat, *stored.members)),
             complete.i.valid.eq(self.beats.valid & beat.last),
-            *assign(complete.i.payload, **carry(beat, *verdict.members)),
+            *assign(complete.i.payload, **carry(beat, *verdicts.members)),
         ]
 
         # A request is queued before its first beat, so a complete burst always has one waiting.

@@ -24,8 +24,8 @@ class Concat(wiring.Component):
 
     An input that the command leaves empty gets no packet.
 
-    Latency: 11 clocks from the command. Throughput: one output beat per clock for any shape,
-    and three idle clocks between tensors.
+    Latency: ``LATENCY`` clocks from the command.
+    Throughput: one output beat per clock for any shape, and three idle clocks between tensors.
     """
 
     cmd: Any

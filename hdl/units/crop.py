@@ -26,7 +26,7 @@ class Crop(wiring.Component):
     Seen in the flat stream, each cropped dimension is a window that repeats: drop, keep, drop.
     An element survives if it lies in every window, so no dimension needs a position counter.
 
-    Latency: nine clocks from the input beat that begins the next output beat or ends the packet.
+    Latency: ``LATENCY`` clocks from the input beat that begins the following output beat.
     Throughput: one input beat per clock for any shape, and three idle clocks between tensors.
     """
 

@@ -27,7 +27,7 @@ class Logical(wiring.Component):
     Elements have 1, 2, 4 or 8 bytes, and each result is fp16 1.0 or 0.0, or a byte. ``y`` gets
     no packet for ``not`` or a scalar.
 
-    Latency: 13 clocks from the input beat that completes two beats of fp16 results.
+    Latency: ``LATENCY`` clocks from the command to the first fp16 results.
     Throughput: one input beat per clock, and two idle clocks between tensors. A held element of
     ``y`` costs a clock more unless it ends with a beat of ``x``. Bytes that give fp16 results
     are limited by the output.

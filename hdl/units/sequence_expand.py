@@ -27,7 +27,7 @@ class SequenceExpand(wiring.Component):
     ``cmd`` takes one beat per sequence, while the data flows. A sequence that is repeated must
     fit ``depth`` elements; a longer one is sent once and pulses ``status.overflow``.
 
-    Latency: 11 clocks from the input beat that begins the next output beat or ends the packet.
+    Latency: ``LATENCY`` clocks from the first command beat, if the data is waiting.
     Throughput: ``ceil(length / lanes)`` clocks per copy or dropped sequence, and at most four
     idle clocks between tensors.
     """

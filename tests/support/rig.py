@@ -43,7 +43,7 @@ class Rig:
         return registers.STATUS.layout.unpack(self.read(registers.STATUS))
 
     def copy(self, offset, length):
-        """Return the step that copies ``length`` bytes from SOURCE to TARGET, both at ``offset``."""
+        """Return the step that copies from SOURCE to TARGET, both at ``offset``."""
         source, target = (Pattern(self.base + at + offset, length) for at in (SOURCE, TARGET))
         return Step(Operator.COPY, (Read(source),), Write(target))
 
