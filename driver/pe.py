@@ -74,6 +74,11 @@ class PE(Task, Generic[P]):
         self._replaced: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
         """Outputs that no longer fitted, each with its position. A program follows these."""
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and name in vars(self._param):
+            raise AttributeError(f"{name} is a parameter: set param.{name}")
+        super().__setattr__(name, value)
+
     @property
     def param(self) -> P:
         return self._param

@@ -173,10 +173,11 @@ def slice_window(
     """Return what ``x[start:end:step]`` keeps along each of ``axes``, by numpy's rules."""
     require_rank("the input", source)
     positions = _distinct_dimensions("axes", axes, len(source))
+    given_steps = () if steps is None else integers("steps", steps)
     bounds = {
         "starts": integers("starts", starts),
         "ends": integers("ends", ends),
-        "steps": (1,) * len(positions) if steps is None else integers("steps", steps),
+        "steps": given_steps or (1,) * len(positions),
     }
     for name, values in bounds.items():
         if len(values) != len(positions):

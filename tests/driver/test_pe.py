@@ -1,5 +1,6 @@
 """The life cycle of a PE: outputs, changed parameters, and what dispatch costs."""
 
+import gc
 import sys
 
 import numpy as np
@@ -21,6 +22,8 @@ def test_defaults_and_unknown_names(device):
     assert (SplitPE(device).param.axis, SequenceExpandPE(device).param.ref_level) == (1, -1)
     with pytest.raises(AttributeError, match="no 'axes'; it has inputs, output, axis"):
         ConcatPE(device).param.axes = 1
+    with pytest.raises(AttributeError, match=r"set param\.axis"):
+        ConcatPE(device).axis = 1
     with pytest.raises(AttributeError, match="no 'offset'"):
         CropPE(device, offset=1)
 
@@ -174,11 +177,13 @@ def driver_calls(function):
             count += 1
             depth = int(event == "call" and isinstance(frame.f_locals.get("self"), Backend))
 
+    gc.disable()  # A collection would add other people's callbacks to the count.
     sys.setprofile(profile)
     try:
         function()
     finally:
         sys.setprofile(None)
+        gc.enable()
     return count
 
 

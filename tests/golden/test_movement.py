@@ -62,6 +62,10 @@ def test_slice_bounds_are_numpys():
                 assert got.tolist() == row.tolist()[start:end:step]
 
 
+def test_no_steps_mean_steps_of_one():
+    assert golden.slice(GRID, [0, 1], [2, 1], [3, 3], []).tolist() == [[9, 10]]
+
+
 def test_decrease_axis_leaves_at_least_one_dimension():
     assert golden.slice(GRID, [1], [2], [3], decrease_axis=[-1]).tolist() == [2, 6, 10]
     assert golden.slice(GRID, [0, 1], [1, 2], [2, 3], decrease_axis=[0, 1]).tolist() == [6]
