@@ -121,7 +121,7 @@ class Timeline:
         """Return the outline of a histogram of ``beats`` with bins about a pixel wide."""
         span = max(self.cycles, 1)
         size = ceil(span / _PLOT)
-        counts = np.bincount(beats // size)
+        counts = np.bincount((beats // size).astype(np.intp))
         edges = np.flatnonzero(np.diff(counts, prepend=0, append=0))
         outline = []
         for edge in edges.tolist():

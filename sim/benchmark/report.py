@@ -76,9 +76,8 @@ def misses(results: Results) -> list[str]:
 def describe(results: Results) -> Iterator[str]:
     """Yield the lines of a report."""
     for configuration, rows in results["workloads"].items():
-        table = [
-            [configuration.replace("_", " "), "cycles", "bound", "share", "limit", "best peer"]
-        ]
+        peers = "best peer" if any(row["peer_cycles"] for row in rows) else ""
+        table = [[configuration.replace("_", " "), "cycles", "bound", "share", "limit", peers]]
         for row in rows:
             peer = min(filter(None, row["peer_cycles"].values()), default=None)
             counts = f"{row['cycles']:,}", f"{row['bound']:,}", f"{row['share']:.1%}"

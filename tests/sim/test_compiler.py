@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -65,6 +66,13 @@ def test_a_model_is_rebuilt_when_its_source_or_arguments_change_and_only_then(co
     assert sum("later runs reuse it" in message for message in said) == 3
     said.clear()
     assert (counter(progress=said.append), said) == (10, [])
+
+
+@needs_compiler
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
+def test_clang_builds_a_model_too(counter, monkeypatch):
+    monkeypatch.setenv("CXX", "clang++")
+    assert counter() == 10
 
 
 @needs_compiler

@@ -36,10 +36,7 @@ def test_a_workload_runs_near_its_bound(devices, configuration, workload):
     if configuration not in devices:
         devices[configuration] = configuration.open()
     row = configuration.measure(workload, devices[configuration])
-    assert row["cycles"] <= row["limit"]
-    # Only what the engine need not read twice or pad to words can beat the bound.
-    if workload.name not in ("padding_and_causal", "expand_narrow_rows"):
-        assert row["cycles"] > row["bound"]
+    assert row["bound"] < row["cycles"] <= row["limit"]
 
 
 @needs_compiler
