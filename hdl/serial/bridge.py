@@ -32,7 +32,7 @@ class Bridge(wiring.Component):
     """Answer each message on ``i``, which is at least a header, with one on ``o``.
 
     A request is checked whole before any of it is done, and a write is done before its reply
-    begins. Throughput: one request at a time, a byte every four clocks or better.
+    begins. Throughput: one request at a time, a byte every six clocks or better.
     """
 
     i: Any
@@ -54,7 +54,7 @@ class Bridge(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         i, o, control, access = self.i, self.o, self.control, self.memory.request
-        header: Any = Signal(struct(HEADER))
+        header = Signal(struct(HEADER))
         unread = Signal.like(i.p.left)
         count = Signal(range(MAX_PAYLOAD_BYTES + 1))
         word = Signal(8 * REGISTER_BYTES)

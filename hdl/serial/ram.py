@@ -16,8 +16,8 @@ from ..axi import OKAY, axi_signature
 __all__ = ["BlockRam", "byte_port_signature"]
 
 DECODE_ERROR = 0b11
-READ_QUEUE_BEATS = 8
-READ_PIPELINE_BEATS = 2
+READ_QUEUE_BEATS = 9
+READ_PIPELINE_BEATS = 3
 
 
 def byte_port_signature(memory_bytes: int) -> wiring.Signature:
@@ -73,7 +73,7 @@ class BurstWalker(wiring.Component):
 class BlockRam(wiring.Component):
     """``memory_bytes`` of block RAM from address 0; AXI beats beyond it get DECERR.
 
-    Latency: five clocks from a read address to its data, two from a host read to its byte.
+    Latency: six clocks from a read address to its data, three from a host read to its byte.
     Throughput: one read and one write beat a clock. A host access takes its clock from ``bus``.
     """
 
@@ -118,20 +118,17 @@ class BlockRam(wiring.Component):
             width=len(r.payload.as_value()), depth=READ_QUEUE_BEATS
         )
         has_room = queue.level < READ_QUEUE_BEATS - READ_PIPELINE_BEATS
-        m.d.comb += [
-            beats.ready.eq(has_room & ~host_reads),
-            port.addr.eq(Mux(host_reads, host_word, beats.p.word)),
-        ]
+        m.d.comb += beats.ready.eq(has_room & ~host_reads)
 
-        # Block RAM is slow and scattered, so its output goes into a register and nowhere else.
         def delayed(value: Any, clocks: int) -> Any:
             for _ in range(clocks):
                 value, earlier = Signal(len(value)), value
                 m.d.sync += value.eq(earlier)
             return value
 
+        # Block RAM is slow and scattered over the chip, so only registers lead to it and from it.
         word = Signal.like(port.data, reset_less=True)
-        m.d.sync += word.eq(port.data)
+        m.d.sync += [port.addr.eq(Mux(host_reads, host_word, beats.p.word)), word.eq(port.data)]
         answer = Signal.like(r.payload)
         m.d.comb += [
             answer.data.eq(word),

@@ -64,11 +64,11 @@ def test_random_bursts_with_strobes(data_width, stall, rng):
     assert not any(beat.resp for beat in bench.r.payloads)
 
 
-def test_moves_a_beat_a_clock_after_five(rng):
+def test_moves_a_beat_a_clock_after_six(rng):
     bench, bursts, content = Bench(), [(0, 16), (128, 2), (144, 16)], rng.bytes(272)
     assert bench.transfer(bursts, words(content), bursts) == content
     assert bench.w.cycles == list(range(1, 35))
-    assert bench.r.cycles == [bench.ar.cycles[0] + 5 + beat for beat in range(34)]
+    assert bench.r.cycles == [bench.ar.cycles[0] + 6 + beat for beat in range(34)]
 
 
 def test_beats_beyond_the_end_get_an_error_and_do_not_wrap_around():
