@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import random
 import select
 import tty
 from contextlib import suppress
@@ -86,6 +87,24 @@ class Terminal:
             os.write(self._master, self.answer(request))
 
 
+class Noise:
+    """Drops, repeats, or flips a bit of one in ``period`` symbols of ``bits`` bits."""
+
+    def __init__(self, bits, period):
+        self.bits, self.period, self.rng, self.faults = bits, period, random.Random(bits), 0
+
+    def __call__(self, symbols):
+        damaged = []
+        for symbol in symbols:
+            if self.rng.randrange(self.period):
+                damaged.append(symbol)
+                continue
+            self.faults += 1
+            flipped = symbol ^ 1 << self.rng.randrange(self.bits)
+            damaged += self.rng.choice([[], [symbol, symbol], [flipped], [flipped]])
+        return damaged
+
+
 class SerialBoard(Terminal):
     """``to_board`` may damage 10-bit symbols on their way, and ``to_host`` bytes."""
 
@@ -98,6 +117,9 @@ class SerialBoard(Terminal):
     def __exit__(self, *exception):
         super().__exit__()
         self._model.power_off(self._board)
+
+    def add_noise(self, period):
+        self.to_board, self.to_host = Noise(10, period), Noise(8, period)
 
     def power_cycle(self):
         self._model.power_off(self._board)

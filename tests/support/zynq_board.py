@@ -14,7 +14,7 @@ from support.bitfiles import bit_file
 from support.cache import Cache
 from support.simulators import open_engine
 
-MEMORY_BYTES = 1 << 19
+MEMORY_BYTES = 1 << 20
 PARTS = {"zynq7000": "xc7z020clg400-1", "zynqmp": "xczu3eg-sbva484-1-i"}
 MEMORY_BASES = {"zynq7000": 0x1800_0000, "zynqmp": 0x8_9000_0000}
 BIN = Bitstream.parse(bit_file()).to_bin()

@@ -139,5 +139,5 @@ def test_memory_outside_every_buffer_is_out_of_reach(rig):
     device = rig.open()
     with pytest.raises(ValueError, match=r"cannot reach.*device.tensor"):
         device.wrap(np.zeros(8))
-    with pytest.raises(ValueError, match="cannot reach 16 bytes at 0x1803fff8"):
+    with pytest.raises(ValueError, match="cannot reach 16 bytes at 0x1807fff8"):
         device.from_address(rig.board.memory_base + OWN_BUFFER_BYTES - 8, 16, np.int8)

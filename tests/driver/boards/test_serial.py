@@ -1,7 +1,6 @@
 """The serial back end, through pyserial and a pseudo-terminal, against the simulated ECP5 top."""
 
 import errno
-import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,26 +33,8 @@ def device(board):
         yield device
 
 
-class Noise:
-    """Drops, repeats, or flips a bit of one in ``period`` symbols of ``bits`` bits."""
-
-    def __init__(self, bits, period):
-        self.bits, self.period, self.rng, self.faults = bits, period, random.Random(bits), 0
-
-    def __call__(self, symbols):
-        damaged = []
-        for symbol in symbols:
-            if self.rng.randrange(self.period):
-                damaged.append(symbol)
-                continue
-            self.faults += 1
-            flipped = symbol ^ 1 << self.rng.randrange(self.bits)
-            damaged += self.rng.choice([[], [symbol, symbol], [flipped], [flipped]])
-        return damaged
-
-
 def test_every_operator_equals_golden_on_a_noisy_line(board):
-    board.to_board, board.to_host = Noise(10, 400), Noise(8, 400)
+    board.add_noise(period=400)
     with board.open(retries=50) as device:
         verdicts = list(check_operators(device, golden))
     assert len(verdicts) > 15

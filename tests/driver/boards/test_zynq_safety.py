@@ -103,7 +103,7 @@ def test_threads_share_a_device(device):
 def test_too_little_memory_gives_the_sizes_and_the_remedy(rig, rng):
     device = rig.open()
     remedy = "`size` of streampe-buffer" if rig.name == "linux" else "CmaFree: 2048 kB.*cma="
-    with pytest.raises(OutOfDeviceMemory, match=f"1,048,576 bytes.*{remedy}"):
+    with pytest.raises(OutOfDeviceMemory, match=f"2,097,152 bytes.*{remedy}"):
         device.empty(2 * MEMORY_BYTES, np.int8)
     assert Doubler(device, rng).works()
 
