@@ -21,6 +21,9 @@ WORDS_IN_FLIGHT = 128
 ROUND_TRIP_WORDS = 96
 """A channel that a unit drains at full rate needs this much in hand to outlast a request."""
 
+FEWEST_WORDS = 8
+"""Even a channel that is hardly used must ask in time, since its burst queues behind the rest."""
+
 
 def pattern_clocks(pattern: Pattern, engine: EngineParameters) -> float:
     """Return the clocks that a bus needs for ``pattern``, partial words included."""
@@ -47,4 +50,5 @@ def lookaheads(segments: Sequence[float]) -> list[int]:
     Whatever a channel reads before its turn delays the others, so each gets only what it needs.
     """
     total = sum(segments)
-    return [round(max(WORDS_IN_FLIGHT * n / total, min(n, ROUND_TRIP_WORDS))) for n in segments]
+    needs = (max(WORDS_IN_FLIGHT * n / total, min(n, ROUND_TRIP_WORDS)) for n in segments)
+    return [max(round(words), FEWEST_WORDS) for words in needs]
