@@ -14,8 +14,8 @@ from ..memory import Timing
 from ..progress import ProgressOption
 from ..units import Job, run_unit
 from .bounds import Bus
-from .table import FRAGMENTS
-from .workload import Workload, require_same
+from .table import FRAGMENTS, SLOW
+from .workload import Split, Workload, require_same
 
 Slack = tuple[float, int]
 """A workload may take this many times its bound, and this many cycles more."""
@@ -44,12 +44,23 @@ class Configuration:
 
     def suits(self, workload: Workload) -> bool:
         """Runs must be long enough for the reads in flight to hide this memory's latency."""
+        if workload in SLOW:
+            return self is DEFAULT
         slower = Bus(self.bus.word_bytes, self.timing.read_latency)
         return workload.bound(slower) == workload.bound(self.bus)
 
+    def limit(self, workload: Workload) -> int | None:
+        """Return the most cycles allowed, or ``None`` for a row that is only reported.
+
+        Split makes a pass for each output, which costs more on a wider bus or a slower memory.
+        """
+        if workload in SLOW or (isinstance(workload, Split) and self is not DEFAULT):
+            return None
+        factor, extra = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
+        return int(workload.bound(self.bus) * factor + extra)
+
     def measure(self, workload: Workload, device: Device) -> dict[str, Any]:
         cycles, bound = workload.run(device), workload.bound(self.bus)
-        factor, extra = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
         return {
             "name": workload.name,
             "operator": workload.operator,
@@ -57,7 +68,7 @@ class Configuration:
             "cycles": cycles,
             "bound": bound,
             "share": round(bound / cycles, 4),
-            "limit": int(bound * factor + extra),
+            "limit": self.limit(workload),
             "peer_cycles": dict(workload.peers) if self is DEFAULT else {},
         }
 

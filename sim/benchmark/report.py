@@ -61,6 +61,7 @@ def misses(results: Results) -> list[str]:
         (f"{row['name']} ({configuration}), cycles", row["cycles"], row["limit"])
         for configuration, rows in results["workloads"].items()
         for row in rows
+        if row["limit"] is not None
     ]
     if program := results.get("program"):
         figures.append(("program, cycles a step", program["cycles_per_step"], program["limit"]))
@@ -81,7 +82,9 @@ def describe(results: Results) -> Iterator[str]:
         for row in rows:
             peer = min(filter(None, row["peer_cycles"].values()), default=None)
             counts = f"{row['cycles']:,}", f"{row['bound']:,}", f"{row['share']:.1%}"
-            table.append([row["name"], *counts, f"{row['limit']:,}", f"{peer:,}" if peer else ""])
+            table.append(
+                [row["name"], *counts, *(f"{n:,}" if n else "" for n in (row["limit"], peer))]
+            )
         yield from (*columns(table), "")
     if "program" in results:
         yield from (*_describe_rest(results), "")

@@ -43,6 +43,8 @@ _ALIGNED: dict[str, Any] = {"channels_last": True, "aligned": True}
 _SSD_BOXES = (5776, 2166, 600, 150, 36, 4)
 _dice = random.Random(0)
 _UP_TO_FOUR = [int(5 * _dice.random()) for _ in range(2000)]
+_RAGGED = [1 + count for count in _UP_TO_FOUR]
+_TINY_AND_LONG = ([1] * 200 + [1100]) * 4
 
 # fmt: off
 OPERATORS: list[Workload] = [
@@ -102,7 +104,7 @@ OPERATORS: list[Workload] = [
 
     SequenceExpand("expand_narrow_rows", [(2000, 3)], _UP_TO_FOUR),
     SequenceExpand("attention_states", [(64, 512)], [30] * 64, network="seq2seq"),
-    SequenceExpand("beam_encoder", [(30, 1024)], [4], rows=30, network="beam search"),
+    SequenceExpand("beam_encoder", [(30, 1024)], [4], rows=[30], network="beam search"),
     SequenceExpand("beam_states", [(4, 512)], [2, 0, 1, 1], network="beam search"),
 ]
 """The four operators on dense tensors."""
@@ -124,9 +126,26 @@ FRAGMENTS: list[Workload] = [
     Logical("compare_tensors", [(257, 255)] * 2, "less_equal"),
 ]
 """Split, strided slice, aligned tensors and comparisons."""
+
+SLOW: list[Workload] = [
+    _channels("slow_concat_5x1", [1] * 5, 32, 32),
+    _channels("slow_concat_8x3", [3] * 8, 32, 32),
+    Concat("slow_concat_bytes_3_1", [(4096, 3), (4096, 1)], 1, dtype="uint8"),
+    Crop("slow_crop_bytes_3_of_4", [(4096, 4)], (0, 0), (4096, 3), dtype="uint8"),
+    Split("slow_split_3_1", [(1, 4, 64, 64)], [3, 1], 1, **_NHWC),
+    Logical("slow_broadcast_row_3", [(4096, 3), (3,)], "logical_and", dtype="bool"),
+    Logical("slow_broadcast_row_16", [(1024, 16), (16,)], "logical_and"),
+    Logical("slow_broadcast_column", [(4096, 3), (4096, 1)], "logical_and", dtype="bool"),
+    SequenceExpand("slow_expand_bytes_5", [(2000, 5)], _UP_TO_FOUR, dtype="int8"),
+    SequenceExpand("slow_expand_mixed", [(sum(_TINY_AND_LONG), 4)], [2] * len(_TINY_AND_LONG),
+                   rows=_TINY_AND_LONG),
+    SequenceExpand("slow_expand_ragged", [(sum(_RAGGED), 1)], [n % 2 for n in _UP_TO_FOUR[::-1]],
+                   rows=_RAGGED),
+]
+"""The kinds of shape on which the engine may fall short of the bound. They have no limit."""
 # fmt: on
 
-WORKLOADS = {workload.name: workload for workload in OPERATORS + FRAGMENTS}
+WORKLOADS = {workload.name: workload for workload in OPERATORS + FRAGMENTS + SLOW}
 
 DEMO = [
     WORKLOADS[name]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from itertools import accumulate
+from itertools import accumulate, repeat
 from math import prod
 from typing import Any
 
@@ -185,10 +185,10 @@ class Logical(Workload):
 
 @dataclass(frozen=True)
 class SequenceExpand(Workload):
-    """Sequences of ``rows`` rows each."""
+    """Sequence n has ``rows[n]`` rows; without ``rows`` there is no LoD, and it has one."""
 
     repeats: Sequence[int]
-    rows: int = 1
+    rows: Sequence[int] = ()
     operator = "sequence_expand"
 
     def _arguments(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
@@ -196,7 +196,7 @@ class SequenceExpand(Workload):
 
     @property
     def _lod(self) -> list[list[int]] | None:
-        return [list(range(0, self.shapes[0][0] + 1, self.rows))] if self.rows > 1 else None
+        return [[0, *accumulate(self.rows)]] if self.rows else None
 
     def _tensors(self, device: Device, arrays: Sequence[Array], **options: Any) -> list[Tensor]:
         return super()._tensors(device, arrays, lod=self._lod)
@@ -207,5 +207,6 @@ class SequenceExpand(Workload):
 
     def bound(self, bus: Bus) -> int:
         """Each copy, and each dropped sequence, counts in whole words."""
-        words = bus.words(self.rows * prod(self.shapes[0][1:]) * self._storage.itemsize)
-        return words * sum(max(copies, 1) for copies in self.repeats)
+        row_bytes = prod(self.shapes[0][1:]) * self._storage.itemsize
+        sequences = zip(self.rows or repeat(1), self.repeats)
+        return sum(bus.words(rows * row_bytes) * max(copies, 1) for rows, copies in sequences)

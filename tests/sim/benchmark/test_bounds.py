@@ -19,6 +19,7 @@ from streampe.sim.benchmark.workload import Crop
         ("aligned_crop", 34 * 720 // 4),
         ("padding_and_causal", 2 * 32 * 128 * 128 // 8),
         ("compare_threshold", 8732 * 21 // 4),
+        ("slow_expand_mixed", 2 * 4 * (200 + 1100)),
         ("beam_states", (4 + 1) * 128),  # Four copies and one dropped sequence.
     ],
 )

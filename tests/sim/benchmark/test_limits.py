@@ -32,11 +32,12 @@ def devices():
         if configuration.suits(workload)
     ],
 )
-def test_a_workload_runs_near_its_bound(devices, configuration, workload):
+def test_a_workload_is_right_and_within_its_limit(devices, configuration, workload):
     if configuration not in devices:
         devices[configuration] = configuration.open()
     row = configuration.measure(workload, devices[configuration])
-    assert row["bound"] < row["cycles"] <= row["limit"]
+    if row["limit"] is not None:
+        assert row["bound"] < row["cycles"] <= row["limit"]
 
 
 @needs_compiler
