@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from math import floor, log10
 
 from .. import golden
 from ..driver import Device, open_device
@@ -55,7 +56,7 @@ def _time(device: Device, patience: float, simulated: bool) -> bool:
     passed = True
     for row in measure_throughput(device, patience=patience):
         times = row.dispatch_seconds, row.round_trip_seconds, row.numpy_seconds
-        rates = [f"{row.nbytes / seconds / 1e6:,.2f}" for seconds in times]
+        rates = [_rate(row.nbytes / seconds / 1e6) for seconds in times]
         if not row.correct:
             passed, winner = False, "FAILED: the result is not numpy's"
         elif row.round_trip_seconds < row.numpy_seconds:
@@ -64,6 +65,11 @@ def _time(device: Device, patience: float, simulated: bool) -> bool:
             winner = "engine, without copies" if times[0] < row.numpy_seconds else "numpy"
         _print_row(row.workload, f"{row.nbytes:,}", f"{row.cycles:,}", *rates, winner)
     return passed
+
+
+def _rate(mb_per_second: float) -> str:
+    """Give about three digits, from a simulator's crawl to a cache's speed."""
+    return f"{mb_per_second:,.{max(0, 2 - floor(log10(mb_per_second)))}f}"
 
 
 def _print_row(*cells: str) -> None:
