@@ -106,6 +106,7 @@ class Design:
             name=TOP,
             do_build=False,
             emit_src=False,
+            nextpnr_opts="--router router2",  # Several times faster on so many block RAMs.
             script_after_synth="tee -q -o cells.json stat -json",
         )
         return dict(plan.files)

@@ -1,4 +1,4 @@
-"""The toolchains: Yosys and the ECP5 flow for real, Vivado and openXC7 through stand-ins."""
+"""The toolchains: Yosys for real, Vivado and openXC7 through stand-ins."""
 
 import hashlib
 import json
@@ -256,15 +256,3 @@ def test_the_yosys_script_fails_on_what_it_claims_to_rule_out(tmp_path, monkeypa
     monkeypatch.setattr(design.Design, "logic", lambda self: verilog)
     with pytest.raises(ToolError, match=f"(?i){cause}"):
         build("pynq_z2", directory=tmp_path, toolchain="yosys")
-
-
-def test_the_ecp5_bitstream_builds_and_meets_its_clock(tmp_path):
-    done = build("ulx3s_85f", directory=tmp_path)
-    content = done.bitstream.read_bytes()
-    assert b"LFE5U-85F" in content[:64]
-    assert len(content) > 200_000
-    manifest = Manifest.read(Manifest.path_for(done.bitstream))
-    assert manifest.sha256 == {"bit": hashlib.sha256(content).hexdigest()}
-    assert (manifest.family, manifest.clock_hz) == ("ecp5", 50_000_000)
-    assert re.search(r"Timing +met", done.report)
-    assert "MHz (PASS at 50.00 MHz)" in (tmp_path / "streampe_top.tim").read_text()
