@@ -98,11 +98,15 @@ def _replay(
     lane = _lane_bytes(sizes)
     lengths, data = sizes // lane, source.pattern()
     entries, table = _entry_table(lengths, copies)
-    codes = int(np.maximum(-(-copies // (CODE_AGAIN - 1)), 1).sum())
     # A table costs read bandwidth, which matters where sequences are tiny and seldom repeated.
-    coded = bool((lengths == lengths[0]).all()) and codes * CODE_BITS < 8 * len(table)
+    # Codes are smaller but need equal lengths, into which what is not repeated may be cut.
+    length = int(np.gcd.reduce(lengths))
+    pieces = lengths // length
+    codes = int((pieces * np.maximum(-(-copies // (CODE_AGAIN - 1)), 1)).sum())
+    may_cut = (copies <= 1) & (length % engine.lanes == 0)
+    coded = bool(((pieces == 1) | may_cut).all()) and codes * CODE_BITS < 8 * len(table)
     if coded:
-        entries, table = codes, _code_table(copies)
+        entries, table = codes, _code_table(np.repeat(copies, pieces.astype(np.intp)))
 
     total = data.nbytes + len(table)
     data_ahead, table_ahead = cost.lookaheads([data.nbytes / total, len(table) / total])
@@ -115,7 +119,7 @@ def _replay(
             EXPAND_STEP,
             elements=data.nbytes // lane,
             entries=entries,
-            length=int(lengths[0]),
+            length=length,
             coded=coded,
         ),
         narrow=widen,

@@ -47,7 +47,10 @@ def _steps(source: Pattern, wanted: View, output: View, engine: EngineParameters
     exact = wanted.pattern()
     readings = [_Reading(exact)]
     if "crop" in engine.operators:
-        readings += _read_throughs(exact, source.address)
+        # Starting early avoids an overrun at the end, but may cost a word in every run.
+        ahead = exact.address - source.address
+        for most in ahead, min(ahead, exact.address % engine.word_bytes), 0:
+            readings += _read_throughs(exact, floor=exact.address - most)
     best = min(readings, key=lambda reading: reading.clocks(engine))
 
     if best.pattern.end > source.end:
@@ -79,8 +82,7 @@ def _read_throughs(exact: Pattern, floor: int) -> Iterator[_Reading]:
         spans.append((kept, loop.stride, period))
         kept, period, outer = loop.count * loop.stride, loop.stride, exact.loops[depth:]
 
-        # A lone run can stop at its last wanted byte. Several must each be whole periods,
-        # and start as early as they can so that the last does not overrun the tensor.
+        # A lone run can stop at its last wanted byte. Several must each be whole periods.
         address, windows = exact.address, []
         for inside, length, unit in reversed(spans):
             lead = min(length - inside, (address - floor) // unit * unit) if outer else 0

@@ -132,6 +132,7 @@ SLOW: list[Workload] = [
     _channels("slow_concat_8x3", [3] * 8, 32, 32),
     Concat("slow_concat_bytes_3_1", [(4096, 3), (4096, 1)], 1, dtype="uint8"),
     Crop("slow_crop_bytes_3_of_4", [(4096, 4)], (0, 0), (4096, 3), dtype="uint8"),
+    Crop("slow_crop_5_of_10", [(4096, 10)], (0, 3), (4096, 5)),
     Split("slow_split_3_1", [(1, 4, 64, 64)], [3, 1], 1, **_NHWC),
     Logical("slow_broadcast_row_3", [(4096, 3), (3,)], "logical_and", dtype="bool"),
     Logical("slow_broadcast_row_16", [(1024, 16), (16,)], "logical_and"),

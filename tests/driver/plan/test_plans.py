@@ -114,6 +114,8 @@ def test_expand_replays_what_fits_the_buffer(width, lengths, repeats, itemsize, 
         ([1] * 4000, [1, 0] * 1999 + [1, 1], 1000),
         ([1, 2] * 2000, [1] * 4000, 4),
         ([1], [70_000], 12),
+        ([1, 3] * 1000 + [1], [1, 0] * 1000 + [2], 1001),
+        ([1, 3] * 1000, [1, 2] * 1000, 8000),
     ],
 )
 def test_tables_stay_small(lengths, repeats, table_bytes):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from streampe import golden
 from streampe.sim.benchmark import workload as kinds
 from streampe.sim.benchmark.bounds import Bus
 from support.driver import open_compiled
@@ -67,7 +68,24 @@ def expand(rng):
     return kinds.SequenceExpand("expand", [(len(repeats), width)], [1, *repeats[1:]])
 
 
-@pytest.mark.parametrize("make", [concat, wide_concat, aligned_concat, crop, logical, expand])
+def ragged_expand(rng):
+    rows = rng.integers(1, extent(rng, 8) + 2, 3000).tolist()
+    repeats = rng.integers(0, rng.choice([1, 1, 2, 4]) + 1, len(rows) - 1).tolist()
+    return kinds.SequenceExpand("ragged", [(sum(rows), extent(rng, 8))], [1, *repeats], rows=rows)
+
+
+def lone_gaps(workload):
+    """Count a crop's single unwanted words. They come and go from row to row, and are read."""
+    if not isinstance(workload, kinds.Crop):
+        return 0
+    words = np.arange(np.prod(workload.shapes[0])).reshape(workload.shapes[0]) // 4
+    wanted = np.unique(golden.crop(words, workload.offsets, workload.shape))
+    return int((np.diff(wanted) == 2).sum())
+
+
+@pytest.mark.parametrize(
+    "make", [concat, wide_concat, aligned_concat, crop, logical, expand, ragged_expand]
+)
 @pytest.mark.parametrize(
     "seeds", [range(6), pytest.param(range(6, 40), marks=pytest.mark.verify)], ids=["few", "many"]
 )
@@ -75,7 +93,12 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
     slow = []
     for seed in seeds:
         workload = make(np.random.default_rng(seed))
-        cycles, bound = workload.run(device), workload.bound(Bus())
+        cycles, bound = workload.run(device), workload.bound(Bus()) + lone_gaps(workload)
         if cycles > 1.05 * bound + 400:
             slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
     assert not slow, "\n".join(slow)
+
+
+def test_a_run_starts_where_it_costs_no_extra_word(device):
+    workload = kinds.Crop("inner", [(1000, 20, 3)], (199, 1, 1), (795, 12, 2))
+    assert workload.run(device) <= workload.bound(Bus()) + 200
