@@ -162,7 +162,7 @@ def main():
     args = parser.parse_args()
     mutants = choose(args.count, args.seed)
     mutants = [m for m in mutants if not args.only or f"{m.path}:{m.line}" in args.only]
-    if tests_fail(["tests/hdl/parts", "tests/driver/test_arena.py"]):
+    if tests_fail(sorted({name for mutant in mutants for name in mutant.tests()})):
         sys.exit("the tests fail on an unchanged copy, so their failing would prove nothing")
 
     def verdict(mutant):
