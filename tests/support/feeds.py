@@ -1,10 +1,18 @@
-"""Put ordinary streams on components whose ports are feeds, so that the stream bench fits."""
+"""Test components whose ports are not streams: put streams on feeds, or drive signals by hand."""
 
 from amaranth import Elaboratable, Module
 from amaranth.lib import stream
+from amaranth.sim import Simulator
 
 from streampe.hdl.parts.fifo import Fifo
 from streampe.hdl.parts.stage import stage
+
+
+def simulate(dut, bench):
+    simulator = Simulator(dut)
+    simulator.add_clock(1e-8)
+    simulator.add_testbench(bench)
+    simulator.run()
 
 
 class Fed(Elaboratable):

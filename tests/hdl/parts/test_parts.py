@@ -4,7 +4,6 @@ from itertools import cycle, islice, product
 
 import numpy as np
 import pytest
-from amaranth.sim import Simulator
 
 from streampe.abi import concat_command
 from streampe.hdl.parts.banks import LaneBanks
@@ -14,14 +13,7 @@ from streampe.hdl.parts.guard import PacketGuard
 from streampe.hdl.parts.packer import Packer
 from streampe.hdl.parts.segments import SegmentSequencer
 from streampe.sim import StreamBench
-from support.feeds import Fed, Tapped
-
-
-def simulate(dut, bench):
-    simulator = Simulator(dut)
-    simulator.add_clock(1e-8)
-    simulator.add_testbench(bench)
-    simulator.run()
+from support.feeds import Fed, Tapped, simulate
 
 
 def test_countdown_reaches_the_top_of_its_range():
