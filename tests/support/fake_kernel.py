@@ -154,9 +154,11 @@ class FakeKernel:
             offset, nbytes = 0, size
         if offset + nbytes > size:
             raise _error(errno.EINVAL)
-        if attribute == "sync_for_device" and direction != 2:
+        # Both ways would be right too, but does more work on the cache than is needed.
+        assert direction == (1 if attribute == "sync_for_device" else 2)
+        if attribute == "sync_for_device":
             self.board.cache.clean(start + offset, nbytes)
-        elif direction != 1:
+        else:
             self.board.cache.invalidate(start + offset, nbytes)
 
     def _map_uio(self, file, nbytes):

@@ -33,7 +33,7 @@ class Case:
         self.rank = 4 if self.channels_last else int(rng.integers(min_rank, 7))
         self.dtype = self.pick(DTYPES + ["float16"] * 4)
         self.shape = [self.extent() for _ in range(self.rank)]
-        while np.prod(self.shape) > 1500:
+        while np.prod(np.maximum(self.shape, 1)) > 1500:
             self.shape[np.argmax(self.shape)] //= 2
 
     def pick(self, choices):

@@ -1,11 +1,15 @@
 """`streampe selftest` on each kind of device."""
 
 import re
+from functools import partial
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from streampe.abi import EngineParameters, registers
 from streampe.cli import main
+from streampe.driver import throughput
 from support.rigs import needs_simulator
 from support.serial_board import SerialBoard
 from support.zynq_board import BIN
@@ -32,6 +36,13 @@ def test_in_simulation(capsys):
     status, out, err = selftest(capsys, "--patience", 0)
     assert_passed(status, out, err)
     assert "speeds of the simulation" in out
+
+
+def test_a_rate_is_the_result_over_the_time_of_one_call(capsys, monkeypatch):
+    clock = SimpleNamespace(perf_counter=partial(next, count(1000, 1 / 64)))
+    monkeypatch.setattr(throughput, "time", clock)
+    _, out, _ = selftest(capsys, "--patience", 0)
+    assert re.search(r"^concat, 3\+1 channels +2,048 +[\d,]+(?: +0\.131){3}", out, re.MULTILINE)
 
 
 def test_on_a_zynq_sizes_grow_until_memory_ends(rig, capsys):

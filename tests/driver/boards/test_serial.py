@@ -197,6 +197,13 @@ def test_something_else_on_the_port(answer):
             terminal.open(retries=2)
 
 
+def test_no_retries_means_one_attempt():
+    with Terminal() as terminal:
+        terminal.answer = lambda _: b""
+        with pytest.raises(DeviceError, match="did not answer in 1 attempt"):
+            terminal.open(retries=0)
+
+
 def test_ports_that_cannot_be_opened(tmp_path, monkeypatch):
     port = tmp_path / "none"
     with pytest.raises(DeviceError, match="list_ports"):
