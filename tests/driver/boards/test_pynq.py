@@ -49,6 +49,14 @@ def test_attaching_changes_nothing_and_polls(attached, rng):
     assert rig.kernel.unmasks == 0
 
 
+def test_a_short_timeout_waits_for_the_interrupt_too(rig):
+    rig.pynq.load_overlay(BIN)
+    device = rig.attach(address=rig.board.control_base, interrupt="fabric")
+    rig.kernel.unmasks = 0
+    assert not device.backend.wait(0.2)
+    assert rig.kernel.unmasks > 0
+
+
 @pytest.mark.parametrize("interrupt", ["fabric", "/dev/uio1"])
 def test_attaching_with_an_interrupt(rig, rng, interrupt):
     rig.pynq.load_overlay(BIN)
