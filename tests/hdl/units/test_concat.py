@@ -1,3 +1,5 @@
+# amaranth: UnusedElaboratable=no
+
 import itertools
 
 import numpy as np
