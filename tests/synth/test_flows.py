@@ -209,7 +209,7 @@ def test_the_overlay_compiles_cleanly_and_applies(programs, folder, board, node,
     ("board", "operators", "cell", "buffer", "clock", "memory"),
     [
         ("pynq_z2", "concat,crop,logical,sequence_expand", "PS7", "BUFG", "FCLKCLK", "SAXIHP0"),
-        ("kv260", "crop", "PS8", "BUFG_PS", "PLCLK", "SAXIGP2"),
+        ("kv260", "sequence_expand", "PS8", "BUFG_PS", "PLCLK", "SAXIGP2"),
     ],
     ids=["PS7", "PS8"],
 )
