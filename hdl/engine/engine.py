@@ -31,7 +31,7 @@ class Engine(wiring.Component):
     depends combinationally on an input. ``trace`` is for simulators: it marks descriptor beats,
     and each step's last read and write beat.
 
-    Latency: about 45 clocks more than a descriptor read, a data read and a write response.
+    Latency: about 50 clocks more than a descriptor read, a data read and a write response.
     Throughput: one word read and one written per clock.
     """
 
