@@ -20,7 +20,7 @@ from ..hdl.zynq.processor import BLOCKS
 from . import ulx3s
 from .boards import ECP5, Board
 from .templates import render
-from .verilog import to_verilog
+from .verilog import ALLOW_RAM_RACES, to_verilog
 
 TOP = "streampe_top"
 DEFAULT_MHZ = {ZYNQ7000.name: 100, ZYNQMP.name: 100, ECP5: 50}
@@ -107,6 +107,7 @@ class Design:
             do_build=False,
             emit_src=False,
             nextpnr_opts="--router router2",  # Several times faster on so many block RAMs.
+            script_after_read=ALLOW_RAM_RACES,
             script_after_synth="tee -q -o cells.json stat -json",
         )
         return dict(plan.files)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -11,9 +12,8 @@ from amaranth.back import rtlil
 
 from .tools import ToolError, cause
 
-# Flattening leaves one module name to keep unique, and puts each memory beside the registers that
-# make it a block RAM. Unlike Amaranth's own back end, this leaves no `always @*`, which Icarus
-# may never wake, and no zero-width wires.
+# Flattening leaves one module name to keep unique. Unlike Amaranth's own back end, this leaves no
+# `always @*`, which Icarus may never wake, and no zero-width wires.
 _PASSES = """
 proc -norom
 flatten -noscopeinfo
@@ -27,6 +27,12 @@ attrmap -remove src -remove hdlname -remove unused_bits
 attrmap -modattr -remove src -remove top -remove generator
 write_verilog
 """
+
+ALLOW_RAM_RACES = (
+    "proc; memory_collect; setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check t:$mem_v2 %i"
+)
+"""For Yosys scripts that read RTLIL, where ``no_rw_check`` alone does not spare a ``BlockRam``
+its bypass logic."""
 
 
 def to_verilog(design: Any, name: str, ports: Any) -> str:
@@ -44,4 +50,6 @@ def to_verilog(design: Any, name: str, ports: Any) -> str:
     )
     if done.returncode:
         raise ToolError(f"Yosys could not write Verilog: {cause(done.stderr)}")
-    return done.stdout
+    # Registers have their initial values where they are declared. Yosys repeats them as attributes
+    # of the wires that alias them, and Vivado gives INIT a meaning of its own.
+    return re.sub(r"^ *\(\* init = .* \*\)\n", "", done.stdout, flags=re.MULTILINE)

@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from .counters import Tally
 from .layouts import feed
 from .logic import lookup
-from .ram import Ram
+from .ram import BlockRam, Ram
 from .stage import assign, stage
 
 
@@ -81,9 +81,12 @@ class LaneBanks(wiring.Component):
             stored, loaded = self.write_data[lane], self.data[lane]
             if lane == 0:
                 stored, loaded = Cat(stored, self.write_note), Cat(loaded, self.note)
-            m.submodules[f"bank{lane}"] = bank = Ram(len(stored), self._depth, block=self._block)
+            bank = (BlockRam if self._block else Ram)(len(stored), self._depth)
+            m.submodules[f"bank{lane}"] = bank
+            # A block RAM has its own address register.
             address = Signal(range(self._depth), name=f"address{lane}", reset_less=True)
-            m.d.sync += address.eq(Mux(read.wraps[lane], following, newest))
+            domain = m.d.comb if self._block else m.d.sync
+            domain += address.eq(Mux(read.wraps[lane], following, newest))
             m.d.comb += loaded.eq(bank.read_data)
             m.d.comb += assign(
                 bank, write=self.write, write_address=tail, write_data=stored, read_address=address

@@ -10,7 +10,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from .layouts import feed
-from .ram import Ram
+from .ram import BlockRam, Ram
 from .stage import assign, stage
 
 
@@ -32,7 +32,7 @@ class Fifo(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.ram = ram = Ram(self._shape, self._depth, block=self._block)
+        m.submodules.ram = ram = (BlockRam if self._block else Ram)(self._shape, self._depth)
         tail, head = Signal(range(self._depth)), Signal(range(self._depth))
         m.d.comb += assign(
             ram,
@@ -49,10 +49,14 @@ class Fifo(wiring.Component):
         m.d.comb += [advance.eq(~self.o.valid | self.o.ready), stored.eq(head != tail)]
         with m.If(advance & stored):
             m.d.sync += head.eq(head + 1)
-        out = stage(m, "read", stored, advance=advance, item=ram.read_data)
-        if self._block:
+        if isinstance(ram, BlockRam):
+            m.d.comb += ram.read.eq(advance)
+            read = stage(m, "read", stored, advance=advance)
+            read.item = ram.read_data
             # Block RAM's output comes too late in the clock for any logic to follow it.
-            out = stage(m, "out", out.valid, advance=advance, item=out.item)
+            out = stage(m, "out", read.valid, advance=advance, item=read.item)
+        else:
+            out = stage(m, "read", stored, advance=advance, item=ram.read_data)
         m.d.comb += assign(self.o, valid=out.valid, payload=out.item)
         return m
 

@@ -1,4 +1,4 @@
-"""Memory with one write port and one read port."""
+"""Memories with one write port and one read port."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from amaranth import Module, Shape, Signal
 from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
+
+LUT_RAM_WORDS = 64
+"""One LUT holds a bit of so many words. A memory no deeper would waste a block RAM."""
 
 
 class Ram(wiring.Component):
@@ -25,15 +28,7 @@ class Ram(wiring.Component):
 
     def __init__(self, shape: ShapeLike, depth: int, *, block: bool = False) -> None:
         self._width, self._depth, self._block = Shape.cast(shape).width, depth, block
-        super().__init__(
-            {
-                "write": In(1),
-                "write_address": In(range(depth)),
-                "write_data": In(shape),
-                "read_address": In(range(depth)),
-                "read_data": Out(shape),
-            }
-        )
+        super().__init__(_ports(shape, depth))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -49,11 +44,59 @@ class Ram(wiring.Component):
             shape=self._width, depth=self._depth, init=[], attrs=attrs
         )
         write, read = words.write_port(), words.read_port(domain="comb")
-        m.d.comb += [
-            write.en.eq(self.write),
-            write.addr.eq(self.write_address),
-            write.data.eq(self.write_data),
-            read.addr.eq(self.read_address),
-            self.read_data.eq(read.data),
-        ]
+        m.d.comb += _wire(self, write, read)
         return m
+
+
+class BlockRam(wiring.Component):
+    """``depth`` words behind a clocked read port, which every tool maps to block RAM.
+
+    ``read_data`` keeps its value while ``read`` is low. Ignore it after reading the word that was
+    being written: synthesis adds no logic to settle that race.
+
+    Latency: one clock. Throughput: a write and a read per clock.
+    """
+
+    write: Signal
+    write_address: Signal
+    write_data: Any
+    read: Signal
+    read_address: Signal
+    read_data: Any
+
+    def __init__(self, shape: ShapeLike, depth: int) -> None:
+        self._width, self._depth = Shape.cast(shape).width, depth
+        super().__init__({**_ports(shape, depth), "read": In(1, init=1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        style = "block" if self._depth > LUT_RAM_WORDS else "distributed"
+        m.submodules.words = words = memory.Memory(
+            shape=self._width,
+            depth=self._depth,
+            init=[],
+            attrs={"ram_style": style, "no_rw_check": 1},
+        )
+        write, read = words.write_port(), words.read_port()
+        m.d.comb += [*_wire(self, write, read), read.en.eq(self.read)]
+        return m
+
+
+def _ports(shape: ShapeLike, depth: int) -> dict[str, wiring.Member]:
+    return {
+        "write": In(1),
+        "write_address": In(range(depth)),
+        "write_data": In(shape),
+        "read_address": In(range(depth)),
+        "read_data": Out(shape),
+    }
+
+
+def _wire(ram: Ram | BlockRam, write: Any, read: Any) -> list[Any]:
+    return [
+        write.en.eq(ram.write),
+        write.addr.eq(ram.write_address),
+        write.data.eq(ram.write_data),
+        read.addr.eq(ram.read_address),
+        ram.read_data.eq(read.data),
+    ]

@@ -13,7 +13,7 @@ from amaranth.utils import exact_log2
 
 from ..axi import OKAY, axi_signature
 
-__all__ = ["BlockRam", "byte_port_signature"]
+__all__ = ["AxiRam", "byte_port_signature"]
 
 DECODE_ERROR = 0b11
 READ_QUEUE_BEATS = 9
@@ -70,7 +70,7 @@ class BurstWalker(wiring.Component):
         return m
 
 
-class BlockRam(wiring.Component):
+class AxiRam(wiring.Component):
     """``memory_bytes`` of block RAM from address 0; AXI beats beyond it get DECERR.
 
     Latency: six clocks from a read address to its data, three from a host read to its byte.

@@ -14,7 +14,7 @@ from ...abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
 from ..engine.engine import Engine
 from .bridge import Bridge
 from .framing import FrameReceiver, FrameSender
-from .ram import BlockRam
+from .ram import AxiRam
 from .uart import UartReceiver, UartTransmitter, clocks_per_bit
 
 __all__ = ["SerialTop"]
@@ -67,7 +67,7 @@ class SerialTop(wiring.Component):
         m.submodules.frame_sender = frame_sender = FrameSender()
         m.submodules.uart_transmitter = uart_transmitter = UartTransmitter(divisor=self._divisor)
         m.submodules.engine = engine = Engine(**vars(self.parameters))
-        m.submodules.ram = ram = BlockRam(
+        m.submodules.ram = ram = AxiRam(
             memory_bytes=self.memory_bytes,
             address_width=self.parameters.address_width,
             data_width=self.parameters.data_width,

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streampe.hdl.serial.ram import DECODE_ERROR, BlockRam
+from streampe.hdl.serial.ram import DECODE_ERROR, AxiRam
 from streampe.sim import StreamBench
 
 SIZE = 448
@@ -11,7 +11,7 @@ class Bench(StreamBench):
     """Writes bursts and, once all are answered, reads bursts. A burst is (address, beats)."""
 
     def __init__(self, data_width=64, stall=0.0):
-        self.dut = BlockRam(memory_bytes=SIZE, address_width=32, data_width=data_width)
+        self.dut = AxiRam(memory_bytes=SIZE, address_width=32, data_width=data_width)
         self.word = data_width // 8
         super().__init__(self.dut, stall=stall)
 

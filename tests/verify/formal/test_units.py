@@ -7,7 +7,7 @@ from amaranth import Array, Cat, Const, Mux
 from streampe import abi, golden
 from streampe.hdl import Concat, Crop, Logical, SequenceExpand
 from streampe.hdl.parts.counters import Countdown
-from streampe.hdl.parts.ram import Ram
+from streampe.hdl.parts.ram import BlockRam, Ram
 from streampe.hdl.parts.segments import SegmentSequencer
 
 from . import lemmas
@@ -33,7 +33,7 @@ def test_every_output_obeys_the_handshake_whatever_the_inputs_do(lanes, tmp_path
 def test_no_stall_however_long_overflows_an_output_queue(tmp_path):
     s = Scope()
     for cls in Concat, Crop, Logical, SequenceExpand:
-        unit = s.add(cls.__name__, cls(lanes=4), free=[Ram, SegmentSequencer, Countdown])
+        unit = s.add(cls.__name__, cls(lanes=4), free=[Ram, BlockRam, SegmentSequencer, Countdown])
         t, queue = s.scope(f"{cls.__name__}_o"), lemmas.output_queue(unit)
         overrun = feed(t, "feed", queue.i, slack=lemmas.capacity(queue) // 2 - 2, output=True)
         level = lemmas.fifo(t, "queue", queue, overrun=overrun)
