@@ -28,10 +28,10 @@ verify: $(VENV)/.has-verify
 	$(PYTEST) -m verify
 
 soak: $(VENV)/.has-test
-	PYTHONPATH=tests $(BIN)/python -m support.soak --jobs $(JOBS) --seed $(SEED)
+	PYTHONPATH=tests $(BIN)/python -m support.jobs.soak --jobs $(JOBS) --seed $(SEED)
 
 mutate: $(VENV)/.has-test
-	PYTHONPATH=tests $(BIN)/python -m support.mutate --seed $(SEED)
+	PYTHONPATH=tests $(BIN)/python -m support.mutation.mutate --seed $(SEED)
 
 docs: $(VENV)/.has-sim
 	$(BIN)/python docs/generate.py

@@ -1,11 +1,11 @@
 """Simulation: benches for streams and stream units, the simulated devices and their timeline."""
 
+from .bench.streams import Monitor, StreamBench
+from .bench.units import Job, UnitResult, run_unit
+from .device.recorder import record
+from .device.simulator import SimulatorBackend
+from .device.timeline import StepActivity, Timeline
 from .errors import CycleLimitError, ProtocolError
-from .recorder import record
-from .simulator import SimulatorBackend
-from .streams import Monitor, StreamBench
-from .timeline import StepActivity, Timeline
-from .units import Job, UnitResult, run_unit
 
 __all__ = [
     "CycleLimitError",

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ..abi import EngineParameters
-from . import harness
-from .compiled import CompiledMachine
-from .compiler import ENGINE_SOURCES, Design, missing_tool
-from .interpreted import InterpretedMachine
-from .machine import Machine
-from .memory import MemoryModel, Timing
+from .cxxrtl.compiler import ENGINE_SOURCES, Design, missing_tool
+from .device import harness
+from .device.compiled import CompiledMachine
+from .device.interpreted import InterpretedMachine
+from .device.machine import Machine
+from .device.memory import MemoryModel, Timing
+from .device.simulator import SimulatorBackend
+from .device.storage import Storage
 from .options import require_file_path
 from .progress import Progress
-from .simulator import SimulatorBackend
-from .storage import Storage
 
 __all__ = ["open_amaranth", "open_cxxrtl", "open_sim"]
 

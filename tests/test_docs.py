@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

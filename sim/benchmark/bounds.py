@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 
 from ...driver.form import ROW_ALIGNMENT
-from ..memory import OUTSTANDING, Timing
+from ..device.memory import OUTSTANDING, Timing
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ... import abi, golden, hdl
 from ...driver import ConcatPE, Device, Program, open_device
-from ..memory import Timing
+from ..bench.units import Job, run_unit
+from ..device.memory import Timing
 from ..progress import ProgressOption
-from ..units import Job, run_unit
 from .bounds import Bus
 from .table import FRAGMENTS, SLOW
 from .workload import Split, Workload, require_same

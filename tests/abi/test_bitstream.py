@@ -1,7 +1,7 @@
 import pytest
 
 from streampe.abi.bitstream import Bitstream
-from support.bitfiles import PAYLOAD, bit_file
+from support.boards.bitfiles import PAYLOAD, bit_file
 
 
 def test_gives_the_part_and_the_word_order_that_the_fpga_manager_wants():

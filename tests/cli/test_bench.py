@@ -7,7 +7,7 @@ from streampe.cli import main
 from streampe.sim.benchmark import cycles, host, report
 from streampe.sim.benchmark.table import WORKLOADS
 from streampe.sim.svg import BLUE, ORANGE
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 
 @needs_compiler

@@ -2,7 +2,7 @@ import numpy as np
 
 from streampe import golden
 from streampe.cli import main
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 
 def rows(text):

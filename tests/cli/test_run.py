@@ -13,8 +13,8 @@ import pytest
 from streampe import golden
 from streampe.cli import main, npy
 from streampe.cli.lists import parse_list, parse_lod
-from support.driver import assert_same, random_array
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
+from support.jobs.guarded import assert_same, random_array
 
 A = random_array(np.random.default_rng(1), (2, 3, 4, 5))
 B = random_array(np.random.default_rng(2), (2, 1, 4, 5))

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from streampe.driver import ConcatPE, LogicalPE, Program
-from support.driver import ALIGNED, assert_same, check_every_operator, open_spied, random_array, run
+from support.jobs.guarded import (
+    ALIGNED,
+    assert_same,
+    check_every_operator,
+    open_spied,
+    random_array,
+    run,
+)
 
 
 @pytest.fixture

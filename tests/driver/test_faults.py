@@ -12,7 +12,7 @@ import pytest
 from streampe import driver
 from streampe.abi import Fault, registers
 from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, Program, open_device
-from support.driver import Spy, assert_same, open_compiled, open_spied, random_array, run
+from support.jobs.guarded import Spy, assert_same, open_compiled, open_spied, random_array, run
 
 X = random_array(np.random.default_rng(0), 2000)
 

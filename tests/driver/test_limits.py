@@ -5,7 +5,7 @@ import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, descriptors
 from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE, operators
-from support.driver import ALIGNED, Spy, assert_same, check_every_operator, open_compiled
+from support.jobs.guarded import ALIGNED, Spy, assert_same, check_every_operator, open_compiled
 
 TENSOR_LIMIT = "the limit of a tensor is 268,435,455"
 GIB_4 = 1 << 32

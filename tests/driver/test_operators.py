@@ -14,7 +14,8 @@ from streampe.driver import (
     Stats,
     open_device,
 )
-from support.driver import (
+from support.hdl.puppet import SIMULATORS
+from support.jobs.guarded import (
     ALIGNED,
     CHANNELS_LAST,
     COMPARES,
@@ -26,7 +27,6 @@ from support.driver import (
     random_array,
     run,
 )
-from support.sim import SIMULATORS
 
 layouts = pytest.mark.parametrize("layout", [DENSE, CHANNELS_LAST, ALIGNED], ids=str)
 

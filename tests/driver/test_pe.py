@@ -8,7 +8,7 @@ import pytest
 
 from streampe.driver import ConcatPE, CropPE, LogicalPE, Program, SequenceExpandPE, SplitPE
 from streampe.driver.backend import Backend
-from support.driver import assert_same, open_compiled, open_spied, random_array, run
+from support.jobs.guarded import assert_same, open_compiled, open_spied, random_array, run
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from streampe.driver import (
     Stats,
 )
 from streampe.driver.hazards import Hazards
-from support.driver import assert_same, open_compiled, random_array, run
+from support.jobs.guarded import assert_same, open_compiled, random_array, run
 
 
 @pytest.fixture(scope="module")

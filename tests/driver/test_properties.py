@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.driver import open_compiled
-from support.random_jobs import JOBS
-from support.rig import ENGINES
+from support.hdl.rig import ENGINES
+from support.jobs.guarded import open_compiled
+from support.jobs.random_jobs import JOBS
 
 
 @pytest.fixture(scope="module", params=ENGINES)

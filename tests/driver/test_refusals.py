@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streampe import golden
-from support.driver import assert_same, open_spied
+from support.jobs.guarded import assert_same, open_spied
 
 X = np.zeros((3, 4), np.float16)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from streampe.driver import ConcatPE, DeviceError, OutOfDeviceMemory
-from support.driver import (
+from support.jobs.guarded import (
     ALIGNED,
     CHANNELS_LAST,
     DENSE,

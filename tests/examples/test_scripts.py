@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 FOLDER = Path(__file__).parents[2] / "examples"
 SHAPES = {

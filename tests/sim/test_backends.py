@@ -7,9 +7,10 @@ import pytest
 
 from streampe.abi import Fault
 from streampe.driver import ConcatPE, DeviceError, open_device
-from streampe.sim import record, simulator
+from streampe.sim import record
 from streampe.sim.backends import open_amaranth, open_cxxrtl
-from support.sim import SIMULATORS, needs_compiler, open_puppet
+from streampe.sim.device import simulator
+from support.hdl.puppet import SIMULATORS, needs_compiler, open_puppet
 
 A = np.arange(120, dtype=np.float16).reshape(40, 3)
 JOINED = np.hstack([A, A]).tobytes()

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from streampe.sim.cache import cache_folder, cached
+from streampe.sim.cxxrtl.cache import cache_folder, cached
 from streampe.sim.progress import Progress
 
 KEY, OTHER = "a" * 32, "b" * 32

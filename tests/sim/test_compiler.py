@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from streampe.driver import DeviceError
-from streampe.sim import compiler
-from streampe.sim.compiler import ENGINE_SOURCES, PACKAGE, Design, load_model
+from streampe.sim.cxxrtl import compiler
+from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Design, load_model
 from streampe.sim.progress import Progress
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 COUNTER = """
 from amaranth import Module

@@ -12,9 +12,9 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
-from streampe.sim.compiler import Design, load_model
+from streampe.sim.cxxrtl.compiler import Design, load_model
 from streampe.sim.progress import Progress
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 WIDTHS = [(1, 1), (7, 3), (32, 32), (33, 20), (64, 64), (65, 128), (256, 130)]
 BINARY = "and_ or_ xor add sub eq ne lt gt le ge"

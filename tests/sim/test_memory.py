@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from streampe.sim import ProtocolError
-from streampe.sim.memory import DECERR, SLVERR, Breach
-from support.sim import (
+from streampe.sim.device.memory import DECERR, SLVERR, Breach
+from support.hdl.puppet import (
     BASE,
     EAGER,
     SIMULATORS,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from streampe.driver import DeviceError
-from streampe.sim.storage import Storage
+from streampe.sim.device.storage import Storage
 
 BASE = 0x4000
 

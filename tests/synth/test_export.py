@@ -13,7 +13,7 @@ import streampe
 from streampe.cli import main
 from streampe.hdl import Crop
 from streampe.synth import export
-from support.icarus import ports_of
+from support.hdl.icarus import ports_of
 
 PACKET = ["tdata", "tkeep", "tlast", "tvalid", "tready"]
 BARE = ["tdata", "tvalid", "tready"]

@@ -10,9 +10,9 @@ import pytest
 from streampe import abi, golden
 from streampe.abi import descriptors, registers
 from streampe.cli import main
-from support.framings import counted, packet, random_tensor, video
-from support.icarus import check, masked, ports_of, simulate, to_pins
-from support.stand_ins import VIVADO, vivado_calls
+from support.hdl.framings import counted, packet, random_tensor, video
+from support.hdl.icarus import check, masked, ports_of, simulate, to_pins
+from support.tools.stand_ins import VIVADO, vivado_calls
 
 pytestmark = pytest.mark.synth
 

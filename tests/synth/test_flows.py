@@ -11,9 +11,9 @@ from streampe.abi.bitstream import Bitstream
 from streampe.abi.manifest import Manifest
 from streampe.cli import main
 from streampe.synth import BOARDS, ToolError, build, design, tools
-from support.bitfiles import bit_file
-from support.icarus import check
-from support.stand_ins import install, install_vivado, vivado_calls
+from support.boards.bitfiles import bit_file
+from support.hdl.icarus import check
+from support.tools.stand_ins import install, install_vivado, vivado_calls
 
 pytestmark = pytest.mark.synth
 

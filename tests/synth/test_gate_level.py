@@ -10,12 +10,12 @@ from streampe import abi, golden
 from streampe.hdl import Concat, Crop, Logical, SequenceExpand
 from streampe.synth import export, tools
 from streampe.synth.measure import SYNTH_XC7
-from support.framings import packet, random_tensor
-from support.icarus import masked, ports_of, simulate, to_pins
+from support.hdl.framings import packet, random_tensor
+from support.hdl.icarus import masked, ports_of, simulate, to_pins
 
 pytestmark = pytest.mark.synth
 
-MODELS = Path(__file__).parents[1] / "support/block_ram.v"
+MODELS = Path(__file__).parents[1] / "support/tools/block_ram.v"
 UNMODELLED = [
     *(f"{name}_{port}" for name in ("INIT", "SRVAL", "WRITE_MODE") for port in "AB"),
     *(f"INIT_{row:02X}" for row in range(64)),

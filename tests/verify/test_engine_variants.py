@@ -3,7 +3,7 @@
 import pytest
 
 from streampe.driver import open_device
-from support.random_jobs import JOBS, logical_and_compare_job
+from support.jobs.random_jobs import JOBS, logical_and_compare_job
 
 pytestmark = pytest.mark.verify
 

@@ -6,8 +6,8 @@ import pytest
 from streampe.abi import MAX_RANK, MAX_TENSOR_BYTES
 from streampe.driver import open_device
 from streampe.driver.operators import MAX_SEQUENCES
-from support.driver import assert_same
-from support.rig import ENGINES
+from support.hdl.rig import ENGINES
+from support.jobs.guarded import assert_same
 
 pytestmark = pytest.mark.verify
 

@@ -1,6 +1,6 @@
 import pytest
 
-from support import soak
+from support.jobs import soak
 
 pytestmark = pytest.mark.verify
 

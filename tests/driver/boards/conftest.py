@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from streampe.driver.boards import kernel
-from support.rigs import Rig
+from support.boards.rigs import Rig
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,8 @@ import pytest
 
 from streampe import driver
 from streampe.driver import DeviceError
-from support.rigs import Doubler, Rig, doubled, needs_simulator, noise
-from support.serial_board import SerialBoard
+from support.boards.rigs import Doubler, Rig, doubled, needs_simulator, noise
+from support.boards.serial_board import SerialBoard
 
 pytestmark = needs_simulator
 

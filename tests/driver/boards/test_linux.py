@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from streampe.driver import DeviceError
-from support.fake_kernel import MANAGER, OVERLAYS, OWN_BUFFER_BYTES
-from support.rigs import Doubler, doubled, needs_simulator, noise
-from support.zynq_board import BIN, write_build
+from support.boards.fake_kernel import MANAGER, OVERLAYS, OWN_BUFFER_BYTES
+from support.boards.rigs import Doubler, doubled, needs_simulator, noise
+from support.boards.zynq_board import BIN, write_build
 
 pytestmark = needs_simulator
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from support.rigs import needs_simulator
+from support.boards.rigs import needs_simulator
 
 pytestmark = needs_simulator
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.rigs import needs_simulator
-from support.serial_board import SerialBoard
+from support.boards.rigs import needs_simulator
+from support.boards.serial_board import SerialBoard
 
 pytestmark = needs_simulator
 

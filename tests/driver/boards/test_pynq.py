@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from streampe.driver import DeviceError, open_device
-from support.fake_pynq import VERSIONS, WIDTH_FIELDS, PynqBuffer
-from support.rigs import Doubler, doubled, needs_simulator, noise
-from support.zynq_board import BIN, MEMORY_BYTES, write_build
+from support.boards.fake_pynq import VERSIONS, WIDTH_FIELDS, PynqBuffer
+from support.boards.rigs import Doubler, doubled, needs_simulator, noise
+from support.boards.zynq_board import BIN, MEMORY_BYTES, write_build
 
 pytestmark = needs_simulator
 

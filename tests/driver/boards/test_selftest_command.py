@@ -10,9 +10,9 @@ import pytest
 from streampe.abi import EngineParameters, registers
 from streampe.cli import main
 from streampe.driver import throughput
-from support.rigs import needs_simulator
-from support.serial_board import SerialBoard
-from support.zynq_board import BIN
+from support.boards.rigs import needs_simulator
+from support.boards.serial_board import SerialBoard
+from support.boards.zynq_board import BIN
 
 pytestmark = needs_simulator
 

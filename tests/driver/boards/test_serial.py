@@ -14,8 +14,8 @@ from streampe.driver import DeviceError, open_device
 from streampe.driver.boards import serial as serial_backend
 from streampe.driver.errors import OutOfDeviceMemory
 from streampe.driver.selftest import check_operators
-from support.rigs import Doubler, doubled, needs_simulator, noise
-from support.serial_board import MEMORY_BYTES, SerialBoard, Terminal
+from support.boards.rigs import Doubler, doubled, needs_simulator, noise
+from support.boards.serial_board import MEMORY_BYTES, SerialBoard, Terminal
 
 serial = pytest.importorskip("serial")
 pytestmark = needs_simulator

@@ -5,8 +5,8 @@ import pytest
 
 from streampe import golden
 from streampe.driver.selftest import check_operators
-from support.fake_pynq import VERSIONS
-from support.rigs import needs_simulator, noise
+from support.boards.fake_pynq import VERSIONS
+from support.boards.rigs import needs_simulator, noise
 
 pytestmark = needs_simulator
 

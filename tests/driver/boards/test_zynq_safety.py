@@ -10,8 +10,8 @@ from streampe.abi import Fault
 from streampe.driver import DeviceError
 from streampe.driver.boards import mapped
 from streampe.driver.errors import OutOfDeviceMemory
-from support.rigs import Doubler, needs_simulator, noise
-from support.zynq_board import MEMORY_BYTES
+from support.boards.rigs import Doubler, needs_simulator, noise
+from support.boards.zynq_board import MEMORY_BYTES
 
 pytestmark = [needs_simulator, pytest.mark.filterwarnings("error::RuntimeWarning")]
 

@@ -8,10 +8,10 @@ import pytest
 
 from streampe.abi import registers
 from streampe.driver import DeviceError
-from support.bitfiles import bit_file
-from support.fake_kernel import MANAGER
-from support.rigs import Doubler, needs_simulator
-from support.zynq_board import write_build
+from support.boards.bitfiles import bit_file
+from support.boards.fake_kernel import MANAGER
+from support.boards.rigs import Doubler, needs_simulator
+from support.boards.zynq_board import write_build
 
 pytestmark = needs_simulator
 

@@ -6,7 +6,7 @@ import pytest
 from streampe import golden
 from streampe.sim.benchmark import workload as kinds
 from streampe.sim.benchmark.bounds import Bus
-from support.driver import open_compiled
+from support.jobs.guarded import open_compiled
 
 ELEMENTS = 60_000
 

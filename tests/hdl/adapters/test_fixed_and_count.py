@@ -9,7 +9,7 @@ from streampe.hdl import Concat, Crop, Logical, SequenceExpand
 from streampe.hdl.adapters import CountFraming, FixedShape
 from streampe.hdl.adapters.wrapper import input_ports
 from streampe.sim import StreamBench
-from support.framings import as_beats, counted, kept, packet, random_tensor
+from support.hdl.framings import as_beats, counted, kept, packet, random_tensor
 
 
 def expand(x, repeats, lengths=None):

@@ -4,7 +4,7 @@ import pytest
 from streampe.hdl.adapters.gearbox import Gearbox
 from streampe.hdl.adapters.repeater import Repeater
 from streampe.sim import StreamBench
-from support.framings import as_beats, kept, packet, random_tensor
+from support.hdl.framings import as_beats, kept, packet, random_tensor
 
 
 @pytest.mark.parametrize("words", [[7], [7, 7], [1, 2, 3], [5, 5, 5, 1, 9, 9], [4, 0, 4]])

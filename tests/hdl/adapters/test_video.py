@@ -8,7 +8,7 @@ from streampe.hdl import Concat, Crop, Logical
 from streampe.hdl.adapters import FixedShape, VideoFraming
 from streampe.hdl.adapters.wrapper import input_ports
 from streampe.sim import StreamBench
-from support.framings import as_beats, random_tensor, video
+from support.hdl.framings import as_beats, random_tensor, video
 
 
 def run(fixed, streams, expected, stall):

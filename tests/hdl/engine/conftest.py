@@ -1,7 +1,7 @@
 import pytest
 
-from support.driver import open_compiled
-from support.rig import ENGINES, Rig
+from support.hdl.rig import ENGINES, Rig
+from support.jobs.guarded import open_compiled
 
 
 @pytest.fixture(scope="module", params=ENGINES)

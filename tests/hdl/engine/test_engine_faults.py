@@ -20,7 +20,7 @@ from streampe.abi.descriptors import (
     list_bytes,
 )
 from streampe.driver.plan import View, plan_concat, plan_logical, plan_select, plan_sequence_expand
-from support.rig import LIST, SIZE, SOURCE, TARGET, Rig
+from support.hdl.rig import LIST, SIZE, SOURCE, TARGET, Rig
 
 SLOT = 0x400
 COPY_WORDS = 5

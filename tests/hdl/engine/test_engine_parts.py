@@ -22,8 +22,8 @@ from streampe.hdl.engine.scatter import Scatter
 from streampe.hdl.engine.table import TableReader
 from streampe.hdl.engine.walker import Walker
 from streampe.sim import StreamBench
-from support.feeds import Fed, Tapped
-from support.rig import addresses
+from support.hdl.feeds import Fed, Tapped
+from support.hdl.rig import addresses
 
 ENGINE = EngineParameters(address_width=36)
 

@@ -8,7 +8,7 @@ import pytest
 
 from streampe.abi import ABI_VERSION, Fault, registers
 from streampe.abi.descriptors import Loop, Operator, Pattern, Read, Step, Write
-from support.rig import SOURCE, TARGET, addresses
+from support.hdl.rig import SOURCE, TARGET, addresses
 
 SETTINGS = [register for register in registers.REGISTERS if register.access == "rw"]
 

@@ -2,7 +2,7 @@
 
 from streampe.abi import Fault
 from streampe.hdl.engine.supervisor import Supervisor
-from support.feeds import simulate
+from support.hdl.feeds import simulate
 
 
 async def start(ctx, dut):

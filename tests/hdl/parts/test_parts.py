@@ -13,7 +13,7 @@ from streampe.hdl.parts.guard import PacketGuard
 from streampe.hdl.parts.packer import Packer
 from streampe.hdl.parts.segments import SegmentSequencer
 from streampe.sim import StreamBench
-from support.feeds import Fed, Tapped, simulate
+from support.hdl.feeds import Fed, Tapped, simulate
 
 
 def test_countdown_reaches_the_top_of_its_range():

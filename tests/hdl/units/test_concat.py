@@ -11,7 +11,7 @@ from streampe import golden
 from streampe.abi import concat_command
 from streampe.hdl import Concat
 from streampe.sim import Job, run_unit
-from support.patterns import any_bits
+from support.hdl.patterns import any_bits
 
 
 def run(unit, rng, tensors, **options):

@@ -7,7 +7,7 @@ from streampe import golden
 from streampe.abi import crop_command
 from streampe.hdl import Crop
 from streampe.sim import Job, run_unit
-from support.patterns import any_bits
+from support.hdl.patterns import any_bits
 
 
 def run(unit, rng, crops, **options):

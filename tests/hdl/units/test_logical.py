@@ -6,7 +6,7 @@ from streampe.abi import logical_command
 from streampe.abi.commands import COMPARE_TABLES
 from streampe.hdl import Logical
 from streampe.sim import Job, run_unit
-from support.patterns import AWKWARD_FP16, single_bits
+from support.hdl.patterns import AWKWARD_FP16, single_bits
 
 
 def case(lanes, op, x, y=None, *, mask=True):

@@ -8,7 +8,7 @@ from streampe.abi import Word, sequence_expand_commands
 from streampe.abi.commands import EXPAND_COMMAND
 from streampe.hdl import SequenceExpand
 from streampe.sim import Job, run_unit
-from support.patterns import any_bits
+from support.hdl.patterns import any_bits
 
 
 def expanded(x, lengths, repeats):

@@ -2,8 +2,8 @@ import pytest
 
 from streampe import golden
 from streampe.driver import Device
-from support.framings import random_tensor
-from support.zynq_model import ZynqModel
+from support.boards.zynq_model import ZynqModel
+from support.hdl.framings import random_tensor
 
 
 @pytest.mark.parametrize(

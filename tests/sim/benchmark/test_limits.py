@@ -5,7 +5,7 @@ import pytest
 from streampe.driver import open_device
 from streampe.sim.benchmark import cycles, host, report
 from streampe.sim.benchmark.table import WORKLOADS
-from support.sim import needs_compiler
+from support.hdl.puppet import needs_compiler
 
 QUICK = report.select(quick=True)
 

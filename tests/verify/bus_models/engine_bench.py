@@ -17,7 +17,7 @@ from streampe.driver import (
     Program,
     SequenceExpandPE,
 )
-from support.patterns import AWKWARD_FP16, any_bits, single_bits
+from support.hdl.patterns import AWKWARD_FP16, any_bits, single_bits
 
 from .backend import HEAP_BYTES, MEMORY_BYTES, BusModels
 from .bench import CLOCK_NS, start

@@ -7,7 +7,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
 from streampe import abi, golden
 from streampe.abi.commands import COMPARE_TABLES, LOGICAL_TABLES, UNIT_STATUS
-from support.patterns import AWKWARD_FP16, any_bits, single_bits
+from support.hdl.patterns import AWKWARD_FP16, any_bits, single_bits
 
 from .bench import CLOCK_NS, model, pause_at_random, start
 

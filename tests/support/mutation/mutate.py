@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 EQUIVALENT = json.loads(Path(__file__).with_name("equivalent_mutants.json").read_text())
 """Mutants that change no behaviour, each with the reason, model-labelled."""
 

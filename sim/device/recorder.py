@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..abi import registers
-from ..abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind, Operator
-from ..driver.errors import DeviceError
+from ...abi import registers
+from ...abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind, Operator
+from ...driver.errors import DeviceError
 from .harness import Activity
 from .simulator import SimulatorBackend
 from .timeline import Cycles, StepActivity, Timeline

@@ -11,14 +11,14 @@ from itertools import chain
 import numpy as np
 import numpy.typing as npt
 
-from ..abi import parameters
-from ..hdl import axi
+from ...abi import parameters
+from ...hdl import axi
+from ..bench.streams import CLOCK_PERIOD
+from ..cxxrtl.compiler import PACKAGE, Design, load_model
+from ..progress import Progress
 from . import memory
-from .compiler import PACKAGE, Design, load_model
 from .machine import Machine, Outcome
 from .memory import Breach, Conditions
-from .progress import Progress
-from .streams import CLOCK_PERIOD
 
 
 class _Outcome(ctypes.Structure):
@@ -44,7 +44,7 @@ def _load(design: Design, word_bytes: int, waveform: bool, progress: Progress) -
         "JUNK_BYTE": memory.JUNK_BYTE,
         "DICE_BITS": memory.DICE_BITS,
     }
-    loop = PACKAGE / "sim" / "machine.cpp"
+    loop = PACKAGE / "sim/cxxrtl/machine.cpp"
     library = load_model(design, loop, constants=constants, waveform=waveform, progress=progress)
     library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64, c_char_p]
     library.machine_open.restype = c_void_p

@@ -13,7 +13,7 @@ import numpy as np
 from streampe.abi.bitstream import Bitstream as BitFile
 from streampe.driver.arena import Arena
 from streampe.driver.errors import OutOfDeviceMemory
-from support.zynq_board import MEMORY_BYTES
+from support.boards.zynq_board import MEMORY_BYTES
 
 VERSIONS = ["3.0.1", "3.1.2", "4.0.0"]
 PAGE = 4096

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from streampe.driver import open_device
-from support.random_jobs import JOBS
-from support.rig import ENGINES
+from support.hdl.rig import ENGINES
+from support.jobs.random_jobs import JOBS
 
 
 def soak(seeds, report=print):

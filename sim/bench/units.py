@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ..abi import Word
-from ..abi.commands import EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
-from .errors import ProtocolError
+from ...abi import Word
+from ...abi.commands import EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
+from ..errors import ProtocolError
 from .streams import Monitor, StreamBench
 
 __all__ = ["Job", "UnitResult", "run_unit"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from .svg import BLUE, FAINT, GREY, INK, ORANGE, RULE, STRIPE, Drawing
+from ..svg import BLUE, FAINT, GREY, INK, ORANGE, RULE, STRIPE, Drawing
 
 __all__ = ["StepActivity", "Timeline"]
 

@@ -10,9 +10,9 @@ from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .. import hdl
-from ..abi.layout import Field, Layout
-from ..abi.registers import CONTROL_ADDRESS_BITS
+from ... import hdl
+from ...abi.layout import Field, Layout
+from ...abi.registers import CONTROL_ADDRESS_BITS
 
 REQUEST = Layout(
     Field("ar", 1, "ARVALID"),

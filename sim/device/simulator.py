@@ -11,16 +11,16 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, Literal, Protocol
 
-from ..abi.parameters import require_choice
-from ..abi.registers import START
-from ..driver.backend import Backend, Buffer
-from ..driver.errors import DeviceError
-from .errors import ProtocolError
+from ...abi.parameters import require_choice
+from ...abi.registers import START
+from ...driver.backend import Backend, Buffer
+from ...driver.errors import DeviceError
+from ..errors import ProtocolError
+from ..options import require_integer
+from ..progress import Progress
 from .harness import ANSWER, REQUEST, Activity
 from .machine import Machine, Outcome
 from .memory import Conditions, Failure, Timing
-from .options import require_integer
-from .progress import Progress
 from .storage import Storage
 
 __all__ = ["SimulatorBackend"]

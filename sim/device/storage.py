@@ -11,11 +11,11 @@ from operator import index
 import numpy as np
 import numpy.typing as npt
 
-from ..abi.parameters import REGION_BYTES
-from ..driver.arena import Arena
-from ..driver.backend import BUFFER_ALIGNMENT, Buffer
-from ..driver.errors import OutOfDeviceMemory
-from .options import require_integer
+from ...abi.parameters import REGION_BYTES
+from ...driver.arena import Arena
+from ...driver.backend import BUFFER_ALIGNMENT, Buffer
+from ...driver.errors import OutOfDeviceMemory
+from ..options import require_integer
 
 
 class _Buffer(Buffer):

@@ -11,9 +11,9 @@ from typing import Any
 from amaranth.hdl import Cat, ClockDomain, Const, Module, ShapeCastable, Signal, Value, ValueLike
 from amaranth.sim import Simulator, SimulatorContext
 
-from ..abi import Word
-from .errors import CycleLimitError, ProtocolError
-from .options import require_probability
+from ...abi import Word
+from ..errors import CycleLimitError, ProtocolError
+from ..options import require_probability
 
 __all__ = ["Monitor", "StreamBench"]
 

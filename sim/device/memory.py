@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from ..abi.parameters import MAX_BURST_BEATS, PAGE_BYTES
-from ..hdl.axi import INCR, OKAY
-from .errors import ProtocolError
-from .options import require_integer, require_probability
+from ...abi.parameters import MAX_BURST_BEATS, PAGE_BYTES
+from ...hdl.axi import INCR, OKAY
+from ..errors import ProtocolError
+from ..options import require_integer, require_probability
 
 OUTSTANDING = 8
 SLVERR, DECERR = 0b10, 0b11

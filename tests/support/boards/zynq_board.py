@@ -10,9 +10,9 @@ from streampe.abi import EngineParameters, registers
 from streampe.abi.bitstream import Bitstream
 from streampe.abi.manifest import Manifest
 from streampe.abi.zynq import ZYNQ_FAMILIES
-from support.bitfiles import bit_file
-from support.cache import Cache
-from support.simulators import open_engine
+from support.boards.bitfiles import bit_file
+from support.boards.cache import Cache
+from support.boards.simulators import open_engine
 
 MEMORY_BYTES = 1 << 20
 PARTS = {"zynq7000": "xc7z020clg400-1", "zynqmp": "xczu3eg-sbva484-1-i"}

@@ -9,8 +9,15 @@ from amaranth.sim import Simulator
 from streampe.abi.zynq import ZYNQ_FAMILIES
 from streampe.driver.backend import Backend
 from streampe.hdl.zynq import ZynqTop
-from streampe.sim.memory import Conditions, MasterPins, MemoryModel, Request, Timing, WriteBeat
-from streampe.sim.storage import Storage
+from streampe.sim.device.memory import (
+    Conditions,
+    MasterPins,
+    MemoryModel,
+    Request,
+    Timing,
+    WriteBeat,
+)
+from streampe.sim.device.storage import Storage
 
 PINS = {
     "zynq7000": ("SAXIHP0", "IRQF2P", ["MAXIGP0ACLK", "SAXIHP0ACLK"]),

@@ -8,10 +8,10 @@ from typing import Any
 from amaranth.hdl import Cat, ClockDomain, Module
 from amaranth.sim import Simulator, SimulatorContext
 
+from ..bench.streams import CLOCK_PERIOD
 from .harness import Harness
 from .machine import Machine, Outcome
 from .memory import Conditions, MasterPins, MemoryModel, Request, SlavePins, WriteBeat
-from .streams import CLOCK_PERIOD
 
 _CHANNELS: dict[str, Any] = {"ar": Request, "aw": Request, "w": WriteBeat}
 

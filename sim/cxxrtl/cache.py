@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from .progress import Progress
+from ..progress import Progress
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from streampe import golden
 from streampe.driver import ConcatPE, CropPE, LogicalPE, SequenceExpandPE, SlicePE, SplitPE
-from support.driver import (
+from support.jobs.guarded import (
     ALIGNED,
     CHANNELS_LAST,
     COMPARES,

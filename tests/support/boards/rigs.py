@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from streampe.driver import ConcatPE, open_device
-from support.fake_kernel import FakeKernel
-from support.fake_pynq import VERSIONS, FakePynq
-from support.simulators import can_simulate
-from support.zynq_board import Board, write_build
+from support.boards.fake_kernel import FakeKernel
+from support.boards.fake_pynq import VERSIONS, FakePynq
+from support.boards.simulators import can_simulate
+from support.boards.zynq_board import Board, write_build
 
 needs_simulator = pytest.mark.skipif(not can_simulate(), reason="needs a C++ compiler")
 

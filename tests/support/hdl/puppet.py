@@ -9,14 +9,14 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from streampe.hdl.axi import axi_lite_signature, axi_signature
-from streampe.sim import harness
-from streampe.sim.compiled import CompiledMachine
-from streampe.sim.compiler import Design, missing_tool
-from streampe.sim.interpreted import InterpretedMachine
-from streampe.sim.memory import MemoryModel, Timing
+from streampe.sim.cxxrtl.compiler import Design, missing_tool
+from streampe.sim.device import harness
+from streampe.sim.device.compiled import CompiledMachine
+from streampe.sim.device.interpreted import InterpretedMachine
+from streampe.sim.device.memory import MemoryModel, Timing
+from streampe.sim.device.simulator import SimulatorBackend
+from streampe.sim.device.storage import Storage
 from streampe.sim.progress import Progress
-from streampe.sim.simulator import SimulatorBackend
-from streampe.sim.storage import Storage
 
 needs_compiler = pytest.mark.skipif(missing_tool() is not None, reason=str(missing_tool()))
 SIMULATORS = ["amaranth", pytest.param("cxxrtl", marks=needs_compiler)]
@@ -112,7 +112,7 @@ def puppet_harness():
 
 
 def open_puppet(simulator, vcd=None, **timing):
-    design = Design("support.sim:puppet_harness", [Path(__file__), Path(harness.__file__)])
+    design = Design("support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)])
     storage, progress = Storage(SIZE, BASE, 32), Progress(False)
     if simulator == "cxxrtl":
         machine = CompiledMachine(design, storage.array, BASE, 8, vcd, progress)

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 from streampe.driver.boards import kernel
-from support.zynq_board import MEMORY_BYTES
+from support.boards.zynq_board import MEMORY_BYTES
 
 MANAGER = "/sys/class/fpga_manager/fpga0"
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"

@@ -1,0 +1,1 @@
+"""Benches for streams and stream units, in Amaranth's simulator."""

@@ -1,0 +1,1 @@
+"""Compile a design and a C++ run loop into a library, once."""
