@@ -2,7 +2,7 @@
 
 from .builders import concat_command, crop_command, logical_command, sequence_expand_commands
 from .layout import Word
-from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, EngineParameters
+from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, UNITS, EngineParameters
 from .registers import Fault
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "MAX_RANK",
     "MAX_TENSOR_BYTES",
     "OPERATORS",
+    "UNITS",
     "EngineParameters",
     "Fault",
     "Word",

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from .parameters import ABI_VERSION, EngineParameters, require_choice
+from .parameters import ABI_VERSION, EXTENSIONS, OPERATORS, EngineParameters, require_choice
 
 __all__ = ["BUFFER_NAME", "FAMILIES", "STEM", "UIO_NAME", "Manifest"]
 
@@ -59,7 +61,13 @@ class Manifest:
         return Path(bitstream).with_suffix(".json")
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+        fields = {"format": FORMAT, **asdict(self)}
+        # The first readers refuse a name that they do not know inside `parameters`.
+        units = self.parameters.operators
+        fields["parameters"]["operators"] = [name for name in units if name in OPERATORS]
+        if extensions := [name for name in units if name in EXTENSIONS]:
+            fields["extensions"] = extensions
+        return json.dumps(fields, indent=2) + "\n"
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Manifest:
@@ -73,10 +81,16 @@ class Manifest:
                         f"its {key} is {fields[key]!r} and this streampe needs {ours}; "
                         "rebuild the bitstream, or install the streampe that built it"
                     )
-            known = {key: fields[key] for key in fields if key in cls.__dataclass_fields__}
-            known["parameters"] = EngineParameters(**fields["parameters"])
-            return cls(**known)
+            parameters = _known(fields["parameters"], EngineParameters.__dataclass_fields__)
+            if extensions := [name for name in EXTENSIONS if name in fields.get("extensions", ())]:
+                parameters["operators"] = [*parameters["operators"], *extensions]
+            engine = EngineParameters(**{"operators": OPERATORS, **parameters})
+            return cls(**{**_known(fields, cls.__dataclass_fields__), "parameters": engine})
         except KeyError as error:
             raise ValueError(f"cannot use the manifest {path}: it lacks {error}") from None
         except (TypeError, ValueError) as error:
             raise ValueError(f"cannot use the manifest {path}: {error}") from None
+
+
+def _known(fields: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    return {key: fields[key] for key in fields if key in keys}

@@ -10,6 +10,7 @@ __all__ = [
     "MAX_RANK",
     "MAX_TENSOR_BYTES",
     "OPERATORS",
+    "UNITS",
     "EngineParameters",
 ]
 
@@ -29,6 +30,14 @@ REGION_BYTES = 1 << 32
 """No tensor and no descriptor list crosses a multiple of this: only the low address bits count."""
 
 OPERATORS = ("concat", "crop", "logical", "sequence_expand")
+"""The units that the CONFIG register announces, and that every driver knows."""
+
+EXTENSIONS = ("shuffle", "convert", "compare")
+"""The units that the CAPABILITIES register announces. "compare" extends "logical" to every type."""
+
+UNITS = OPERATORS + EXTENSIONS
+"""What ``operators`` may list. The default engine has them all."""
+
 LANES = (1, 2, 4, 8)
 ELEMENT_BITS = (8, 16)
 CONCAT_INPUTS = range(2, 9)
@@ -69,20 +78,22 @@ class EngineParameters:
         data_width: int = 64,
         address_width: int = 32,
         inputs: int = 4,
-        operators: Collection[str] = OPERATORS,
+        operators: Collection[str] = UNITS,
     ) -> None:
         require_choice("data_width", data_width, DATA_WIDTHS)
         require_choice("address_width", address_width, ADDRESS_WIDTHS)
         require_choice("inputs", inputs, CONCAT_INPUTS)
         if isinstance(operators, str) or not operators:
-            raise ValueError(f"operators must list some of {OPERATORS}, not {operators!r}")
+            raise ValueError(f"operators must list some of {UNITS}, not {operators!r}")
         for operator in operators:
-            require_choice("each of operators", operator, OPERATORS)
+            require_choice("each of operators", operator, UNITS)
+        if "compare" in operators and "logical" not in operators:
+            raise ValueError("operators has 'compare', which needs 'logical' too")
         vars(self).update(
             data_width=data_width,
             address_width=address_width,
             inputs=inputs,
-            operators=tuple(name for name in OPERATORS if name in operators),
+            operators=tuple(name for name in UNITS if name in operators),
         )
 
     @property
@@ -98,7 +109,17 @@ class EngineParameters:
         """Read channels: as many as the hungriest unit has inputs."""
         if "concat" in self.operators:
             return self.inputs
-        return 1 if self.operators == ("crop",) else 2
+        return 2 if {"logical", "sequence_expand"} & {*self.operators} else 1
+
+    def require(self, unit: str, purpose: str) -> None:
+        """Raise ``ValueError``, naming the build option, unless the engine has ``unit``."""
+        if unit not in self.operators:
+            needed = {*self.operators, unit, *["logical"] * (unit == "compare")}
+            option = ",".join(name for name in UNITS if name in needed)
+            raise ValueError(
+                f"{purpose} needs the {unit} unit, which this engine lacks; "
+                f"build one with --operators {option}"
+            )
 
     @property
     def expand_depth(self) -> int:

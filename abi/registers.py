@@ -7,9 +7,10 @@ from enum import IntEnum
 from typing import Literal
 
 from .layout import Field, Layout
-from .parameters import OPERATORS, EngineParameters
+from .parameters import EXTENSIONS, OPERATORS, EngineParameters
 
 __all__ = [
+    "CAPABILITIES",
     "CONFIG",
     "CONTROL",
     "CONTROL_ADDRESS_BITS",
@@ -33,6 +34,7 @@ __all__ = [
     "Fault",
     "Register",
     "decode_config",
+    "encode_capabilities",
     "encode_config",
 ]
 
@@ -148,6 +150,12 @@ STEP = _register(
 CYCLES = _register("CYCLES", "r", "Clocks from the doorbell until the last write response is seen")
 READ_BEATS = _register("READ_BEATS", "r", "Words read in the run, descriptors included")
 WRITE_BEATS = _register("WRITE_BEATS", "r", "Words written in the run")
+CAPABILITIES = _register(
+    "CAPABILITIES",
+    "r",
+    "Further units. An engine ignores the descriptor bits of those it lacks: use only these",
+    *(Field(name, 1, f"The engine has {name}") for name in EXTENSIONS),
+)
 
 
 def encode_config(parameters: EngineParameters) -> int:
@@ -156,12 +164,17 @@ def encode_config(parameters: EngineParameters) -> int:
         data_width=parameters.data_width,
         address_width=parameters.address_width,
         inputs=parameters.inputs,
-        **dict.fromkeys(parameters.operators, 1),
+        **{name: name in parameters.operators for name in OPERATORS},
     )
 
 
-def decode_config(word: int) -> EngineParameters:
-    """Return the parameters in a CONFIG register; raise ``ValueError`` if no engine has them."""
-    fields = CONFIG.layout.unpack(word)
-    operators = [name for name in OPERATORS if fields.pop(name)]
+def encode_capabilities(parameters: EngineParameters) -> int:
+    """Return the CAPABILITIES register of an engine built with ``parameters``."""
+    return CAPABILITIES.layout.pack(**{name: name in parameters.operators for name in EXTENSIONS})
+
+
+def decode_config(word: int, capabilities: int = 0) -> EngineParameters:
+    """Return the parameters in CONFIG and CAPABILITIES, or raise ``ValueError``."""
+    fields = CONFIG.layout.unpack(word) | CAPABILITIES.layout.unpack(capabilities)
+    operators = [name for name in OPERATORS + EXTENSIONS if fields.pop(name)]
     return EngineParameters(**fields, operators=operators)

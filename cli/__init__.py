@@ -7,13 +7,25 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import NoReturn
 
 from ..driver.errors import DeviceError
 
 __all__ = ["main"]
 
-COMMANDS = ("demo", "run", "export", "build", "boards", "bench", "selftest")
+COMMANDS = (
+    "demo",
+    "run",
+    "inspect",
+    "export",
+    "toolchain",
+    "build",
+    "boards",
+    "bench",
+    "selftest",
+    "doctor",
+)
 """Each is a module here with a one-line docstring, ``add_arguments`` and ``run``."""
 
 FAILURE, MISUSE, INTERRUPTED = 1, 2, 130
@@ -29,7 +41,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="streampe", description=metadata.metadata("streampe")["Summary"])
     parser.add_argument("--version", action="version", version=metadata.version("streampe"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="_command")
-    modules = {name: import_module(f".{name}", __name__) for name in COMMANDS}
+    modules = {
+        name: import_module(f".{name}", __name__)
+        for name in COMMANDS
+        if find_spec(f".{name}", __name__)
+    }
     for name, module in modules.items():
         module.add_arguments(
             commands.add_parser(name, help=module.__doc__, description=module.__doc__)

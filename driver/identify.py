@@ -23,8 +23,9 @@ def identify(backend: Backend) -> EngineParameters:
             "rebuild the bitstream with `streampe build`, or install the streampe that built it"
         )
     config = backend.read_register(registers.CONFIG.offset)
+    capabilities = backend.read_register(registers.CAPABILITIES.offset)
     try:
-        return registers.decode_config(config)
+        return registers.decode_config(config, capabilities)
     except ValueError as error:
         raise DeviceError(
             f"the engine's CONFIG register reads {config:#010x}, which no engine has ({error}); "

@@ -82,6 +82,7 @@ class ControlPort(wiring.Component):
                 registers.ID: registers.ENGINE_ID,
                 registers.VERSION: ABI_VERSION,
                 registers.CONFIG: registers.encode_config(self._engine),
+                registers.CAPABILITIES: registers.encode_capabilities(self._engine),
                 **settings,
                 **{
                     r: self.report[r.name.lower()]

@@ -55,7 +55,7 @@ class Decoder(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word, step = self.i.payload.word, body(self.i.payload.word, Kind.STEP)
-        operators = [Operator.COPY, *(Operator[name.upper()] for name in self._engine.operators)]
+        operators = [o for o in Operator if o.name.lower() in ("copy", *self._engine.operators)]
 
         # The pattern that RUN and LOOP words belong to; neither, between patterns.
         within_step, reading, writing = Signal(), Signal(), Signal()

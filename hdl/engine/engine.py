@@ -9,7 +9,7 @@ from amaranth import Module, Mux, ResetInserter, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.parameters import OPERATORS, EngineParameters
+from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import CONTROL_ADDRESS_BITS
 from ..axi import axi_lite_signature, axi_signature
 from ..parts.stage import assign, carry
@@ -45,7 +45,7 @@ class Engine(wiring.Component):
         data_width: int = 64,
         address_width: int = 32,
         inputs: int = 4,
-        operators: Collection[str] = OPERATORS,
+        operators: Collection[str] = UNITS,
     ) -> None:
         self.parameters = EngineParameters(
             data_width=data_width, address_width=address_width, inputs=inputs, operators=operators

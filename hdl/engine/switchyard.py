@@ -58,7 +58,11 @@ class Switchyard(wiring.Component):
         for k, (port, channel) in enumerate(zip(self.i, channels)):
             m.submodules[f"widen{k}"] = channel
             wiring.connect(m, wiring.flipped(port), channel.i)
-        units = [_BUILDERS[name](m, self._engine) for name in self._engine.operators]
+        units = [
+            build(m, self._engine)
+            for name, build in _BUILDERS.items()
+            if name in self._engine.operators
+        ]
 
         room, result = narrow.i.room, Signal.like(channels[0].o.payload)
         step = _launch(m, queue.o, units, finishing=narrow.i.valid & result.last)

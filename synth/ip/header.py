@@ -110,7 +110,7 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
         "logical": commands.LOGICAL_COMMAND,
         "sequence_expand": commands.EXPAND_STEP,
     }
-    for operator in engine.operators:
+    for operator in filter(layouts.__contains__, engine.operators):
         prefix, layout = operator.upper(), layouts[operator]
         bits = Macro(f"{prefix}_BITS", f"{layout.width}u")
         yield f"What the COMMAND words of a {operator} step hold", [bits, *_fields(prefix, layout)]

@@ -19,9 +19,10 @@ from streampe.abi.layout import Field, Layout
 
 def test_register_offsets():
     names = """ID VERSION CONFIG STATUS CONTROL START LIST_LOW LIST_HIGH WINDOW_FIRST_LOW
-        WINDOW_FIRST_HIGH WINDOW_LAST_LOW WINDOW_LAST_HIGH STEP CYCLES READ_BEATS WRITE_BEATS"""
+        WINDOW_FIRST_HIGH WINDOW_LAST_LOW WINDOW_LAST_HIGH STEP CYCLES READ_BEATS WRITE_BEATS
+        CAPABILITIES"""
     assert [(r.name, r.offset) for r in registers.REGISTERS] == list(
-        zip(names.split(), range(0, 256, 16))
+        zip(names.split(), range(0, 272, 16))
     )
     assert registers.STATUS.layout.pack(done=1, fault=abi.Fault.WINDOW) == 0x62
     assert registers.CONTROL.layout.pack(abort=1) == 2
