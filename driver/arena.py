@@ -1,9 +1,9 @@
-"""A first-fit allocator over one contiguous range of device memory."""
+"""A best-fit allocator over one contiguous range of device memory."""
 
 from __future__ import annotations
 
 import threading
-from bisect import bisect
+from bisect import bisect_left, insort
 from collections import deque
 from operator import index
 
@@ -25,8 +25,9 @@ class Arena:
             raise ValueError(f"size must not be negative, not {size}")
         self.size = index(size) // BUFFER_ALIGNMENT * BUFFER_ALIGNMENT
         self._lock = threading.Lock()
-        self._holes = [(0, self.size)] if self.size else []
-        """Sorted (start, end) pairs, no two of which touch."""
+        self._holes = _Holes()
+        if self.size:
+            self._holes.add(0, self.size)
         self._ends: dict[int, int] = {}
         self._returned: deque[tuple[int, int]] = deque()
 
@@ -34,27 +35,24 @@ class Arena:
     def free_bytes(self) -> int:
         with self._lock:
             self._merge_returned()
-            return sum(end - start for start, end in self._holes)
+            return self._holes.total
 
     def allocate(self, nbytes: int) -> int:
-        """Return the lowest offset at which ``nbytes`` fit, or raise ``OutOfDeviceMemory``."""
+        """Return the start of the smallest hole that fits, or raise ``OutOfDeviceMemory``."""
         nbytes = index(nbytes)
         if nbytes < 1:
             raise ValueError(f"nbytes must be at least 1, not {nbytes}")
         length = nbytes + -nbytes % BUFFER_ALIGNMENT
         with self._lock:
             self._merge_returned()
-            for position, (start, end) in enumerate(self._holes):
-                if length <= end - start:
-                    rest = [(start + length, end)] if start + length < end else []
-                    self._holes[position : position + 1] = rest
-                    self._ends[start] = start + length
-                    return start
-            sizes = [end - start for start, end in self._holes]
-        raise OutOfDeviceMemory(
-            f"out of device memory: {nbytes:,} bytes are needed, but {sum(sizes):,} of "
-            f"{self.size:,} are free and the largest free block has {max(sizes, default=0):,}"
-        )
+            if length <= self._holes.largest:
+                start = self._holes.take(length)
+                self._ends[start] = start + length
+                return start
+            raise OutOfDeviceMemory(
+                f"out of device memory: {nbytes:,} bytes are needed, but {self._holes.total:,} of "
+                f"{self.size:,} are free and the largest free block has {self._holes.largest:,}"
+            )
 
     def free(self, offset: int) -> None:
         """Give back the block that :meth:`allocate` returned as ``offset``."""
@@ -66,11 +64,55 @@ class Arena:
     def _merge_returned(self) -> None:
         while self._returned:
             start, end = self._returned.popleft()
-            first = last = bisect(self._holes, (start, end))
-            if first and self._holes[first - 1][1] == start:
-                first -= 1
-                start = self._holes[first][0]
-            if last < len(self._holes) and self._holes[last][0] == end:
-                end = self._holes[last][1]
-                last += 1
-            self._holes[first:last] = [(start, end)]
+            self._holes.add(start, end)
+
+
+class _Holes:
+    """Free ranges, no two of which touch, found by their size or by either end.
+
+    Only the distinct sizes are kept in order, and n of those take up n * n / 2 granules. So the
+    time of each method hardly depends on how many holes there are.
+    """
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._end_of: dict[int, int] = {}
+        self._start_of: dict[int, int] = {}
+        self._sizes: list[int] = []
+        self._of_size: dict[int, dict[int, None]] = {}
+        """The starts of the holes of each size, as an ordered set."""
+
+    @property
+    def largest(self) -> int:
+        return self._sizes[-1] if self._sizes else 0
+
+    def add(self, start: int, end: int) -> None:
+        if start in self._start_of:
+            start = self._start_of[start]
+            self._remove(start)
+        if end in self._end_of:
+            end = self._remove(end)
+        size = end - start
+        if size not in self._of_size:
+            insort(self._sizes, size)
+        self._of_size.setdefault(size, {})[start] = None
+        self._end_of[start], self._start_of[end] = end, start
+        self.total += size
+
+    def take(self, size: int) -> int:
+        """Cut ``size`` bytes, at most ``largest``, from the smallest hole that has them."""
+        start, _ = self._of_size[self._sizes[bisect_left(self._sizes, size)]].popitem()
+        end = self._remove(start)
+        if start + size < end:
+            self.add(start + size, end)
+        return start
+
+    def _remove(self, start: int) -> int:
+        end = self._end_of.pop(start)
+        del self._start_of[end]
+        size = end - start
+        self._of_size[size].pop(start, None)
+        if not self._of_size[size]:
+            del self._of_size[size], self._sizes[bisect_left(self._sizes, size)]
+        self.total -= size
+        return end

@@ -8,10 +8,31 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-__all__ = ["BUFFER_ALIGNMENT", "Backend", "Buffer"]
+__all__ = ["BUFFER_ALIGNMENT", "Backend", "Buffer", "contiguous", "host_span"]
 
 BUFFER_ALIGNMENT = 64
 """Allocations start and end on a multiple of this, so no two share a cache line."""
+
+
+def contiguous(buffer: Any) -> npt.NDArray[Any]:
+    """Return a buffer as an array over the same memory; refuse one that has gaps."""
+    try:
+        # A subclass must be held itself: a PYNQ buffer frees its memory when it is collected.
+        array = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
+    except TypeError:
+        raise TypeError(f"buffer must be an array, not {type(buffer).__name__}") from None
+    if not array.flags.c_contiguous:
+        raise ValueError(
+            f"buffer must be contiguous in C order, but has shape {array.shape} and "
+            f"strides {array.strides}; device.tensor() makes a copy"
+        )
+    return array
+
+
+def host_span(buffer: Any) -> tuple[int, int]:
+    """Return the host's address of a contiguous buffer, and its size."""
+    array = contiguous(buffer)
+    return array.__array_interface__["data"][0], array.nbytes
 
 
 class Buffer(ABC):

@@ -1,11 +1,14 @@
 """Simulation: benches for streams and stream units, the simulated devices and their timeline."""
 
 from .bench.streams import Monitor, StreamBench
-from .bench.units import Job, UnitResult, run_unit
+from .bench.units import UnitJob, UnitResult, run_unit
 from .device.recorder import record
 from .device.simulator import SimulatorBackend
 from .device.timeline import StepActivity, Timeline
 from .errors import CycleLimitError, ProtocolError
+
+Job = UnitJob
+"""Its name in the first release."""
 
 __all__ = [
     "CycleLimitError",
@@ -16,6 +19,7 @@ __all__ = [
     "StepActivity",
     "StreamBench",
     "Timeline",
+    "UnitJob",
     "UnitResult",
     "record",
     "run_unit",

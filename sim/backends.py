@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from ..abi import EngineParameters
+from ..driver.region import Region
 from .cxxrtl.compiler import ENGINE_SOURCES, Design, missing_tool
 from .device import harness
 from .device.compiled import CompiledMachine
 from .device.interpreted import InterpretedMachine
 from .device.machine import Machine
 from .device.memory import MemoryModel, Timing
+from .device.region import blank_region, supplied_region
 from .device.simulator import SimulatorBackend
-from .device.storage import Storage
 from .options import require_file_path
 from .progress import Progress
 
@@ -26,7 +27,8 @@ MEMORY_BASE = 0x1000_0000
 
 _ENGINE_OPTIONS = [field.name for field in fields(EngineParameters)]
 _TIMING_OPTIONS = [field.name for field in fields(Timing)]
-_OPTIONS = [*_ENGINE_OPTIONS, "memory_bytes", "memory_base", *_TIMING_OPTIONS, "vcd", "progress"]
+_MEMORY_OPTIONS = ["memory", "memory_bytes", "memory_base"]
+_OPTIONS = [*_ENGINE_OPTIONS, *_MEMORY_OPTIONS, *_TIMING_OPTIONS, "vcd", "progress"]
 
 
 def open_amaranth(**options: Any) -> SimulatorBackend:
@@ -59,17 +61,25 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
     engine, timing = EngineParameters(**chosen(_ENGINE_OPTIONS)), Timing(**chosen(_TIMING_OPTIONS))
     progress, vcd = Progress(options.get("progress", True)), options.get("vcd")
     vcd = None if vcd is None else require_file_path("vcd", vcd)
-    size, base = options.get("memory_bytes", MEMORY_BYTES), options.get("memory_base", MEMORY_BASE)
-    storage = Storage(size, base, engine.address_width)
+    region = _region(options, engine.address_width)
     design = Design(
         f"{harness.__name__}:engine_harness",
         [*ENGINE_SOURCES, Path(harness.__file__)],
         asdict(engine),
     )
-    memory = storage.array, storage.base, engine.word_bytes
+    memory = region.array, region.address, engine.word_bytes
     machine: Machine
     if compiled:
         machine = CompiledMachine(design, *memory, vcd, progress)
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(*memory), vcd)
-    return SimulatorBackend(machine, storage, timing, progress)
+    return SimulatorBackend(machine, region, timing, progress)
+
+
+def _region(options: dict[str, Any], address_width: int) -> Region:
+    base = options.get("memory_base", MEMORY_BASE)
+    if options.get("memory") is None:
+        return blank_region(options.get("memory_bytes", MEMORY_BYTES), base, address_width)
+    if "memory_bytes" in options:
+        raise ValueError("give memory or memory_bytes, not both: memory has a size of its own")
+    return supplied_region(options["memory"], base, address_width)

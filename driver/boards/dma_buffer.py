@@ -6,8 +6,8 @@ import os
 from contextlib import ExitStack
 
 from ..errors import DeviceError
+from ..region import Region
 from . import kernel
-from .region import Region
 
 __all__ = ["DmaBuffer", "dma_buffer_at", "mapped_bus_address"]
 

@@ -6,14 +6,13 @@ import os
 from contextlib import ExitStack
 
 from ...abi.manifest import BUFFER_NAME, UIO_NAME
-from ..backend import Backend, Buffer
+from ..backend import Backend, Buffer, host_span
 from ..errors import DeviceError
 from . import fpga_manager, kernel
 from .bitstreams import Build
 from .dma_buffer import DmaBuffer, dma_buffer_at, mapped_bus_address
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim, claim_engine, claim_fabric
-from .region import host_span
 from .uio import Uio, uio_nodes
 
 __all__ = ["open_linux"]

@@ -11,14 +11,13 @@ from operator import index
 from typing import Any
 
 from ...abi.zynq import ZYNQ_FAMILIES
-from ..backend import BUFFER_ALIGNMENT, Backend, Buffer
+from ..backend import BUFFER_ALIGNMENT, Backend, Buffer, host_span
 from ..errors import DeviceError, OutOfDeviceMemory
 from . import fpga_manager, kernel, pynq_setup
 from .bitstreams import Build
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim_engine, claim_fabric
 from .pynq_memory import PynqPart, UncachedBuffer, allocation_of
-from .region import host_span
 from .soc import Soc
 from .uio import Uio, uio_nodes
 

@@ -20,11 +20,11 @@ from ...abi.serial import (
     REGISTER_BYTES,
     Command,
 )
-from ..backend import Backend, Buffer
+from ..backend import Backend, Buffer, host_span
 from ..errors import DeviceError
+from ..region import Region
 from .link import LONGEST_FRAME_BYTES, Link
 from .polling import poll_until_done
-from .region import Region, host_span
 
 if TYPE_CHECKING:
     from serial import Serial

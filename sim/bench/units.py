@@ -18,10 +18,10 @@ from ...abi.commands import EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
 from ..errors import ProtocolError
 from .streams import Monitor, StreamBench
 
-__all__ = ["Job", "UnitResult", "run_unit"]
+__all__ = ["UnitJob", "UnitResult", "run_unit"]
 
 
-class Job:
+class UnitJob:
     """One tensor's work: its command (a list of beats for SequenceExpand) and its input packets.
 
     Arrays go to the unit's inputs in order, in C order, as bits; ``None`` or an empty array sends
@@ -82,7 +82,7 @@ class UnitResult:
 
 def run_unit(
     unit: Any,
-    *jobs: Job,
+    *jobs: UnitJob,
     stall: float | Mapping[str, float] = 0.0,
     seed: int = 0,
     max_cycles: int | None = None,
@@ -152,9 +152,9 @@ def _input_ports(unit: Any) -> dict[str, Any]:
     return {"i": unit.i}
 
 
-def _check(job: Job, unit: Any, inputs: int) -> None:
-    if not isinstance(job, Job):
-        raise TypeError(f"each job must be a Job(command, *arrays), not {type(job).__name__}")
+def _check(job: UnitJob, unit: Any, inputs: int) -> None:
+    if not isinstance(job, UnitJob):
+        raise TypeError(f"each job must be a UnitJob(command, *arrays), not {type(job).__name__}")
     kind = type(unit).__name__
     if len(job.inputs) > inputs:
         raise ValueError(f"a job has {len(job.inputs)} arrays, but this {kind} takes {inputs}")
@@ -170,7 +170,7 @@ def _check(job: Job, unit: Any, inputs: int) -> None:
         raise ValueError(f"{narrow[0]} is narrower than this {kind}'s {unit.element_bits} bits")
 
 
-def _logical_command(job: Job) -> dict[str, int] | None:
+def _logical_command(job: UnitJob) -> dict[str, int] | None:
     if job.commands and job.commands[0].layout is LOGICAL_COMMAND:
         return LOGICAL_COMMAND.unpack(int(job.commands[0]))
     return None
@@ -183,7 +183,7 @@ def _work(word: Word) -> int:
     return word.get("elements", 0) + 2 * word.get("x_lanes", 0)
 
 
-def _has_output(job: Job) -> bool:
+def _has_output(job: UnitJob) -> bool:
     if job.shape is not None:
         return prod(job.shape) > 0
     return any(map(_yields_elements, job.commands))
@@ -229,7 +229,7 @@ def _packets(sink: Monitor, unit: Any) -> Iterator[tuple[bytes, list[int]]]:
         raise ProtocolError(f"o began a packet in cycle {cycles[0]} that no command asks for")
 
 
-def _array(job: Job, data: bytes) -> npt.NDArray[Any]:
+def _array(job: UnitJob, data: bytes) -> npt.NDArray[Any]:
     dtype = next((a.dtype for a in job.inputs if a is not None), np.dtype(np.float16))
     if (command := _logical_command(job)) is not None:
         dtype = np.dtype(np.float16 if command["mode_mask"] else bool)

@@ -22,7 +22,7 @@ class Bus:
 
 
 @dataclass(frozen=True)
-class Storage:
+class TensorLayout:
     """How a workload's tensors lie in memory. Shapes that are passed in are logical."""
 
     itemsize: int

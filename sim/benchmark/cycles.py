@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import abi, golden, hdl
 from ...driver import ConcatPE, Device, Program, open_device
-from ..bench.units import Job, run_unit
+from ..bench.units import UnitJob, run_unit
 from ..device.memory import Timing
 from ..progress import ProgressOption
 from .bounds import Bus
@@ -117,17 +117,21 @@ def measure_idle_clocks() -> dict[str, dict[str, int]]:
     tests = [("and", 2, 128), ("not", 1, 101), ("less_than", 2, 90)]
     copies = [([16] * 4, [2, 3, 1, 2]), ([3] * 12, [2] * 12), ([40], [3])]
     units = {
-        "concat": (hdl.Concat(), "o", [Job(abi.concat_command(s, 1), *ones(*s)) for s in joins]),
-        "crop": (hdl.Crop(), "i", [Job(abi.crop_command(*c), *ones(c[0])) for c in crops]),
+        "concat": (
+            hdl.Concat(),
+            "o",
+            [UnitJob(abi.concat_command(s, 1), *ones(*s)) for s in joins],
+        ),
+        "crop": (hdl.Crop(), "i", [UnitJob(abi.crop_command(*c), *ones(c[0])) for c in crops]),
         "logical": (
             hdl.Logical(),
             "x",
-            [Job(abi.logical_command(op, [n]), *ones([n]) * count) for op, count, n in tests],
+            [UnitJob(abi.logical_command(op, [n]), *ones([n]) * count) for op, count, n in tests],
         ),
         "sequence_expand": (
             hdl.SequenceExpand(),
             "o",
-            [Job(abi.sequence_expand_commands(*c), *ones([sum(c[0])])) for c in copies],
+            [UnitJob(abi.sequence_expand_commands(*c), *ones([sum(c[0])])) for c in copies],
         ),
     }
     return {

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from ... import golden
 from ...driver import Device, DeviceError, Tensor
-from .bounds import Bus, Storage
+from .bounds import Bus, TensorLayout
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
@@ -80,8 +80,8 @@ class Workload(ABC):
         return [result] if isinstance(result, np.ndarray) else result
 
     @property
-    def _storage(self) -> Storage:
-        return Storage(np.dtype(self.dtype).itemsize, self.channels_last, self.aligned)
+    def _layout(self) -> TensorLayout:
+        return TensorLayout(np.dtype(self.dtype).itemsize, self.channels_last, self.aligned)
 
 
 def require_same(name: str, outputs: Sequence[Tensor], expected: Sequence[Array]) -> None:
@@ -106,8 +106,8 @@ class Concat(Workload):
 
     def bound(self, bus: Bus) -> int:
         joined = _with_extent(self.shapes[0], self.axis, sum(s[self.axis] for s in self.shapes))
-        reads = sum(self._storage.read_cycles(shape, bus) for shape in self.shapes)
-        return max(reads, self._storage.write_cycles(joined, bus))
+        reads = sum(self._layout.read_cycles(shape, bus) for shape in self.shapes)
+        return max(reads, self._layout.write_cycles(joined, bus))
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,8 @@ class Split(Workload):
 
     def bound(self, bus: Bus) -> int:
         parts = [_with_extent(self.shapes[0], self.axis, extent) for extent in self.sections]
-        writes = sum(self._storage.write_cycles(part, bus) for part in parts)
-        return max(self._storage.read_cycles(self.shapes[0], bus), writes)
+        writes = sum(self._layout.write_cycles(part, bus) for part in parts)
+        return max(self._layout.read_cycles(self.shapes[0], bus), writes)
 
 
 @dataclass(frozen=True)
@@ -131,8 +131,8 @@ class _Selection(Workload):
     def _ranges(self) -> list[range]: ...
 
     def bound(self, bus: Bus) -> int:
-        reads = self._storage.read_cycles(self.shapes[0], bus, self._ranges())
-        return max(reads, self._storage.write_cycles(list(map(len, self._ranges())), bus))
+        reads = self._layout.read_cycles(self.shapes[0], bus, self._ranges())
+        return max(reads, self._layout.write_cycles(list(map(len, self._ranges())), bus))
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ class Logical(Workload):
     def bound(self, bus: Bus) -> int:
         """A broadcast operand counts as if it were expanded."""
         elements = prod(np.broadcast_shapes(*self.shapes))
-        return len(self.shapes) * bus.words(elements * self._storage.itemsize)
+        return len(self.shapes) * bus.words(elements * self._layout.itemsize)
 
 
 @dataclass(frozen=True)
@@ -207,6 +207,6 @@ class SequenceExpand(Workload):
 
     def bound(self, bus: Bus) -> int:
         """Each copy, and each dropped sequence, counts in whole words."""
-        row_bytes = prod(self.shapes[0][1:]) * self._storage.itemsize
+        row_bytes = prod(self.shapes[0][1:]) * self._layout.itemsize
         sequences = zip(self.rows or repeat(1), self.repeats)
         return sum(bus.words(rows * row_bytes) * max(copies, 1) for rows, copies in sequences)

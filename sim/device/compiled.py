@@ -17,11 +17,11 @@ from ..bench.streams import CLOCK_PERIOD
 from ..cxxrtl.compiler import PACKAGE, Design, load_model
 from ..progress import Progress
 from . import memory
-from .machine import Machine, Outcome
+from .machine import Machine, Stretch
 from .memory import Breach, Conditions
 
 
-class _Outcome(ctypes.Structure):
+class _CStretch(ctypes.Structure):
     _fields_ = [
         (name, c_uint64)
         for name in ("cycles", "answer", "open_bursts", "breached", "breach", "channel", "io_error")
@@ -91,18 +91,18 @@ class CompiledMachine(Machine):
     def _vcd_error(self, number: int) -> OSError:
         return OSError(number, os.strerror(number), self._vcd)
 
-    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Outcome:
-        activity, outcome = ctypes.create_string_buffer(cycles), _Outcome()
+    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Stretch:
+        activity, stretch = ctypes.create_string_buffer(cycles), _CStretch()
         self._library.machine_run(
-            self._handle, request, reset, until, activity, cycles, ctypes.byref(outcome)
+            self._handle, request, reset, until, activity, cycles, ctypes.byref(stretch)
         )
-        self._cycle += outcome.cycles
-        if outcome.breached:
-            channel = ("AR", "AW", "W")[outcome.channel]
-            raise list(Breach)[outcome.breach].error(channel, self._cycle)
-        if outcome.io_error:
-            raise self._vcd_error(outcome.io_error)
-        return Outcome(activity.raw[: outcome.cycles], outcome.answer, outcome.open_bursts)
+        self._cycle += stretch.cycles
+        if stretch.breached:
+            channel = ("AR", "AW", "W")[stretch.channel]
+            raise list(Breach)[stretch.breach].error(channel, self._cycle)
+        if stretch.io_error:
+            raise self._vcd_error(stretch.io_error)
+        return Stretch(activity.raw[: stretch.cycles], stretch.answer, stretch.open_bursts)
 
     def configure(self, conditions: Conditions) -> None:
         timing, failures = conditions.timing, conditions.failures

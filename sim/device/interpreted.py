@@ -10,7 +10,7 @@ from amaranth.sim import Simulator, SimulatorContext
 
 from ..bench.streams import CLOCK_PERIOD
 from .harness import Harness
-from .machine import Machine, Outcome
+from .machine import Machine, Stretch
 from .memory import Conditions, MasterPins, MemoryModel, Request, SlavePins, WriteBeat
 
 _CHANNELS: dict[str, Any] = {"ar": Request, "aw": Request, "w": WriteBeat}
@@ -57,7 +57,7 @@ class InterpretedMachine(Machine):
             self._sampled = dict(zip(self._outputs, values[2:]))
             await ctx.delay(CLOCK_PERIOD / 2)
 
-    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Outcome:
+    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Stretch:
         activity = bytearray()
         for _ in range(cycles):
             self._driven, self._sampled = (reset, request, *self._memory.pins), {}
@@ -67,7 +67,7 @@ class InterpretedMachine(Machine):
             activity.append(self._sampled["activity"])
             if activity[-1] & until:
                 break
-        return Outcome(bytes(activity), self._sampled["answer"], self._memory.open_bursts)
+        return Stretch(bytes(activity), self._sampled["answer"], self._memory.open_bursts)
 
     def _master(self) -> MasterPins:
         pins = self._sampled

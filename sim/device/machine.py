@@ -8,7 +8,9 @@ from typing import NamedTuple
 from .memory import Conditions
 
 
-class Outcome(NamedTuple):
+class Stretch(NamedTuple):
+    """What some consecutive cycles showed."""
+
     activity: bytes
     """An ``Activity`` for each cycle that ran."""
     answer: int
@@ -26,7 +28,7 @@ class Machine(ABC):
     """Seconds in which even a busy host runs the few thousand cycles that an abort may take."""
 
     @abstractmethod
-    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Outcome:
+    def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Stretch:
         """Run ``cycles``, or up to the first cycle with an activity in ``until``."""
 
     @abstractmethod

@@ -15,13 +15,13 @@ from ...abi.parameters import require_choice
 from ...abi.registers import START
 from ...driver.backend import Backend, Buffer
 from ...driver.errors import DeviceError
+from ...driver.region import Region
 from ..errors import ProtocolError
 from ..options import require_integer
 from ..progress import Progress
 from .harness import ANSWER, REQUEST, Activity
-from .machine import Machine, Outcome
+from .machine import Machine, Stretch
 from .memory import Conditions, Failure, Timing
-from .storage import Storage
 
 __all__ = ["SimulatorBackend"]
 
@@ -54,20 +54,20 @@ class SimulatorBackend(Backend):
     default_timeout = math.inf
 
     def __init__(
-        self, machine: Machine, storage: Storage, timing: Timing, progress: Progress
+        self, machine: Machine, region: Region, timing: Timing, progress: Progress
     ) -> None:
         self.name = machine.name
         """``"amaranth"`` or ``"cxxrtl"``."""
-        self.memory = storage.array
+        self.memory = region.array
         """All of device memory, as bytes."""
-        self.memory_base = storage.base
+        self.memory_base = region.address
         """The bus address of ``memory[0]``."""
         self.cycle = 0
         """Clocks since the device was opened."""
         self.interrupt = False
         """The engine's interrupt line."""
         self.abort_timeout = machine.abort_timeout
-        self._machine, self._storage, self._progress = machine, storage, progress
+        self._machine, self._region, self._progress = machine, region, progress
         self._observers: list[Observer] = []
         self._lock = threading.RLock()
         self._closed = self._running = False
@@ -103,13 +103,13 @@ class SimulatorBackend(Backend):
         return False
 
     def allocate(self, nbytes: int) -> Buffer:
-        return self._storage.allocate(nbytes)
+        return self._region.allocate(nbytes)
 
     def wrap(self, buffer: object) -> Buffer:
-        return self._storage.wrap(buffer)
+        return self._region.wrap(buffer)
 
     def map(self, address: int, nbytes: int) -> Buffer:
-        return self._storage.map(address, nbytes)
+        return self._region.map(address, nbytes)
 
     def close(self) -> None:
         with self._lock:
@@ -185,22 +185,22 @@ class SimulatorBackend(Backend):
         finally:
             self._progress.finish()
 
-    def _clock(self, cycles: int, **pins: Any) -> Outcome:
+    def _clock(self, cycles: int, **pins: Any) -> Stretch:
         if self._breach is not None:
             raise self._breach
         try:
-            outcome = self._machine.run(cycles, **pins)
-            self.cycle += len(outcome.activity)
-            self.interrupt = bool(outcome.activity[-1] & Activity.INTERRUPT)
+            stretch = self._machine.run(cycles, **pins)
+            self.cycle += len(stretch.activity)
+            self.interrupt = bool(stretch.activity[-1] & Activity.INTERRUPT)
             self._running &= not self.interrupt
-            if self.interrupt and outcome.open_bursts:
-                raise ProtocolError(f"the engine is done with {outcome.open_bursts} bursts open")
+            if self.interrupt and stretch.open_bursts:
+                raise ProtocolError(f"the engine is done with {stretch.open_bursts} bursts open")
         except ProtocolError as breach:
             self._breach = breach
             raise
         for observer in self._observers:
-            observer.clocked(outcome.activity)
-        return outcome
+            observer.clocked(stretch.activity)
+        return stretch
 
     def _access(self, offset: int, **request: int) -> int:
         bits = REQUEST.pack(address=offset, **request)

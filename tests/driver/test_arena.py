@@ -1,3 +1,4 @@
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,12 +9,14 @@ from streampe.driver.arena import Arena
 from streampe.driver.errors import OutOfDeviceMemory
 
 
-def test_blocks_are_aligned_and_first_fit():
+def test_blocks_are_aligned_and_best_fit():
     arena = Arena(1024)
     assert [arena.allocate(n) for n in (1, 64, 65, 1)] == [0, 64, 128, 256]
-    arena.free(128)
+    arena.allocate(64)
     arena.free(0)
-    assert [arena.allocate(n) for n in (100, 10, 10)] == [128, 0, 320]
+    arena.free(64)
+    arena.free(256)
+    assert [arena.allocate(n) for n in (10, 100, 10)] == [256, 0, 384]
 
 
 def test_matches_a_map_of_used_blocks():
@@ -26,14 +29,32 @@ def test_matches_a_map_of_used_blocks():
             used[start : start + count] = bytes(count)
             continue
         count = int(rng.integers(1, 9))
-        start = used.find(bytes(count))
-        if start < 0:
+        holes = {hole.start(): len(hole[0]) for hole in re.finditer(b"\0{%d,}" % count, used)}
+        if not holes:
             with pytest.raises(OutOfDeviceMemory):
                 arena.allocate(64 * count)
         else:
-            assert arena.allocate(64 * count - int(rng.integers(64))) == 64 * start
+            start, rest = divmod(arena.allocate(64 * count - int(rng.integers(64))), 64)
+            assert (holes[start], rest) == (min(holes.values()), 0)
             used[start : start + count], live[start] = b"\1" * count, count
         assert arena.free_bytes == 64 * used.count(0)
+
+
+def test_small_holes_do_not_slow_it_down():
+    def lines_run(holes):
+        arena, lines = Arena(1 << 24), []
+        for offset in [arena.allocate(64) for _ in range(2 * holes)][::2]:
+            arena.free(offset)
+        arena.allocate(128)
+        previous = sys.gettrace()
+        sys.settrace(trace := lambda *event: lines.append(event) or trace)
+        try:
+            arena.allocate(128)
+        finally:
+            sys.settrace(previous)
+        return len(lines)
+
+    assert lines_run(2000) == lines_run(2)
 
 
 def test_running_out_gives_the_sizes():

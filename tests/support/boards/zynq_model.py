@@ -17,7 +17,7 @@ from streampe.sim.device.memory import (
     Timing,
     WriteBeat,
 )
-from streampe.sim.device.storage import Storage
+from streampe.sim.device.region import blank_region
 
 PINS = {
     "zynq7000": ("SAXIHP0", "IRQF2P", ["MAXIGP0ACLK", "SAXIHP0ACLK"]),
@@ -36,7 +36,7 @@ class ZynqModel(Backend):
         self._family, self._beat_bytes = ZYNQ_FAMILIES[family], control_bits // 8
         self._hp, self._irq, self._clocks = PINS[family]
         self._processor = (top := ZynqTop(family, **engine)).processor
-        self._storage = Storage(1 << 20, memory_base, self._family.address_width)
+        self._storage = blank_region(1 << 20, memory_base, self._family.address_width)
         self._memory = MemoryModel(self._storage.array, memory_base, self._family.data_width // 8)
         self._memory.configure(Conditions(Timing(read_latency=8, write_latency=5, stall=0.1)))
         self._memory.clock(MasterPins(None, None, None, 0, 0), reset=True)

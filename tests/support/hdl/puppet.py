@@ -14,8 +14,8 @@ from streampe.sim.device import harness
 from streampe.sim.device.compiled import CompiledMachine
 from streampe.sim.device.interpreted import InterpretedMachine
 from streampe.sim.device.memory import MemoryModel, Timing
+from streampe.sim.device.region import blank_region
 from streampe.sim.device.simulator import SimulatorBackend
-from streampe.sim.device.storage import Storage
 from streampe.sim.progress import Progress
 
 needs_compiler = pytest.mark.skipif(missing_tool() is not None, reason=str(missing_tool()))
@@ -113,12 +113,12 @@ def puppet_harness():
 
 def open_puppet(simulator, vcd=None, **timing):
     design = Design("support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)])
-    storage, progress = Storage(SIZE, BASE, 32), Progress(False)
+    region, progress = blank_region(SIZE, BASE, 32), Progress(False)
     if simulator == "cxxrtl":
-        machine = CompiledMachine(design, storage.array, BASE, 8, vcd, progress)
+        machine = CompiledMachine(design, region.array, BASE, 8, vcd, progress)
     else:
-        machine = InterpretedMachine(design.create(), MemoryModel(storage.array, BASE, 8), vcd)
-    return SimulatorBackend(machine, storage, Timing(**timing), progress)
+        machine = InterpretedMachine(design.create(), MemoryModel(region.array, BASE, 8), vcd)
+    return SimulatorBackend(machine, region, Timing(**timing), progress)
 
 
 def start(backend, script):
