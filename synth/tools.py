@@ -7,10 +7,18 @@ import shutil
 import signal
 import subprocess
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
 SYNTH_EXTRA = 'install the synth extra: pip install ".[synth]" in the streampe checkout'
+
+Progress = Callable[[str], object]
+"""Takes a line for the user about long work."""
+
+
+def silent(message: str) -> None:
+    """Show no progress."""
 
 
 class ToolError(OSError):
@@ -38,22 +46,47 @@ def call(command: Sequence[str], directory: Path, log: str, **environment: str) 
 
     Give file names relative to ``directory``: the YoWASP tools see only some absolute paths.
     """
+    with (directory / log).open("wb") as output:
+        status = _finish(_start(command, directory, output, environment))
+    return f"{cause(read_log(directory / log))} (see {directory / log})" if status else None
+
+
+def follow(command: Sequence[str], directory: Path, watch: Progress, **environment: str) -> int:
+    """Run ``command``, hand ``watch`` each line of its output, and return its status.
+
+    If ``watch`` raises, the program is ended.
+    """
+    return _finish(_start(command, directory, subprocess.PIPE, environment), watch)
+
+
+def _start(
+    command: Sequence[str], directory: Path, output: IO[bytes] | int, environment: dict[str, str]
+) -> subprocess.Popen[bytes]:
     path = find(command[0])
     if path is None:
         remedy = SYNTH_EXTRA if command[0].startswith("yowasp-") else "put it on PATH"
         raise ToolError(f"{command[0]} was not found; {remedy}")
-    with (directory / log).open("wb") as output:
-        status = subprocess.call(
-            [path, *command[1:]],
-            cwd=directory,
-            env={**os.environ, "PATH": search_path(), **environment},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-        )
+    return subprocess.Popen(
+        [path, *command[1:]],
+        cwd=directory,
+        env={**os.environ, "PATH": search_path(), **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+    )
+
+
+def _finish(process: subprocess.Popen[bytes], watch: Progress = silent) -> int:
+    with process:
+        try:
+            for line in process.stdout or ():
+                watch(line.decode(errors="replace").rstrip())
+            status = process.wait()
+        finally:
+            process.kill()
     if status in (-signal.SIGINT, 128 + signal.SIGINT):
         raise KeyboardInterrupt
-    return f"{cause(read_log(directory / log))} (see {directory / log})" if status else None
+    return status
 
 
 def run(program: str, arguments: Sequence[str], directory: Path, log: str) -> None:

@@ -14,19 +14,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from ...abi.folders import cache_folder
 from ..progress import Progress
 
 T = TypeVar("T")
 
 UNUSED_SECONDS = 30 * 24 * 3600
 """A build removes the entries that nobody has used for this long."""
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("STREAMPE_CACHE_DIR"):
-        return Path(chosen).absolute()
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(home, "streampe").absolute()
 
 
 def cached(

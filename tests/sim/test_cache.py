@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from streampe.sim.cxxrtl.cache import cache_folder, cached
+from streampe.abi.folders import cache_folder
+from streampe.sim.cxxrtl.cache import cached
 from streampe.sim.progress import Progress
 
 KEY, OTHER = "a" * 32, "b" * 32
