@@ -63,6 +63,10 @@ class Buffer(ABC):
         """Ready new memory for the engine to write: no cache line may land in it later."""
         self.flush()
 
+    def publish(self) -> None:
+        """Flush at the user's request: bytes count as written even if they look unchanged."""
+        self.flush()
+
     def share(self, view: npt.NDArray[Any]) -> npt.NDArray[Any]:
         """Return ``view``, a part of ``array``, as the platform's other libraries take it.
 
