@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-from pathlib import Path
+from typing import Any
+
+from . import outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,33 +33,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..sim.benchmark import chart, cycles, report
-    from ..sim.options import require_file_path
-    from ..sim.progress import Progress
 
-    for option, path in ("--json", args.json), ("--chart", args.chart):
-        if path is not None:
-            require_file_path(option, path)
     workloads = report.select(args.only, quick=args.quick)
     if not workloads:
         raise ValueError("--quick leaves out every workload that --only names")
     if args.chart and not any(workload.peers for workload in workloads):
         raise ValueError("--chart needs a workload on which the other cores were measured")
 
-    synthesis: report.Results = {}
-    if args.synth:  # First, so that a missing tool shows at once.
-        from ..synth.measure import measure_all
-
-        progress = Progress()
-        synthesis["synthesis"] = measure_all(
-            clock=True, progress=lambda name: progress.notice(f"synthesising {name}")
-        )
-    results = report.measure(workloads, only_workloads=bool(args.only)) | synthesis
-
-    text = json.dumps(results, indent=2) + "\n"
-    sys.stdout.write(text if args.json == "-" else "\n".join(report.describe(results)) + "\n")
-    if args.json not in (None, "-"):
-        Path(args.json).write_text(text, encoding="utf-8")
-    if args.chart:
-        picture = chart.chart(results["workloads"][cycles.DEFAULT.name])
-        Path(args.chart).write_text(picture, encoding="utf-8")
+    names = {"json": None if args.json == "-" else args.json, "chart": args.chart}
+    names = {option: name for option, name in names.items() if name is not None}
+    with outputs.staged(list(names.values())) as files:
+        synthesis = _synthesise() if args.synth else {}  # First: a missing tool shows at once.
+        results = report.measure(workloads, only_workloads=bool(args.only)) | synthesis
+        texts = {"json": json.dumps(results, indent=2) + "\n"}
+        if args.chart:
+            texts["chart"] = chart.chart(results["workloads"][cycles.DEFAULT.name])
+        description = "\n".join(report.describe(results)) + "\n"
+        sys.stdout.write(texts["json"] if args.json == "-" else description)
+        for option, file in zip(names, files):
+            outputs.write(file, texts[option].encode())
     return int(args.check and bool(report.misses(results)))
+
+
+def _synthesise() -> dict[str, Any]:
+    from ..sim.progress import Progress
+    from ..synth.measure import measure_all
+
+    notice = Progress().notice
+    return {"synthesis": measure_all(clock=True, progress=lambda n: notice(f"synthesising {n}"))}

@@ -6,6 +6,8 @@ import argparse
 import re
 from typing import Any
 
+from ..golden.shapes import show
+
 _PIECE = re.compile(r"[-+\d\s,;\[\]()]*")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _LEVEL = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
@@ -29,7 +31,7 @@ class ListAction(argparse.Action):
 
 def allow_negative_lists(parser: argparse.ArgumentParser) -> None:
     """By itself argparse takes -1 for a value, but -1,2 and -inf for options."""
-    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)")
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
 
 
 def integer_list(text: str) -> list[int]:
@@ -45,7 +47,9 @@ def parse_list(option: str, text: str) -> list[int]:
     items = re.split(r"\s*[,x]\s*|\s+", body) if body else []
     # 0x10 could be 16, or 0 by 10.
     if not all(map(_INTEGER.fullmatch, items)) or re.search(r"\b0x", body):
-        raise ValueError(f"{option} must be a list of integers, like 1,2 or [1, 2], not {text!r}")
+        raise ValueError(
+            f"{option} must be a list of integers, like 1,2 or [1, 2], not {show(text)}"
+        )
     return [int(item) for item in items]
 
 
@@ -61,7 +65,7 @@ def parse_lod(option: str, text: str) -> list[list[int]]:
         lod = [parse_list(option, level) for level in levels]
     except ValueError:
         raise ValueError(
-            f"{option} must list offsets, like 0,2,5 or [[0, 1, 2], [0, 2, 5]], not {text!r}"
+            f"{option} must list offsets, like 0,2,5 or [[0, 1, 2], [0, 2, 5]], not {show(text)}"
         ) from None
     return [] if lod == [[]] else lod
 

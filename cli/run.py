@@ -13,7 +13,7 @@ from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..driver import CropPE, Device, Tensor, open_device
 from ..golden import shapes
 from ..golden.shapes import Array
-from . import npy
+from . import npy, outputs
 from .device_options import add_device_arguments, device_options
 from .lists import ListAction, allow_negative_lists, parse_list, parse_lod
 
@@ -96,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     if args.channels_last and max(array.ndim for array in arrays) != 4:
         raise ValueError(f"--channels-last needs rank 4, but the input has shape {arrays[0].shape}")
     options = device_options(args)
-    outputs = _output_names(args.output, count, numbered=op == "split")
+    names = _output_names(args.output, count, numbered=op == "split")
     traces = {name: vars(args)[name] for name in ("vcd", "timeline") if vars(args)[name]}
     for name, path in traces.items():
         if args.device in ("pynq", "linux", "serial"):
@@ -104,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
         if Path(path).exists() and any(map(Path(path).samefile, args.inputs)):
             raise ValueError(f"--{name} would overwrite the input {path}")
 
-    with npy.staged([*outputs, *traces.values()]) as files:
+    with outputs.staged([*names, *traces.values()]) as files:
         scratch = dict(zip(traces, files[count:]))
         if "vcd" in scratch:
             options["vcd"] = scratch["vcd"]
@@ -122,8 +122,8 @@ def run(args: argparse.Namespace) -> int:
             stats = device.stats
 
     # The report must not end up in the middle of an array that goes to standard output.
-    report = sys.stderr if any(map(_is_standard_output, outputs)) else sys.stdout
-    for name, result in zip(outputs, results):
+    report = sys.stderr if any(map(outputs.is_standard_output, names)) else sys.stdout
+    for name, result in zip(names, results):
         lod = f", LoD {result.lod}" if result.lod else ""
         print(f"{name}: {result.dtype}{list(result.shape)}{lod}", file=report)
     beats = f"{stats.read_beats:,} words read, {stats.write_beats:,} written"
@@ -220,7 +220,7 @@ def _run(call: Call, device: Device, operands: list[Any], drawing: Path | None) 
     with nullcontext() if drawing is None else record(device) as timeline:
         result = call(device, operands)
     if timeline is not None and drawing is not None:
-        timeline.save(drawing)
+        outputs.write(drawing, timeline.svg().encode())
     return result if isinstance(result, list) else [result]
 
 
@@ -229,9 +229,6 @@ def _output_names(given: list[str], count: int, *, numbered: bool) -> list[str]:
         return given
     if not numbered or len(given) > 1:
         raise ValueError(f"-o is given {len(given)} times, but there are {count} results")
+    outputs.require_file_name(given[0])
     path = Path(given[0])
     return [str(path.with_name(f"{path.stem}_{k}{path.suffix}")) for k in range(count)]
-
-
-def _is_standard_output(name: str) -> bool:
-    return name in ("/dev/stdout", "/dev/fd/1")

@@ -58,7 +58,7 @@ def test_check_fails_on_a_count_over_its_limit(capsys, monkeypatch):
         ),
         (["--only", "unet_crop", "--quick"], "--quick leaves out every workload"),
         (["--only", "not_bool", "--chart", "chart.svg"], "--chart needs a workload"),
-        (["--json", "no/such/folder.json"], "--json must name a file in a folder that exists"),
+        (["--json", "no/such/folder.json"], "cannot write no/such/folder.json: No such file"),
     ],
 )
 def test_refuses_bad_arguments_before_any_work(arguments, message, capsys):

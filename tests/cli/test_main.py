@@ -5,7 +5,8 @@ from importlib import metadata
 
 import pytest
 
-from streampe.cli import COMMANDS, demo, main
+from streampe.cli import demo, main
+from streampe.cli.commands import COMMANDS
 from streampe.driver import DeviceError
 
 MODULE = [sys.executable, "-m", "streampe"]
@@ -43,8 +44,19 @@ def test_a_usage_error_is_one_line(capsys):
             "error: [Errno 2] No such file: 'x.npy'",
         ),
         (MemoryError(), 1, "error: MemoryError"),
+        (
+            ValueError(f"{'a' * 600}{'b' * 10**6}{'c' * 600}"),
+            1,
+            f"error: {'a' * 600} ... {'c' * 600}",
+        ),
+        (
+            ModuleNotFoundError("No module named 'amaranth'"),
+            1,
+            "error: this command needs a package that is not installed: No module named 'amaranth'",
+        ),
         (KeyboardInterrupt(), 130, "interrupted"),
     ],
+    ids=lambda value: type(value).__name__,
 )
 def test_a_failure_is_one_line_and_a_status(error, status, line, monkeypatch, capsys):
     def fail(args):
