@@ -1,8 +1,9 @@
-"""Each folder imports only from the folders below it, and the driver stays light."""
+"""Each folder imports only from those below it, no import is circular, and the driver is light."""
 
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,12 +15,17 @@ ALLOWED = {
     "abi": [],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.shapes", "numpy"],
-    "sim": ["abi", "driver", "golden", "hdl", "amaranth", "numpy"],
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2"],
-    "cli": ["abi", "driver", "golden", "hdl", "sim", "synth", "numpy"],
+    "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
+    "model": ["abi", "driver", "golden", "numpy", "onnx", "onnxruntime"],
+    "cli": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]
-HEAVY = {"amaranth", "wasmtime", "pynq", "serial", "streampe.hdl", "streampe.sim", "streampe.synth"}
+HEAVY = {
+    *("amaranth", "jinja2", "onnx", "onnxruntime", "pynq", "serial", "wasmtime"),
+    *("streampe.hdl", "streampe.model", "streampe.sim", "streampe.synth"),
+}
+FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 
 
 def imports(source, package):
@@ -43,17 +49,75 @@ def forbidden(source, package):
     return [name for name in names if not any(f"{name}.".startswith(f"{a}.") for a in allowed)]
 
 
-@pytest.mark.parametrize("folder", ALLOWED)
-def test_a_folder_imports_only_what_it_may(folder):
-    paths = [path.relative_to(ROOT) for path in (ROOT / folder).rglob("*.py")]
+def sources(folder):
+    """Return the text of each file, by a dotted name such as ``streampe.abi.__init__``."""
     found = {
-        str(path): forbidden(
-            (ROOT / path).read_text("utf-8"), ".".join(("streampe", *path.parts[:-1]))
+        ".".join(("streampe", *path.relative_to(ROOT).with_suffix("").parts)): path.read_text(
+            "utf-8"
         )
-        for path in paths
+        for path in (ROOT / folder).rglob("*.py")
     }
-    assert paths
-    assert {path: names for path, names in found.items() if names} == {}
+    assert found
+    return found
+
+
+def cycle(files):
+    """Return files that import each other in a circle, or None."""
+
+    def file_of(name):
+        candidates = name, f"{name}.__init__", (parent := name.rpartition(".")[0])
+        return next((file for file in (*candidates, f"{parent}.__init__") if file in files), None)
+
+    graph = {
+        file: {*map(file_of, imports(source, file.rpartition(".")[0]))} - {None}
+        for file, source in files.items()
+    }
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_a_folder_imports_only_what_it_may(folder):
+    found = {
+        file: forbidden(source, file.rpartition(".")[0]) for file, source in sources(folder).items()
+    }
+    assert {file: names for file, names in found.items() if names} == {}
+
+
+def test_the_rules_themselves_have_no_cycle():
+    for position, (folder, allowed) in enumerate(ALLOWED.items()):
+        assert not {name.split(".")[0] for name in allowed} & {*list(ALLOWED)[position:]}, folder
+
+
+@pytest.mark.parametrize("folder", [folder for folder in FOLDERS if folder != "driver"])
+def test_a_folder_has_no_import_cycle(folder):
+    assert cycle(sources(folder)) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "circular"),
+    [
+        ("from ..a import A", True),
+        ("from .. import a", True),
+        ("from .. import A", True),
+        ("if TYPE_CHECKING:\n  from ..a import A", True),
+        ("def f():\n  from ..a import A", True),
+        ("from . import B", True),
+        ("from .. import c", False),
+    ],
+)
+def test_the_check_sees_a_hidden_cycle(line, circular):
+    files = {
+        "streampe.x.__init__": "from .a import A",
+        "streampe.x.a": "from .room import B",
+        "streampe.x.c": "",
+        "streampe.x.room.__init__": "from .b import B",
+        "streampe.x.room.b": line,
+    }
+    assert (cycle(files) is not None) == circular
 
 
 @pytest.mark.parametrize(
