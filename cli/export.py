@@ -7,7 +7,6 @@ import argparse
 import inspect
 from typing import Any
 
-from ..abi import OPERATORS
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..abi.parameters import LANES
 from .build import add_operators_argument, operators_in
@@ -15,8 +14,9 @@ from .lists import allow_negative_lists, integer_list
 
 PARAMETERS = {
     "inputs": "concat, engine: inputs, 2 to 8; default: 4, or one per --input-shape",
-    "lanes": "stream units: elements in a beat, 1, 2, 4 or 8; default: 4, or enough for a pixel",
-    "element_bits": "concat, crop, sequence_expand: 8 or 16; default: 16",
+    "outputs": "split: outputs, 2 to 8; default: 2, or one per part",
+    "lanes": "stream units: elements in a beat, 1, 2, 4 or 8; default: 4",
+    "element_bits": "units that move elements: any width, whole bytes in packets; default: 16",
     "dimensions": "crop: dimensions that it can cut; default: 4, or as many as --shape does",
     "depth": "sequence_expand: elements in the longest repeated sequence; default: 2048",
     "data_width": "engine: 64 or 128; default: 64",
@@ -25,18 +25,19 @@ PARAMETERS = {
 
 JOBS = {
     "concat": (("axis",), ()),
+    "split": (("axis",), ("num", "sections")),
     "crop": (("offsets", "shape"), ()),
     "logical": (("op",), ("scalar",)),
     "sequence_expand": (("repeats",), ("lengths",)),
 }
-"""The options that each fixed shape needs, and those that it may have."""
+"""The menu's stream units: the options that a fixed shape needs, and those that it may have."""
 
-_JOB_OPTIONS = [key for needed, optional in JOBS.values() for key in needed + optional]
+_JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed + optional}]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     allow_negative_lists(parser)
-    parser.add_argument("unit", choices=[*OPERATORS, "engine"])
+    parser.add_argument("unit", choices=[*JOBS, "engine"])
     parser.add_argument(
         "-o", "--output", default="build/ip", metavar="DIR", help="default: build/ip"
     )
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["packet", "count", "video"],
         default="packet",
         help="packet: TLAST ends a tensor (default); count: inputs have no TLAST or TKEEP; "
-        "video: a pixel a beat, TUSER starts a frame, TLAST ends a line",
+        "video: whole pixels in a beat, TUSER starts a frame, TLAST ends a line",
     )
 
     group = parser.add_argument_group("parameters")
@@ -60,7 +61,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     lists: dict[str, Any] = {"type": integer_list, "metavar": "N,..."}
     group.add_argument("--input-shape", nargs="+", action="extend", **lists, help="one per input")
-    group.add_argument("--axis", type=int, help="concat")
+    group.add_argument("--axis", type=int, help="concat, split")
+    group.add_argument("--num", type=int, help="split: the number of equal parts")
+    group.add_argument("--sections", **lists, help="split: the parts' extents; one may be -1")
     group.add_argument("--offsets", **lists, help="crop: one per dimension")
     group.add_argument("--shape", **lists, help="crop: one per dimension; -1 reaches to the end")
     operations = ", ".join(LOGICAL_TABLES | COMPARE_TABLES)
@@ -71,25 +74,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--lengths", **lists, help="sequence_expand: rows in each sequence; default: 1"
     )
 
+    group = parser.add_argument_group("beats", "Give each port of a fixed shape its own width.")
+    choice = group.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--beats",
+        **lists,
+        help="count: elements in a beat, as FINN's SIMD; for all ports, or inputs then outputs",
+    )
+    choice.add_argument(
+        "--pixels",
+        type=int,
+        metavar="N",
+        help="count: N times each port's innermost extent, 1 for hls4ml; "
+        "video: pixels a clock, 1, 2, 4 or 8",
+    )
+
 
 def run(args: argparse.Namespace) -> int:
-    from ..hdl.adapters import CountFraming, FixedShape, VideoFraming
     from ..synth.ip import UNITS, export
 
-    parameters = _given(args, PARAMETERS)
+    kind, parameters = UNITS[args.unit], _given(args, PARAMETERS)
     if args.operators is not None:
         parameters["operators"] = operators_in(args)
-    _refuse_others(args, parameters, inspect.signature(UNITS[args.unit]).parameters)
-    job = _job(args)
-
-    core = UNITS[args.unit](**_fitting_parameters(args) | parameters)
-    if args.input_shape:
-        core = FixedShape(core, *args.input_shape, **job)
-    if args.framing != "packet":
-        core = {"count": CountFraming, "video": VideoFraming}[args.framing](core)
+    _refuse_others(args, parameters, inspect.signature(kind).parameters)
+    core = _core(args, kind, parameters, _job(args))
     for path in export(core, args.output, name=args.name):
         print(path)
     return 0
+
+
+def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
+    from ..hdl.adapters import CountFraming, FixedShape, Layer, VideoFraming
+    from ..hdl.adapters.fixed import fitted
+    from ..hdl.adapters.folding import lanes_for
+
+    shapes, beats = args.input_shape, _given(args, ["beats", "pixels"])
+    if args.framing == "count" and shapes and not beats and args.lanes not in (None, *LANES):
+        beats = {"beats": parameters.pop("lanes")}
+    sized = [_flag(key) for key in parameters if key != "element_bits"]
+
+    if args.framing == "video":
+        pixels = 1 if args.pixels is None else args.pixels
+        if sized:
+            channels = sum(shape[-1] if len(shape) > 2 else 1 for shape in shapes)
+            unit = kind(
+                **{"lanes": lanes_for(pixels * channels), **fitted(kind, shapes, job), **parameters}
+            )
+            return VideoFraming(FixedShape(unit, *shapes, **job), pixels=pixels)
+        beats = {"pixels" if len(shapes[0]) > 2 else "beats": pixels}
+        return VideoFraming(Layer(kind, *shapes, **parameters, **beats, **job), pixels=pixels)
+    if beats:
+        if sized:
+            raise ValueError(f"a core with its own beats sizes itself: leave out {sized[0]}")
+        return Layer(kind, *shapes, **parameters, **beats, **job)
+    if shapes:
+        core = FixedShape(kind(**fitted(kind, shapes, job) | parameters), *shapes, **job)
+    else:
+        core = kind(**parameters)
+    return CountFraming(core) if args.framing == "count" else core
 
 
 def _flag(key: str) -> str:
@@ -107,36 +149,25 @@ def _refuse_others(args: argparse.Namespace, given: Any, allowed: Any) -> None:
 
 def _job(args: argparse.Namespace) -> dict[str, Any]:
     """Return the options of the fixed shape, if they make one that suits the framing."""
-    job = _given(args, _JOB_OPTIONS)
+    job, beats = _given(args, _JOB_OPTIONS), _given(args, ["beats", "pixels"])
     if args.unit == "engine":
         framing = ["framing"] * (args.framing != "packet")
-        _refuse_others(args, [*_given(args, ["input_shape"]), *job, *framing], ())
+        _refuse_others(args, [*_given(args, ["input_shape"]), *job, *framing, *beats], ())
         return job
     needed, optional = JOBS[args.unit]
     _refuse_others(args, job, needed + optional)
-    if args.framing == "video" and args.unit not in ("concat", "crop"):
-        raise ValueError(f"--framing video is for concat and crop, not {args.unit}")
-    if job or args.input_shape or args.framing == "video":
+    if args.framing == "video" and args.unit in ("logical", "sequence_expand"):
+        raise ValueError(f"--framing video is for units that move pixels, not {args.unit}")
+    if "beats" in beats and args.framing != "count":
+        raise ValueError("--beats needs --framing count")
+    if "pixels" in beats and args.framing == "packet":
+        raise ValueError("--pixels needs --framing count or video")
+    causes = [*["--framing video"] * (args.framing == "video"), *map(_flag, beats)]
+    if args.framing == "count" and args.lanes not in (None, *LANES):
+        causes.append(f"--lanes {args.lanes}")
+    if job or args.input_shape or causes:
         missing = [_flag(key) for key in ("input_shape", *needed) if getattr(args, key) is None]
         if missing:
-            what = "--framing video" if args.framing == "video" else "a fixed shape"
+            what = causes[0] if causes else "a fixed shape"
             raise ValueError(f"{what} for {args.unit} needs {' and '.join(missing)}")
     return job
-
-
-def _fitting_parameters(args: argparse.Namespace) -> dict[str, int]:
-    """Return the parameters that follow from a fixed shape, where the user gave none."""
-    shapes, fitting = args.input_shape, {}
-    if shapes and args.unit == "concat":
-        if len(shapes) < 2:
-            raise ValueError("concat needs an --input-shape for each of at least 2 inputs")
-        fitting["inputs"] = len(shapes)
-    if shapes and args.unit == "crop":
-        spans = zip(shapes[0], args.offsets, args.shape)
-        fitting["dimensions"] = max(sum(at > 0 or n not in (-1, size) for size, at, n in spans), 1)
-    if args.framing == "video":
-        channels = [shape[-1] if len(shape) > 2 else 1 for shape in shapes]
-        joins_channels = len(shapes[0]) > 2 and args.axis in (-1, len(shapes[0]) - 1)
-        widest = sum(channels) if joins_channels else max(channels)
-        fitting["lanes"] = next((lanes for lanes in LANES if lanes >= widest), LANES[-1])
-    return fitting

@@ -1,9 +1,10 @@
-"""The logic, in Amaranth: four stream units, and the engine that is built from them."""
+"""The logic, in Amaranth: the stream units, and the engine that is built from them."""
 
 from .engine.engine import Engine
 from .units.concat import Concat
 from .units.crop import Crop
 from .units.logical import Logical
 from .units.sequence_expand import SequenceExpand
+from .units.split import Split
 
-__all__ = ["Concat", "Crop", "Engine", "Logical", "SequenceExpand"]
+__all__ = ["Concat", "Crop", "Engine", "Logical", "SequenceExpand", "Split"]

@@ -2,6 +2,7 @@
 
 from .count import CountFraming
 from .fixed import FixedShape
+from .layer import Layer
 from .video import VideoFraming
 
-__all__ = ["CountFraming", "FixedShape", "VideoFraming"]
+__all__ = ["CountFraming", "FixedShape", "Layer", "VideoFraming"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
@@ -12,13 +13,14 @@ from amaranth.lib.wiring import In, Out
 from ...abi.parameters import COUNT_BITS
 from ..parts.fifo import SkidBuffer
 from ..parts.layouts import beat
-from ..parts.logic import mask_through
+from ..parts.logic import final_keep
+from ..parts.stage import assign
 from ..units.concat import Concat
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
 from .fixed import JOBS, FixedShape
-from .repeater import Repeater
-from .wrapper import Wrapper, input_ports, pass_through
+from .jobs import Shape
+from .wrapper import Wrapper, input_ports, output_ports, pass_through, payloads
 
 
 def bare_beat(lanes: int, element_bits: int) -> data.StructLayout:
@@ -26,43 +28,63 @@ def bare_beat(lanes: int, element_bits: int) -> data.StructLayout:
 
 
 class Packetizer(wiring.Component):
-    """Make a packet of each run of beats; ``final`` gives the index of its last element.
+    """Make a packet of each run of beats; ``final`` has its last beat's ``index`` and ``keep``.
 
-    Latency: one clock. Throughput: one beat per clock, with no gap between packets.
+    Latency: none. Throughput: one beat per clock, with no gap between packets.
     """
 
-    final: Any
-    i: Any
-    o: Any
+    final: stream.Interface
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self, *, lanes: int, element_bits: int, index_bits: int) -> None:
-        self._lanes = lanes
         super().__init__(
             {
-                "final": In(stream.Signature(index_bits)),
+                "final": In(
+                    stream.Signature(data.StructLayout({"index": index_bits, "keep": lanes}))
+                ),
                 "i": In(stream.Signature(bare_beat(lanes, element_bits))),
                 "o": Out(stream.Signature(beat(lanes, element_bits))),
             }
         )
 
+    @classmethod
+    def after(cls, m: Module, name: str, port: Any, index_bits: int) -> Packetizer:
+        """Add one to ``m``, behind ``m``'s own input ``port``."""
+        lanes = port.payload.data
+        m.submodules[name] = packetizer = cls(
+            lanes=len(lanes), element_bits=len(lanes[0]), index_bits=index_bits
+        )
+        pass_through(m, port, packetizer.i)
+        return packetizer
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.out = out = SkidBuffer(self.o.payload.shape())
-        pass_through(m, self.o, out.o)
-        lane_bits = min(self._lanes.bit_length() - 1, len(self.final.payload))
-        final_lane, final_beat = self.final.payload[:lane_bits], self.final.payload[lane_bits:]
-        position, packed = Signal(len(final_beat)), out.i.payload
+        final, packed = self.final.payload, self.o.payload
+        position = Signal(len(final.index))
         m.d.comb += [
             packed.data.eq(self.i.payload.data),
-            packed.last.eq(position == final_beat),
-            packed.keep.eq(Mux(packed.last, mask_through(final_lane, self._lanes), -1)),
-            out.i.valid.eq(self.i.valid & self.final.valid),
-            self.i.ready.eq(out.i.ready & self.final.valid),
-            self.final.ready.eq(out.i.ready & self.i.valid & packed.last),
+            packed.last.eq(position == final.index),
+            packed.keep.eq(Mux(packed.last, final.keep, -1)),
+            self.o.valid.eq(self.i.valid & self.final.valid),
+            self.i.ready.eq(self.o.ready & self.final.valid),
+            self.final.ready.eq(self.o.ready & self.i.valid & packed.last),
         ]
         with m.If(self.i.valid & self.i.ready):
             m.d.sync += position.eq(Mux(packed.last, 0, position + 1))
         return m
+
+
+def fixed_packets(m: Module, core: Wrapper, shapes: Sequence[Shape]) -> list[stream.Interface]:
+    """Return the inputs of ``core``, whose module is ``m``, as packets of ``shapes``."""
+    packets = []
+    for k, (port, shape) in enumerate(zip(input_ports(core), shapes)):
+        index, lane = divmod(prod(shape) - 1, len(port.payload.data))
+        packetizer = Packetizer.after(m, f"packetizer{k}", port, index.bit_length())
+        m.d.comb += packetizer.final.valid.eq(1)
+        m.d.comb += assign(packetizer.final.payload, index=index, keep=(2 << lane) - 1)
+        packets.append(packetizer.o)
+    return packets
 
 
 class CountFraming(Wrapper):
@@ -78,46 +100,47 @@ class CountFraming(Wrapper):
         self.core: Any = core
         if not isinstance(core, (FixedShape, *JOBS)):
             raise TypeError(f"core must be a stream unit or FixedShape, not {type(core).__name__}")
+        lanes = [port.payload.data for port in input_ports(core)]
         super().__init__(
             core,
-            inputs=[bare_beat(self.core.lanes, self.core.element_bits)] * len(input_ports(core)),
-            output=self.core.o.payload.shape(),
+            inputs=[bare_beat(len(each), len(each[0])) for each in lanes],
+            outputs=payloads(output_ports(core)),
             cmd=not isinstance(core, FixedShape),
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = core = self.core
-        pass_through(m, self.o, core.o)
+        for outer, inner in zip(output_ports(self), output_ports(core)):
+            pass_through(m, outer, inner)
         m.d.comb += self.status.eq(core.status)
 
-        finals = self._fixed_finals(m) if isinstance(core, FixedShape) else self._read_finals(m)
-        for k, (outer, inner) in enumerate(zip(input_ports(self), input_ports(core))):
-            m.submodules[f"packetizer{k}"] = packetizer = Packetizer(
-                lanes=self.lanes, element_bits=self.element_bits, index_bits=len(finals[k].payload)
-            )
-            wiring.connect(m, finals[k], packetizer.final)
-            pass_through(m, outer, packetizer.i)
-            wiring.connect(m, packetizer.o, inner)
+        if isinstance(core, FixedShape):
+            packets = fixed_packets(m, self, core.input_shapes)
+        else:
+            packets = self._commanded_packets(m)
+        for k, (source, inner) in enumerate(zip(packets, input_ports(core))):
+            m.submodules[f"buffer{k}"] = buffer = SkidBuffer(inner.payload.shape())
+            wiring.connect(m, source, buffer.i)
+            wiring.connect(m, buffer.o, inner)
         return m
 
-    def _fixed_finals(self, m: Module) -> list[Any]:
-        finals = []
-        for k, elements in enumerate(map(prod, self.core.input_shapes)):
-            m.submodules[f"final{k}"] = final = Repeater(elements.bit_length(), [elements - 1])
-            finals.append(final.o)
-        return finals
-
-    def _read_finals(self, m: Module) -> list[Any]:
+    def _commanded_packets(self, m: Module) -> list[stream.Interface]:
         """Offer each command to the unit and to a queue per input; take it once all have it."""
         command, unit = self.cmd, self.core
         m.d.comb += unit.cmd.payload.eq(command.payload)
-        branches, finals = [(unit.cmd, 1)], []
-        for k, elements in enumerate(self._counts(m)):
-            m.submodules[f"final{k}"] = queue = SkidBuffer(COUNT_BITS)
-            m.d.comb += queue.i.payload.eq(elements - 1)
+        branches, packets = [(unit.cmd, 1)], []
+        for k, (port, elements) in enumerate(zip(input_ports(self), self._counts(m))):
+            lanes = len(port.payload.data)
+            lane_bits = lanes.bit_length() - 1
+            packetizer = Packetizer.after(m, f"packetizer{k}", port, COUNT_BITS - lane_bits)
+            m.submodules[f"final{k}"] = queue = SkidBuffer(packetizer.final.payload.shape())
+            wiring.connect(m, queue.o, packetizer.final)
+            m.d.comb += assign(
+                queue.i.payload, index=(elements - 1)[lane_bits:], keep=final_keep(elements, lanes)
+            )
             branches.append((queue.i, elements.any()))
-            finals.append(queue.o)
+            packets.append(packetizer.o)
 
         served = [Signal(name=f"served{k}") for k in range(len(branches))]
         satisfied = Cat(
@@ -128,7 +151,7 @@ class CountFraming(Wrapper):
         m.d.comb += command.ready.eq(satisfied.all())
         with m.If(command.valid):
             m.d.sync += Cat(served).eq(Mux(command.ready, 0, satisfied))
-        return finals
+        return packets
 
     def _counts(self, m: Module) -> list[Value]:
         """Return how many elements the beat now on ``cmd`` asks of each input."""

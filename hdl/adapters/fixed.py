@@ -1,9 +1,10 @@
+# amaranth: UnusedElaboratable=no
 """A unit with its command built in."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import prod
 from operator import index
 from typing import Any
@@ -11,16 +12,20 @@ from typing import Any
 from amaranth import Module
 from amaranth.lib import wiring
 
+from ...abi.commands import MAX_ENTRY_LENGTH
+from ...abi.parameters import MAX_TENSOR_BYTES
 from ..units.concat import Concat
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
+from ..units.split import Split
 from . import jobs
 from .repeater import Repeater
-from .wrapper import Wrapper, input_ports, pass_through
+from .wrapper import Wrapper, input_ports, output_ports, pass_through, payloads
 
 JOBS: dict[type, Callable[..., jobs.Job]] = {
     Concat: jobs.concat_job,
+    Split: jobs.split_job,
     Crop: jobs.crop_job,
     Logical: jobs.logical_job,
     SequenceExpand: jobs.sequence_expand_job,
@@ -31,13 +36,14 @@ class FixedShape(Wrapper):
     """``unit`` doing one job over and over, so without ``cmd``. Shapes are in stream order.
 
     - ``Concat``: a shape for each input, and ``axis``.
+    - ``Split``: a shape, ``axis``, and ``num`` or ``sections``, of which one may be -1.
     - ``Crop``: a shape, ``offsets`` and ``shape``.
     - ``Logical``, on fp16: x's shape, y's if it differs, ``op``, and optionally a ``scalar`` for
       y. With a scalar or ``"not"`` there is no port ``y``.
     - ``SequenceExpand``: a shape, ``repeats`` (one number for all sequences, or one each), and
       optionally their ``lengths`` in rows; otherwise each row is a sequence.
 
-    ``input_shapes`` and ``output_shape`` say what the ports carry.
+    ``input_shapes`` and ``output_shapes`` say what the ports carry; ``output_shape`` is the first.
     Latency and throughput are the unit's.
     """
 
@@ -51,24 +57,59 @@ class FixedShape(Wrapper):
         except TypeError as error:
             raise TypeError(f"a fixed {type(unit).__name__}: {error}") from None
         job = make(unit, shapes, **arguments)
-        if not prod(job.output_shape):
-            raise ValueError(f"the output, of shape {job.output_shape}, would always be empty")
+        self.input_shapes, self.output_shapes = job.input_shapes, job.output_shapes
+        self.output_shape = job.output_shapes[0]
+        if not prod(self.output_shape):
+            raise ValueError(f"the output, of shape {self.output_shape}, would always be empty")
 
         self.unit, self.arguments = unit, arguments
-        self.input_shapes, self.output_shape = job.input_shapes, job.output_shape
-        self._commands = [int(command) for command in job.commands]
-        payload = unit.o.payload.shape()
-        super().__init__(unit, inputs=[payload] * len(job.input_shapes), output=payload, cmd=False)
+        self._commands = job.commands
+        inputs = payloads(input_ports(unit))[: len(job.input_shapes)]
+        super().__init__(unit, inputs=inputs, outputs=payloads(output_ports(unit)))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.unit = unit = self.unit
         m.submodules.commands = commands = Repeater(unit.cmd.payload.shape(), self._commands)
         wiring.connect(m, commands.o, unit.cmd)
-        for outer, inner in zip([self.o, *input_ports(self)], [unit.o, *input_ports(unit)]):
-            pass_through(m, outer, inner)
+        for ports in input_ports, output_ports:
+            for outer, inner in zip(ports(self), ports(unit)):
+                pass_through(m, outer, inner)
         m.d.comb += self.status.eq(unit.status)
         return m
+
+
+def fitted(kind: type, shapes: Sequence[Any], arguments: Mapping[str, Any]) -> dict[str, int]:
+    """Return the parameters of ``kind`` that follow from a job."""
+    if kind is Concat:
+        if len(shapes) < 2:
+            raise ValueError("concat needs an input shape for each of at least 2 inputs")
+        return {"inputs": len(shapes)}
+    if kind is Split:
+        return {"outputs": jobs.split_parts(arguments.get("num"), arguments.get("sections"))}
+    if kind is Crop and shapes:
+        spans = zip(shapes[0], arguments.get("offsets", ()), arguments.get("shape", ()))
+        return {"dimensions": max(sum(at > 0 or n not in (-1, size) for size, at, n in spans), 1)}
+    return {}
+
+
+def model_of(
+    kind: type, shapes: Sequence[Any], element_bits: int, arguments: Mapping[str, Any]
+) -> FixedShape:
+    """Return a ``FixedShape`` that checks a job and gives its shapes, but is never built."""
+    if not isinstance(kind, type) or kind not in JOBS:
+        raise TypeError(f"kind must be the class of a stream unit, such as Crop, not {kind!r}")
+    parameters = fitted(kind, [*map(_shape, shapes)], arguments)
+    if "element_bits" in inspect.signature(kind).parameters:
+        parameters["element_bits"] = element_bits
+    if kind is SequenceExpand:
+        parameters["depth"] = MAX_ENTRY_LENGTH - 1
+    model = FixedShape(kind(**parameters), *shapes, **arguments)
+    if model.element_bits != element_bits:
+        raise ValueError(
+            f"{kind.__name__} has {model.element_bits}-bit elements, not {element_bits}"
+        )
+    return model
 
 
 def _shape(extents: Sequence[int]) -> jobs.Shape:
@@ -78,4 +119,6 @@ def _shape(extents: Sequence[int]) -> jobs.Shape:
         raise TypeError(f"each input shape must be a tuple of integers, not {extents!r}") from None
     if not shape or min(shape) < 1:
         raise ValueError(f"an input shape needs extents of at least 1, not {shape}")
+    if prod(shape) > MAX_TENSOR_BYTES:
+        raise ValueError(f"an input has at most {MAX_TENSOR_BYTES:,} elements; {shape} has more")
     return shape

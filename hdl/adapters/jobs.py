@@ -4,26 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from math import prod
 from numbers import Real
 from operator import index
 
 from ... import abi
+from ...abi.commands import EXPAND_COMMAND
+from ...abi.parameters import CONCAT_INPUTS, require_choice
 from ..units.concat import Concat
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
+from ..units.split import Split
 
 Shape = tuple[int, ...]
+Run = tuple[int, int]
+"""A beat of a command, and how many times it is sent."""
+
+MAX_REPEATS = (1 << 32) - 1
+MAX_RUNS = 1 << 20
 
 
 @dataclass(frozen=True)
 class Job:
     """The beats of a command, with the shapes that it reads and writes."""
 
-    commands: list[abi.Word]
+    commands: list[Run]
     input_shapes: list[Shape]
-    output_shape: Shape
+    output_shapes: list[Shape]
 
 
 def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> Job:
@@ -31,7 +41,42 @@ def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> Job:
     command = abi.concat_command(shapes, axis, inputs=unit.inputs, lanes=unit.lanes)
     joined = list(shapes[0])
     joined[axis] = sum(shape[axis] for shape in shapes)
-    return Job([command], shapes, tuple(joined))
+    return Job([(int(command), 1)], shapes, [tuple(joined)])
+
+
+def split_job(
+    unit: Split,
+    shapes: list[Shape],
+    *,
+    axis: int,
+    num: int | None = None,
+    sections: Sequence[int] | None = None,
+) -> Job:
+    _require_shapes(shapes, 1, "Split")
+    shape, parts = shapes[0], split_parts(num, sections)
+    if not -len(shape) <= axis < len(shape):
+        raise ValueError(f"axis must lie in [{-len(shape)}, {len(shape)}), not {axis}")
+    if parts != unit.outputs:
+        raise ValueError(f"a Split of {unit.outputs} outputs cannot make {parts} parts")
+    axis %= len(shape)
+    size = shape[axis]
+    extents = [size // parts] * parts if sections is None else [*map(index, sections)]
+    if extents.count(-1) == 1:
+        extents[extents.index(-1)] = size - 1 - sum(extents)
+    if min(extents) < 1 or sum(extents) != size:
+        wish = f"{parts} equal parts" if sections is None else f"sections {list(sections)}"
+        raise ValueError(f"{size:,}, dimension {axis} of {shape}, cannot be split into {wish}")
+    outputs = [(*shape[:axis], extent, *shape[axis + 1 :]) for extent in extents]
+    command = abi.concat_command(outputs, axis, inputs=parts, lanes=unit.lanes)
+    return Job([(int(command), 1)], shapes, outputs)
+
+
+def split_parts(num: int | None, sections: Sequence[int] | None) -> int:
+    if (num is None) == (sections is None):
+        raise ValueError("a split needs either num or sections")
+    parts = len(sections or ()) if num is None else num
+    require_choice("the number of parts", parts, CONCAT_INPUTS)
+    return parts
 
 
 def crop_job(
@@ -41,7 +86,7 @@ def crop_job(
     geometry = {"dimensions": unit.dimensions, "lanes": unit.lanes}
     command = abi.crop_command(shapes[0], offsets, shape, **geometry)
     kept = (size - at if n == -1 else n for size, at, n in zip(shapes[0], offsets, shape))
-    return Job([command], shapes, tuple(kept))
+    return Job([(int(command), 1)], shapes, [tuple(kept)])
 
 
 def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | None = None) -> Job:
@@ -63,7 +108,7 @@ def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | 
             )
         hold = prod(x) // prod(y)
     command = abi.logical_command(op, shapes[0], scalar=scalar, hold=hold, lanes=unit.lanes)
-    return Job([command], shapes, shapes[0])
+    return Job([(int(command), 1)], shapes, shapes[:1])
 
 
 def sequence_expand_job(
@@ -75,24 +120,58 @@ def sequence_expand_job(
 ) -> Job:
     _require_shapes(shapes, 1, "SequenceExpand")
     rows, *row = shapes[0]
-    lengths = [1] * rows if lengths is None else [*map(index, lengths)]
-    if sum(lengths) != rows:
-        raise ValueError(f"lengths add up to {sum(lengths):,}, but the input has {rows:,} rows")
-    repeats = [*repeats] if isinstance(repeats, Iterable) else [repeats]
-    repeats *= len(lengths) if len(repeats) == 1 else 1
-    if len(repeats) != len(lengths):
-        raise ValueError(
-            f"repeats must hold one number, or one for each of the {len(lengths):,} sequences, "
-            f"not {len(repeats):,}"
-        )
-    elements = [length * prod(row) for length in lengths]
-    longest = max((n for n, copies in zip(elements, repeats) if copies > 1), default=0)
+    groups = sequences(rows, repeats, lengths)
+    longest = max((length * prod(row) for length, copies, _ in groups if copies > 1), default=0)
     if longest > unit.depth:
         raise ValueError(
             f"a sequence of {longest:,} elements is repeated, but depth is only {unit.depth:,}"
         )
-    commands = abi.sequence_expand_commands(elements, repeats)
-    return Job(commands, shapes, (sum(n * copies for n, copies in zip(lengths, repeats)), *row))
+    whole = EXPAND_COMMAND.pack(elements=rows * prod(row))
+
+    @cache
+    def entries(length: int, copies: int) -> list[Run]:
+        words = abi.sequence_expand_commands([length * prod(row)], [copies])
+        own = ~(EXPAND_COMMAND.mask("elements") | EXPAND_COMMAND.mask("last"))
+        return _merged((int(word) & own | whole, 1) for word in words)
+
+    runs: list[Run] = []
+    for length, copies, count in groups:
+        each = entries(length, copies)
+        if len(each) == 1:
+            each, count = [(each[0][0], each[0][1] * count)], 1
+        if len(runs) + len(each) * count > MAX_RUNS:
+            raise ValueError(f"these sequences need a table of more than {MAX_RUNS:,} entries")
+        runs += each * count
+    word, times = runs.pop()
+    runs += [(word, times - 1), (word | EXPAND_COMMAND.mask("last"), 1)]
+    sent = sum(length * copies * count for length, copies, count in groups)
+    return Job(_merged(run for run in runs if run[1]), shapes, [(sent, *row)])
+
+
+def sequences(
+    rows: int, repeats: int | Sequence[int], lengths: Sequence[int] | None = None
+) -> list[tuple[int, int, int]]:
+    """Return the length, the repeats and the number of each stretch of like sequences."""
+    lengths = None if lengths is None else [*map(index, lengths)]
+    if lengths is not None and sum(lengths) != rows:
+        raise ValueError(f"lengths add up to {sum(lengths):,}, but the input has {rows:,} rows")
+    copies = [*map(index, repeats if isinstance(repeats, Iterable) else [repeats])]
+    count = rows if lengths is None else len(lengths)
+    if len(copies) not in (1, count):
+        raise ValueError(
+            f"repeats must hold one number, or one for each of the {count:,} sequences, "
+            f"not {len(copies):,}"
+        )
+    if max(copies) > MAX_REPEATS:
+        raise ValueError(f"repeats must be at most {MAX_REPEATS:,}, not {max(copies):,}")
+    if lengths is None and len(copies) == 1:
+        return [(1, copies[0], rows)]
+    pairs = zip(lengths or [1] * count, copies * (count // len(copies)))
+    return [(*pair, len([*like])) for pair, like in groupby(pairs)]
+
+
+def _merged(runs: Iterable[Run]) -> list[Run]:
+    return [(word, sum(n for _, n in like)) for word, like in groupby(runs, lambda run: run[0])]
 
 
 def _require_shapes(shapes: list[Shape], count: int, what: str) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 
 from amaranth import Module, Mux, Shape, Signal
@@ -13,16 +12,16 @@ from amaranth.lib.wiring import Out
 
 
 class Repeater(wiring.Component):
-    """Send ``words`` over and over. Equal neighbours share one entry of the table.
+    """Send ``runs`` over and over: each is a word and how often it comes, one entry of a table.
 
     Latency: one clock after reset. Throughput: one word per clock.
     """
 
     o: Any
 
-    def __init__(self, shape: ShapeLike, words: Sequence[int]) -> None:
+    def __init__(self, shape: ShapeLike, runs: Sequence[tuple[int, int]]) -> None:
         self._width = Shape.cast(shape).width
-        self._runs = [{"word": word, "extra": len([*run]) - 1} for word, run in groupby(words)]
+        self._runs = [{"word": word, "extra": times - 1} for word, times in runs]
         super().__init__({"o": Out(stream.Signature(shape))})
 
     def elaborate(self, platform: Any) -> Module:

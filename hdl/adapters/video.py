@@ -1,45 +1,68 @@
-"""AMD's video framing: a pixel a beat, ``user`` starts a frame, ``last`` ends a line."""
+"""AMD's video framing: whole pixels in a beat, ``user`` starts a frame, ``last`` ends a line."""
 
 from __future__ import annotations
 
 from math import prod
 from typing import Any, NamedTuple
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...abi.parameters import require_choice
 from ..parts.fifo import SkidBuffer
 from ..parts.layouts import STATUS, any_status, beat
-from ..units.concat import Concat
-from ..units.crop import Crop
+from ..units.logical import Logical
+from ..units.sequence_expand import SequenceExpand
 from .fixed import FixedShape
-from .gearbox import Gearbox
-from .wrapper import Wrapper, input_ports, pass_through
+from .layer import Layer, require_beat
+from .link import link
+from .wrapper import Wrapper, input_ports, output_ports, pass_through
+
+PIXELS = (1, 2, 4, 8)
 
 
 class Frame(NamedTuple):
+    """A port's frames, and the ``pixels`` in each of its beats."""
+
+    element_bits: int
+    pixels: int
     height: int
     width: int
     channels: int = 1
 
     @classmethod
-    def of(cls, shape: tuple[int, ...]) -> Frame:
+    def of(cls, shape: tuple[int, ...], element_bits: int, pixels: int) -> Frame:
         if len(shape) < 2 or prod(shape[:-3]) != 1:
             raise ValueError(
                 "video frames have the shape (height, width), (height, width, channels) "
                 f"or (1, height, width, channels), not {shape}"
             )
-        return cls(*shape[-3:])
+        return cls(element_bits, pixels, *shape[-3:])
 
-    def pixel(self, element_bits: int) -> data.StructLayout:
-        channels = data.ArrayLayout(element_bits, self.channels)
-        return data.StructLayout({"data": channels, "user": 1, "last": 1})
+    @property
+    def line_bits(self) -> int:
+        return self.width * self.channels * self.element_bits
+
+    @property
+    def video_beat(self) -> data.StructLayout:
+        elements = data.ArrayLayout(self.element_bits, self.pixels * self.channels)
+        return data.StructLayout({"data": elements, "user": 1, "last": 1})
+
+    @property
+    def packet_beat(self) -> data.StructLayout:
+        return beat(self.pixels * self.channels, self.element_bits)
+
+    @property
+    def tail(self) -> int:
+        """The elements in a line's last beat."""
+        return (self.width % self.pixels or self.pixels) * self.channels
 
     def scan(self, m: Module, step: Value) -> tuple[Value, Value, Value]:
-        """Count pixels; tell whether this one starts the frame, ends a line, ends the frame."""
-        x, y = Signal(range(self.width)), Signal(range(self.height))
-        first, line_end = Signal(init=1), x == self.width - 1
+        """Count beats; tell whether this one starts the frame, ends a line, ends the frame."""
+        beats = -(-self.width // self.pixels)
+        x, y = Signal(range(beats)), Signal(range(self.height))
+        first, line_end = Signal(init=1), x == beats - 1
         frame_end = line_end & (y == self.height - 1)
         with m.If(step):
             m.d.sync += [x.eq(Mux(line_end, 0, x + 1)), first.eq(frame_end)]
@@ -49,24 +72,24 @@ class Frame(NamedTuple):
 
 
 class FrameReader(wiring.Component):
-    """Turn each video frame into a packet of exactly ``frame``'s size, one pixel a beat.
+    """Turn each video frame into a packet of exactly ``frame``'s size; each line starts a beat.
 
     Zeros complete a line or frame that ends early, and pixels beyond its end are dropped; each
     pulses ``status``. What comes before the first start of frame is dropped silently.
 
-    Latency: one clock. Throughput: one pixel per clock.
+    Latency: one clock. Throughput: one beat per clock.
     """
 
     i: Any
     o: Any
     status: Any
 
-    def __init__(self, frame: Frame, element_bits: int) -> None:
+    def __init__(self, frame: Frame) -> None:
         self._frame = frame
         super().__init__(
             {
-                "i": In(stream.Signature(frame.pixel(element_bits))),
-                "o": Out(stream.Signature(beat(frame.channels, element_bits))),
+                "i": In(stream.Signature(frame.video_beat)),
+                "o": Out(stream.Signature(frame.packet_beat)),
                 "status": Out(STATUS),
             }
         )
@@ -86,7 +109,7 @@ class FrameReader(wiring.Component):
             dropping.eq(pixels.valid & ~padding & ~pixel.user & (first | line_long)),
             self.o.valid.eq(padding | pixels.valid & ~dropping),
             self.o.payload.data.eq(Mux(padding, 0, pixel.data)),
-            self.o.payload.keep.eq(-1),
+            self.o.payload.keep.eq(Mux(line_end, (1 << self._frame.tail) - 1, -1)),
             self.o.payload.last.eq(frame_end),
             pixels.ready.eq(dropping | self.o.ready & ~padding),
         ]
@@ -114,18 +137,20 @@ class FrameReader(wiring.Component):
 class FrameWriter(wiring.Component):
     """Mark the start of each frame and the end of each line in a stream of whole frames.
 
-    Latency: one clock. Throughput: one pixel per clock.
+    Each line comes in beats of its own, and zeros fill its last.
+
+    Latency: one clock. Throughput: one beat per clock.
     """
 
     i: Any
     o: Any
 
-    def __init__(self, frame: Frame, element_bits: int) -> None:
+    def __init__(self, frame: Frame) -> None:
         self._frame = frame
         super().__init__(
             {
-                "i": In(stream.Signature(beat(frame.channels, element_bits))),
-                "o": Out(stream.Signature(frame.pixel(element_bits))),
+                "i": In(stream.Signature(frame.packet_beat)),
+                "o": Out(stream.Signature(frame.video_beat)),
             }
         )
 
@@ -141,54 +166,54 @@ class FrameWriter(wiring.Component):
             out.i.valid.eq(self.i.valid),
             self.i.ready.eq(out.i.ready),
         ]
+        with m.If(line_end):
+            m.d.comb += Cat(list(out.i.payload.data)[self._frame.tail :]).eq(0)
         return m
 
 
 class VideoFraming(Wrapper):
-    """A ``FixedShape`` Concat or Crop on video streams of (height, width, channels) frames.
+    """A ``FixedShape`` or a ``Layer`` on video streams of (height, width, channels) frames.
 
-    Each port's ``data`` is one pixel of its own frame, channel 0 lowest. A frame of the wrong
-    size is padded or cut line by line and pulses ``status``; the next one is in step.
+    Each port's ``data`` is ``pixels`` pixels of its own frame, the leftmost and channel 0 lowest.
+    A line starts a new beat. A frame of the wrong size is padded or cut line by line and pulses
+    ``status``; the next one is in step.
 
-    Latency: four clocks more than the unit's. Throughput: one pixel per clock while the unit has
-    as many lanes as the widest pixel has channels, and otherwise ``lanes`` channels per clock.
+    Latency: at most four clocks more than the core's.
+    Throughput: one beat per clock, while the core's own beats are as wide.
     """
 
-    def __init__(self, core: FixedShape, /) -> None:
-        if not isinstance(core, FixedShape):
-            raise TypeError(f"video framing needs a FixedShape, not {type(core).__name__}")
-        if not isinstance(core.unit, Concat | Crop):
-            raise TypeError(f"video framing is for Concat and Crop, not {type(core.unit).__name__}")
-        self.core = core
-        self._inputs = [Frame.of(shape) for shape in core.input_shapes]
-        self._output = Frame.of(core.output_shape)
+    def __init__(self, core: FixedShape | Layer, /, *, pixels: int = 1) -> None:
+        if not isinstance(core, FixedShape | Layer):
+            raise TypeError(f"video framing needs a FixedShape or Layer, not {type(core).__name__}")
+        kind = core.kind if isinstance(core, Layer) else type(core.unit)
+        if issubclass(kind, Logical | SequenceExpand):
+            raise TypeError(f"video framing is for units that move pixels, not {kind.__name__}")
+        require_choice("pixels", pixels, PIXELS)
+        self.core, self.pixels = core, pixels
+        self._inputs, self._outputs = (
+            [Frame.of(shape, core.element_bits, pixels) for shape in shapes]
+            for shapes in (core.input_shapes, core.output_shapes)
+        )
+        for frame in *self._inputs, *self._outputs:
+            require_beat(pixels * frame.channels, core.element_bits)
         super().__init__(
             core,
-            inputs=[frame.pixel(core.element_bits) for frame in self._inputs],
-            output=self._output.pixel(core.element_bits),
-            cmd=False,
+            inputs=[frame.video_beat for frame in self._inputs],
+            outputs=[frame.video_beat for frame in self._outputs],
         )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.core = core = self.core
-        statuses, bits = [core.status], self.element_bits
-        for k, (outer, inner) in enumerate(zip(input_ports(self), input_ports(core))):
-            m.submodules[f"reader{k}"] = reader = FrameReader(self._inputs[k], bits)
-            m.submodules[f"pack{k}"] = pack = Gearbox(
-                lanes_in=self._inputs[k].channels, lanes_out=self.lanes, element_bits=bits
-            )
-            pass_through(m, outer, reader.i)
-            wiring.connect(m, reader.o, pack.i)
-            wiring.connect(m, pack.o, inner)
+        statuses = [core.status]
+        for k, (frame, inner) in enumerate(zip(self._inputs, input_ports(core))):
+            m.submodules[f"reader{k}"] = reader = FrameReader(frame)
+            pass_through(m, input_ports(self)[k], reader.i)
+            link(m, f"pack{k}", reader.o, inner, bits=frame.line_bits, rows_in=True)
             statuses.append(reader.status)
-
-        m.submodules.unpack = unpack = Gearbox(
-            lanes_in=self.lanes, lanes_out=self._output.channels, element_bits=bits
-        )
-        m.submodules.writer = writer = FrameWriter(self._output, bits)
-        wiring.connect(m, core.o, unpack.i)
-        wiring.connect(m, unpack.o, writer.i)
-        pass_through(m, self.o, writer.o)
+        for k, (frame, inner) in enumerate(zip(self._outputs, output_ports(core))):
+            m.submodules[f"writer{k}"] = writer = FrameWriter(frame)
+            link(m, f"unpack{k}", inner, writer.i, bits=frame.line_bits, rows_out=True)
+            pass_through(m, output_ports(self)[k], writer.o)
         m.d.comb += self.status.eq(any_status(*statuses))
         return m

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Module
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..parts.layouts import STATUS
@@ -19,11 +19,17 @@ def input_ports(core: Any) -> list[Any]:
     return [getattr(core, name) for name in ("x", "y") if hasattr(core, name)]
 
 
-class Wrapper(wiring.Component):
-    """Has those of ``cmd``, ``i``, ``x``, ``y``, ``o`` and ``status`` that a subclass asks for.
+def output_ports(core: Any) -> list[Any]:
+    """Return the outputs of a unit or an adapter, in order."""
+    return list(core.o) if isinstance(core.o, Sequence) else [core.o]
 
-    The inputs carry ``inputs``, one payload each.
-    """
+
+def payloads(ports: Sequence[Any]) -> list[data.StructLayout]:
+    return [port.payload.shape() for port in ports]
+
+
+class Wrapper(wiring.Component):
+    """Has ports for ``inputs`` and ``outputs``, one payload each, named as ``inner``'s are."""
 
     cmd: Any
     i: Any
@@ -32,23 +38,22 @@ class Wrapper(wiring.Component):
     o: Any
     status: Any
 
-    def __init__(self, inner: Any, *, inputs: Sequence[Any], output: Any, cmd: bool) -> None:
+    def __init__(
+        self, inner: Any, *, inputs: Sequence[Any], outputs: Sequence[Any], cmd: bool = False
+    ) -> None:
         self.lanes: int = inner.lanes
         self.element_bits: int = inner.element_bits
-        several = isinstance(getattr(inner, "i", None), Sequence)
-        # Amaranth's arrays hold one signature, so several inputs are members i0, i1, ...
-        numbered = [f"i{k}" for k in range(len(inputs))]
-        names = numbered if several else ["i"] if hasattr(inner, "i") else ["x", "y"]
-        super().__init__(
-            {
-                **({"cmd": inner.signature.members["cmd"]} if cmd else {}),
-                **{name: In(stream.Signature(payload)) for name, payload in zip(names, inputs)},
-                "o": Out(stream.Signature(output)),
-                "status": Out(STATUS),
-            }
-        )
-        if several:
-            self.i = [getattr(self, name) for name in names]
+        members = {"cmd": inner.signature.members["cmd"]} if cmd else {}
+        lists = {}
+        for name, flow, layouts in ("i", In, inputs), ("o", Out, outputs):
+            names = [name] if hasattr(inner, name) else ["x", "y"]
+            if isinstance(getattr(inner, name, None), Sequence):
+                # Amaranth's arrays hold one signature, so several ports are members i0, i1, ...
+                names = lists[name] = [f"{name}{k}" for k in range(len(layouts))]
+            members |= {port: flow(stream.Signature(each)) for port, each in zip(names, layouts)}
+        super().__init__({**members, "status": Out(STATUS)})
+        for name, names in lists.items():
+            setattr(self, name, [getattr(self, port) for port in names])
 
 
 def pass_through(m: Module, outer: Any, inner: Any) -> None:

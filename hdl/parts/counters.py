@@ -8,6 +8,7 @@ from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from .internals import expose
 from .logic import lookup
 
 
@@ -92,6 +93,7 @@ class Tally(wiring.Component):
             self.count.eq(nudged(self.count, up=self.give, down=took)),
             self.some.eq(Mux(self.take, at_least(2), at_least(1))),
         ]
+        expose(self, took=took)
         return m
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -39,6 +39,16 @@ class PacketGuard(wiring.Component):
                 "status": Out(STATUS),
             }
         )
+
+    def follow(self, m: Module, cmd: stream.Interface, *, room: Value) -> Signal:
+        """Take a packet for each beat of ``cmd``, in a unit's ``m``; return when none is open."""
+        idle = Signal(init=1)
+        m.d.comb += cmd.ready.eq(idle)
+        m.d.comb += assign(self.expect, valid=cmd.valid & idle, payload=cmd.payload.elements)
+        m.d.sync += idle.eq(self.expect.ready & ~self.expect.valid)
+        # This register also holds the first beat back until a SegmentSequencer has started up.
+        m.d.sync += self.o.room.eq(room & ~idle)
+        return idle
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -10,6 +10,10 @@ from amaranth.lib.wiring import In, Out
 from ...abi.commands import UNIT_STATUS
 from ...abi.layout import Layout
 
+MAX_BEAT_BITS = 8192
+ELEMENT_WIDTHS = range(1, MAX_BEAT_BITS + 1)
+"""The units that only move elements take any width: a whole pixel may be one element."""
+
 
 def struct(layout: Layout) -> data.StructLayout:
     """Return the struct with the same bits as ``layout``."""

@@ -40,12 +40,23 @@ def count_ones(bits: Any) -> Value:
     value = Value.cast(bits)
     if len(value) <= 8:
         return lookup(int.bit_count, value)
-    return count_ones(value[:8]) + count_ones(value[8:])
+    half = -(-len(value) // 16) * 8
+    return count_ones(value[:half]) + count_ones(value[half:])
+
+
+def set_positions(bits: Any) -> list[Value]:
+    """Return the positions of the set ``bits``, lowest first, and then the top one as filler."""
+    width = len(bits)
+
+    def position(mask: int, rank: int) -> int:
+        return [*(at for at in range(width) if mask >> at & 1), *[width - 1] * width][rank]
+
+    return [lookup(lambda mask, rank=rank: position(mask, rank), bits) for rank in range(width)]
 
 
 def mask_through(position: Any, width: int) -> Value:
     """Return ``width`` bits of which 0 to ``position`` are set."""
-    return lookup(lambda last: (2 << min(last, width - 1)) - 1, position)
+    return lookup(lambda last: (2 << last) - 1, position)[:width]
 
 
 def mask_from(position: Any, width: int) -> Value:

@@ -9,6 +9,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from .fifo import Fifo
+from .internals import expose
 from .layouts import beat, feed
 from .logic import choose, enters_word, final_keep, lookup, mask_from
 from .stage import assign, carry, stage
@@ -99,4 +100,5 @@ class Packer(wiring.Component):
         )
         m.d.comb += fifo.i.valid.eq(out.valid)
         m.d.comb += assign(fifo.i.payload, **carry(out, "data", "keep", "last"))
+        expose(self, queues=[fifo])
         return m

@@ -18,9 +18,19 @@ from .stage import stage
 class SegmentSequencer(wiring.Component):
     """Name, beat after beat and for ever, the segment that each lane of a stream lies in.
 
-    The command has taken whole beats out of each segment until less than two remain. The period
-    is then so short that each lane can track its own place in it with a few bits. When lane 0
-    enters a segment, one wide counter puts that segment's whole beats back.
+    The stream repeats a period of segments: Concat's inputs in turn, or Crop's drop, keep, drop.
+    ``segments`` gives their lengths, and ``sources`` each lane's segment in the current beat.
+
+    A length comes in two parts, so that no lane needs a wide counter. Take 13 elements of A and
+    then 2 of B, on 4 lanes. The command keeps 5 of the 13, and counts the other 8 as 2 ``beats``;
+    so A has ``end`` 5 and B ``end`` 7. Each lane tracks its place in that period of 7::
+
+        places              0123 4560           1234 5601           2345 6012
+        sources   aaaa aaaa AAAA ABBA aaaa aaaa AAAA BBAA aaaa aaaa AAAB BAAA
+
+    Whenever lane 0 enters a segment, one wide counter first sends that segment's whole ``beats``,
+    here in small letters. They change no lane's place. A segment keeps at least a beat's worth of
+    elements, so lane 0 cannot step over it.
 
     ``load`` samples ``segments`` and restarts. ``step`` takes a beat, only while ``valid``.
 

@@ -9,11 +9,12 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.commands import concat_layout
-from ...abi.parameters import CONCAT_INPUTS, COUNT_BITS, ELEMENT_BITS, LANES, require_choice
+from ...abi.parameters import CONCAT_INPUTS, COUNT_BITS, LANES, require_choice
 from ..parts.counters import Countdown
 from ..parts.fifo import Fifo, SkidBuffer
 from ..parts.inlet import add_inlet
-from ..parts.layouts import STATUS, any_status, beat, struct
+from ..parts.internals import expose
+from ..parts.layouts import ELEMENT_WIDTHS, STATUS, any_status, beat, struct
 from ..parts.logic import choose, count_ones, enters_word, final_keep, lookup
 from ..parts.segments import SegmentSequencer
 from ..parts.stage import assign, carry, stage
@@ -38,7 +39,7 @@ class Concat(wiring.Component):
     def __init__(self, *, inputs: int = 4, lanes: int = 4, element_bits: int = 16) -> None:
         require_choice("inputs", inputs, CONCAT_INPUTS)
         require_choice("lanes", lanes, LANES)
-        require_choice("element_bits", element_bits, ELEMENT_BITS)
+        require_choice("element_bits", element_bits, ELEMENT_WIDTHS)
         self.inputs, self.lanes, self.element_bits = inputs, lanes, element_bits
         beats = stream.Signature(beat(lanes, element_bits))
         super().__init__(
@@ -121,6 +122,7 @@ class Concat(wiring.Component):
         )
         m.d.comb += fifo.i.valid.eq(chosen.valid)
         m.d.comb += assign(fifo.i.payload, **carry(chosen, "data", "keep", "last"))
+        expose(self, queues=[fifo])
         return m
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Cat, Module
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.commands import crop_layout
-from ...abi.parameters import CROP_DIMENSIONS, ELEMENT_BITS, LANES, require_choice
+from ...abi.parameters import CROP_DIMENSIONS, LANES, require_choice
 from ..parts.guard import PacketGuard
-from ..parts.layouts import STATUS, beat, struct
-from ..parts.logic import count_ones, lookup
+from ..parts.internals import expose
+from ..parts.layouts import ELEMENT_WIDTHS, STATUS, beat, struct
+from ..parts.logic import count_ones, set_positions
 from ..parts.packer import Packer
 from ..parts.segments import SegmentSequencer
 from ..parts.stage import assign, carry, stage
@@ -40,7 +41,7 @@ class Crop(wiring.Component):
     def __init__(self, *, dimensions: int = 4, lanes: int = 4, element_bits: int = 16) -> None:
         require_choice("dimensions", dimensions, CROP_DIMENSIONS)
         require_choice("lanes", lanes, LANES)
-        require_choice("element_bits", element_bits, ELEMENT_BITS)
+        require_choice("element_bits", element_bits, ELEMENT_WIDTHS)
         self.dimensions, self.lanes, self.element_bits = dimensions, lanes, element_bits
         beats = stream.Signature(beat(lanes, element_bits))
         super().__init__(
@@ -60,15 +61,8 @@ class Crop(wiring.Component):
         wiring.connect(m, wiring.flipped(self.i), guard.i)
         wiring.connect(m, packer.o, wiring.flipped(self.o))
 
-        idle = Signal(init=1)
-        m.d.comb += [
-            self.status.eq(guard.status),
-            self.cmd.ready.eq(idle),
-            *assign(guard.expect, valid=self.cmd.valid & idle, payload=self.cmd.payload.elements),
-        ]
-        m.d.sync += idle.eq(guard.expect.ready & ~guard.expect.valid)
-        # This register also holds the first beat back until the windows have started up.
-        m.d.sync += guard.o.room.eq(packer.i.room & ~idle)
+        idle = guard.follow(m, self.cmd, room=packer.i.room)
+        m.d.comb += self.status.eq(guard.status)
 
         kept = guard.o.payload.keep
         for index, window in enumerate(self.cmd.payload.windows):
@@ -85,16 +79,9 @@ class Crop(wiring.Component):
             masked.valid,
             **carry(masked, "data", "last"),
             count=count_ones(masked.kept),
-            order=[
-                lookup(lambda mask, rank=rank: self._kept_lane(mask, rank), masked.kept)
-                for rank in range(lanes)
-            ],
+            order=set_positions(masked.kept),
         )
         m.d.comb += packer.i.valid.eq(sorted_.valid)
         m.d.comb += assign(packer.i.payload, **carry(sorted_, "data", "order", "count", "last"))
+        expose(self, packer=packer)
         return m
-
-    def _kept_lane(self, mask: int, rank: int) -> int:
-        """Return the lane of the kept element that has ``rank`` others before it."""
-        kept = [lane for lane in range(self.lanes) if mask >> lane & 1]
-        return kept[rank] if rank < len(kept) else self.lanes - 1

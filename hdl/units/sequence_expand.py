@@ -10,12 +10,13 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from ...abi.commands import EXPAND_COMMAND, MAX_ENTRY_LENGTH
-from ...abi.parameters import ELEMENT_BITS, LANES, RING_SLACK_BEATS, require_choice
+from ...abi.parameters import LANES, RING_SLACK_BEATS, require_choice
 from ..parts.banks import LaneBanks
 from ..parts.counters import Countdown, Tally, nudged
 from ..parts.fifo import SkidBuffer
 from ..parts.guard import PacketGuard
-from ..parts.layouts import STATUS, beat, struct
+from ..parts.internals import expose
+from ..parts.layouts import ELEMENT_WIDTHS, STATUS, beat, struct
 from ..parts.logic import enters_word, lookup
 from ..parts.packer import Packer
 from ..parts.stage import assign, carry, stage
@@ -42,7 +43,7 @@ class SequenceExpand(wiring.Component):
     def __init__(self, *, lanes: int = 4, depth: int = 2048, element_bits: int = 16) -> None:
         require_choice("lanes", lanes, LANES)
         require_choice("depth", depth, range(1, MAX_ENTRY_LENGTH))
-        require_choice("element_bits", element_bits, ELEMENT_BITS)
+        require_choice("element_bits", element_bits, ELEMENT_WIDTHS)
         self.lanes, self.depth, self.element_bits = lanes, depth, element_bits
         beats = stream.Signature(beat(lanes, element_bits))
         super().__init__(
@@ -112,6 +113,7 @@ class SequenceExpand(wiring.Component):
         )
         m.d.comb += packer.i.valid.eq(loaded.valid)
         m.d.comb += assign(packer.i.payload, **carry(loaded, "data", "order", "count", "last"))
+        expose(self, packer=packer)
         return m
 
 

@@ -145,6 +145,8 @@ def run_unit(
 def _input_ports(unit: Any) -> dict[str, Any]:
     if not all(hasattr(unit, name) for name in ("cmd", "o", "status", "lanes")):
         raise TypeError(f"unit must be a stream unit such as Concat(), not {unit!r}")
+    if isinstance(unit.o, Sequence) or unit.element_bits % 8:
+        raise ValueError("run_unit needs one output and elements of whole bytes: use StreamBench")
     if not hasattr(unit, "i"):
         return {"x": unit.x, "y": unit.y}
     if isinstance(unit.i, Sequence):

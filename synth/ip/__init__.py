@@ -8,8 +8,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...hdl import Concat, Crop, Engine, Logical, SequenceExpand
-from ...hdl.adapters import CountFraming, FixedShape, VideoFraming
+from ...hdl import Concat, Crop, Engine, Logical, SequenceExpand, Split
+from ...hdl.adapters import CountFraming, FixedShape, Layer, VideoFraming
 from ..templates import render
 from ..verilog import to_verilog
 from .header import c_header
@@ -20,6 +20,7 @@ __all__ = ["export"]
 
 UNITS: dict[str, Any] = {
     "concat": Concat,
+    "split": Split,
     "crop": Crop,
     "logical": Logical,
     "sequence_expand": SequenceExpand,
@@ -42,7 +43,8 @@ def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = N
     the top module's, and defaults to ``streampe_concat`` and so on.
     """
     unit = _unit_in(core)
-    kind = next((kind for kind, cls in UNITS.items() if isinstance(unit, cls)), None)
+    made = unit.kind if isinstance(unit, Layer) else type(unit)
+    kind = next((kind for kind, cls in UNITS.items() if issubclass(made, cls)), None)
     if kind is None:
         raise TypeError(f"core must be a stream unit, an adapter or an Engine, not {core!r}")
     name = f"streampe_{kind}" if name is None else name
@@ -71,7 +73,12 @@ def _unit_in(core: Any) -> Any:
 def _describe(core: Any) -> str:
     """Return the Python expression that makes ``core``."""
     if isinstance(core, CountFraming | VideoFraming):
-        arguments = [_describe(core.core)]
+        pixels = getattr(core, "pixels", 1)
+        arguments = [_describe(core.core), *[f"pixels={pixels}"] * (pixels > 1)]
+    elif isinstance(core, Layer):
+        named = {"element_bits": core.element_bits, "beats": core.beats, **core.arguments}
+        arguments = [core.kind.__name__, *map(str, core.input_shapes)]
+        arguments += [f"{key}={_literal(value)}" for key, value in named.items()]
     elif isinstance(core, FixedShape):
         arguments = [_describe(core.unit), *map(str, core.input_shapes)]
         arguments += [f"{key}={_literal(value)}" for key, value in core.arguments.items()]
@@ -87,5 +94,5 @@ def _literal(value: Any) -> str:
         return repr(value)
     if not hasattr(value, "__len__"):
         return str(value)
-    shown = [*map(_literal, value[:8]), *["..."] * (len(value) > 8)]
+    shown = [*map(_literal, value[:9]), *["..."] * (len(value) > 9)]
     return f"[{', '.join(shown)}]"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...abi import commands, descriptors, parameters, registers
 from ...abi.layout import Layout
-from ...hdl import Concat, Crop, Engine, Logical
+from ...hdl import Concat, Crop, Engine, Logical, Split
 from ..templates import render
 from .shell import COMMAND_WORD_BITS
 
@@ -48,13 +48,16 @@ def _numbers(prefix: str, values: Iterable[IntEnum]) -> list[Macro]:
     return [Macro(f"{prefix}_{value.name}", f"{value.value}u") for value in values]
 
 
+def _command_layout(unit: Any) -> Layout:
+    if isinstance(unit, Concat | Split):
+        return commands.concat_layout(unit.inputs if isinstance(unit, Concat) else unit.outputs)
+    if isinstance(unit, Crop):
+        return commands.crop_layout(unit.dimensions)
+    return commands.LOGICAL_COMMAND if isinstance(unit, Logical) else commands.EXPAND_COMMAND
+
+
 def _command_sections(unit: Any) -> Iterator[Section]:
-    if isinstance(unit, Concat):
-        layout = commands.concat_layout(unit.inputs)
-    elif isinstance(unit, Crop):
-        layout = commands.crop_layout(unit.dimensions)
-    else:
-        layout = commands.LOGICAL_COMMAND if isinstance(unit, Logical) else commands.EXPAND_COMMAND
+    layout = _command_layout(unit)
     words = Macro("CMD_WORDS", f"{-(-layout.width // COMMAND_WORD_BITS)}u", "Of 32 bits")
     lanes = Macro("LANES", f"{unit.lanes}u", "Elements in a beat")
     yield "A beat of s_axis_cmd, word 0 lowest", [lanes, words, *_fields("CMD", layout)]

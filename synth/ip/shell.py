@@ -11,7 +11,8 @@ from amaranth.hdl._ir import PortDirection
 
 from ...abi.parameters import MAX_BURST_BEATS
 from ...hdl import Engine
-from ...hdl.adapters.wrapper import input_ports
+from ...hdl.adapters.link import regrouped
+from ...hdl.adapters.wrapper import input_ports, output_ports
 
 COMMAND_WORD_BITS = 32
 
@@ -89,22 +90,28 @@ def _unit_buses(core: Any) -> list[Bus]:
         command = Value.cast(core.cmd.payload)
         padding = Signal(-len(command) % COMMAND_WORD_BITS)
         buses.append(_stream("s_axis_cmd", core.cmd, True, tdata=Cat(command, padding)))
-    inputs = input_ports(core)
-    for k, port in enumerate(inputs):
-        name = "s_axis" if len(inputs) == 1 else f"s{k:02}_axis"
-        buses.append(_stream(name, port, True, **_tensor_pins(port.payload, True)))
-    buses.append(_stream("m_axis", core.o, False, **_tensor_pins(core.o.payload, False)))
+    for side, ports in ("s", input_ports(core)), ("m", output_ports(core)):
+        for k, port in enumerate(ports):
+            name = f"{side}_axis" if len(ports) == 1 else f"{side}{k:02}_axis"
+            buses.append(
+                _stream(name, port, side == "s", **_tensor_pins(port.payload, side == "s"))
+            )
     return [*buses, Bus("status", None, pins=[Pin("status", "", False, Value.cast(core.status))])]
 
 
 def _tensor_pins(payload: Any, is_input: bool) -> dict[str, Any]:
     pins = {f"t{name}": payload[name] for name, _ in payload.shape()}
-    if "tkeep" in pins:
-        # TKEEP counts bytes. A lane is there if its first byte is.
-        more = len(payload.data[0]) // 8 - 1
-        pins["tkeep"] = Cat(
-            Cat(keep, Signal(more) if is_input else keep.replicate(more)) for keep in payload.keep
-        )
+    # TDATA is whole bytes, padded at the top, and TKEEP counts them.
+    data, bits = Value.cast(payload.data), len(payload.data[0])
+    spare = -len(data) % 8
+    pins["tdata"] = Cat(data, Signal(spare) if is_input else Const(0, spare))
+    if "tkeep" in pins and not is_input:
+        pins["tkeep"] = regrouped(payload.keep, bits, 8)
+    elif "tkeep" in pins:
+        if bits % 8:
+            raise ValueError(f"TKEEP cannot count {bits}-bit elements: use count or video framing")
+        # A lane is there if its first byte is.
+        pins["tkeep"] = Cat(Cat(keep, Signal(bits // 8 - 1)) for keep in payload.keep)
     return pins
 
 

@@ -1,6 +1,7 @@
 # amaranth: UnusedElaboratable=no
 """What `streampe export` writes and refuses. test_export_tools.py gives it to other tools."""
 
+import json
 import os
 import re
 import subprocess
@@ -18,6 +19,8 @@ from support.hdl.icarus import ports_of
 PACKET = ["tdata", "tkeep", "tlast", "tvalid", "tready"]
 BARE = ["tdata", "tvalid", "tready"]
 VIDEO = ["tdata", "tuser", "tlast", "tvalid", "tready"]
+JOIN = "concat --input-shape 4,4,3 4,4,1 --axis 2"
+RELEASED = json.loads((Path(__file__).parents[1] / "support/released_ports.json").read_text())
 
 
 def exported(tmp_path, command):
@@ -68,12 +71,31 @@ def test_ports_are_conventional_ordered_and_tagged(tmp_path, command, buses, wid
     ("command", "unit"),
     [
         ("crop --input-shape 9,9,3 --offsets 1,0,0 --shape -1,9,3", "Crop(dimensions=1, lanes=4"),
-        ("crop --input-shape 9,9,6 --offsets 1,0,0 --shape 2,2,6 --framing video", "=2, lanes=8"),
-        ("concat --input-shape 2,2 --input-shape 2,2 2,1 --axis 1 --framing video", "=3, lanes=1"),
+        ("concat --input-shape 2,2 --input-shape 2,2 2,1 --axis 1", "Concat(inputs=3, lanes=4"),
+        ("split --input-shape 2,6 --axis 1 --sections 1,-1,2", "Split(outputs=3, lanes=4"),
+        ("concat --input-shape 2,6 2,3 --axis 1 --framing count --lanes 3", "beats=[3, 3, 3]"),
     ],
 )
 def test_a_fixed_shape_sizes_its_unit(tmp_path, command, unit):
     assert unit in exported(tmp_path, command).splitlines()[0]
+
+
+@pytest.mark.parametrize("command", RELEASED)
+def test_the_first_releases_flags_give_its_ports(tmp_path, monkeypatch, command):
+    monkeypatch.setattr("streampe.synth.ip.to_verilog", lambda *_: "")
+    ports = ports_of(exported(tmp_path, command))
+    pins = (f"{name}{'<' if way == 'input' else '>'}{bits}" for name, (way, bits) in ports.items())
+    assert " ".join(pins) == RELEASED[command]
+
+
+def test_a_fixed_shapes_table_does_not_grow_with_its_rows(tmp_path):
+    few, many = (
+        exported(
+            tmp_path, f"sequence_expand --input-shape {rows},1 --repeats 2 --depth 1 --lanes 1"
+        )
+        for rows in (255, 268435455)
+    )
+    assert len(many) < 1.05 * len(few)
 
 
 def test_output_is_reproducible_and_holds_no_local_path(tmp_path):
@@ -137,13 +159,32 @@ def test_a_name_that_some_tool_would_misread_is_refused(tmp_path, name):
         ("logical --op and", "needs --input-shape"),
         ("crop --input-shape 4,4 --offsets 1,1", "needs --shape"),
         ("crop --framing video", "--framing video for crop needs --input-shape"),
-        ("logical --framing video", "for concat and crop, not logical"),
+        ("logical --framing video", "for units that move pixels, not logical"),
         ("concat --input-shape 4,4 --axis 0", "at least 2 inputs"),
         ("concat --input-shape 4,4 3,3 --axis 0", "differ in a dimension"),
         ("concat --input-shape 4 3 --axis 0 --inputs 3", "takes 3 input shapes, not 2"),
         ("crop --input-shape 4,4 --offsets 1,1 --shape 4,4", "does not fit"),
         ("crop --input-shape 99999,99999 --offsets 0,0 --shape 1,1", "268,435,455"),
         ("crop --input-shape [] --offsets [] --shape [] --framing video", "at least 1"),
+        ("crop --element-bits 12", "TKEEP cannot count 12-bit elements"),
+        ("crop --framing count --lanes 64", "--lanes 64 for crop needs --input-shape"),
+        ("crop --beats 3", "--beats needs --framing count"),
+        ("crop --pixels 2", "--pixels needs --framing count or video"),
+        ("engine --pixels 2", "engine takes no --pixels"),
+        (f"{JOIN} --framing count --beats 3,1", "each of the 3 ports"),
+        (f"{JOIN} --framing count --beats 0", "above zero"),
+        (f"{JOIN} --framing count --beats 99999999999", "at most 1,024 elements and 8,192 bits"),
+        (f"{JOIN} --framing count --pixels 1 --lanes 4", "leave out --lanes"),
+        (f"{JOIN} --framing video --pixels 3", "pixels must be one of 1, 2, 4, 8, not 3"),
+        ("split --input-shape 4,6 --axis 1", "either num or sections"),
+        ("split --input-shape 4,6 --axis 1 --num 4", "cannot be split into 4 equal parts"),
+        ("split --input-shape 4,6 --axis 1 --sections 6,-1", "into sections [6, -1]"),
+        ("split --input-shape 4,6 --axis 1 --num 99999999999", "from 2 to 8"),
+        ("split --input-shape 4,6 --axis 2 --num 2", "axis must lie in"),
+        ("sequence_expand --input-shape 4,4 --repeats 99999999999999", "at most 4,294,967,295"),
+        ("sequence_expand --input-shape 268435456,1 --repeats 2", "at most 268,435,455"),
+        (f"sequence_expand --input-shape {10**20},1 --repeats 2", "at most 268,435,455"),
+        ("sequence_expand --input-shape 268435455,1 --repeats 40000", "1,048,576 entries"),
     ],
 )
 def test_a_mistake_gets_one_line_and_no_files(tmp_path, capsys, command, cause):

@@ -4,14 +4,12 @@ import re
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from streampe import abi, golden
+from streampe import abi
 from streampe.abi import descriptors, registers
 from streampe.cli import main
-from support.hdl.framings import counted, packet, random_tensor, video
-from support.hdl.icarus import check, masked, ports_of, simulate, to_pins
+from support.hdl.icarus import check, ports_of
 from support.tools.stand_ins import VIVADO, vivado_calls
 
 pytestmark = pytest.mark.synth
@@ -24,7 +22,11 @@ CORES = {
     "engine": "engine",
     "wide": "engine --data-width 128 --address-width 40 --inputs 2 --operators concat",
     "narrow": "concat --lanes 1 --element-bits 8 --inputs 8 --framing count",
-    "alpha": "concat --framing video --element-bits 8 --input-shape 3,5,3 3,5,1 --axis 2",
+    "split": "split --outputs 3",
+    "alpha": "concat --framing video --element-bits 10 --pixels 2 "
+    "--input-shape 3,5,3 3,5,1 --axis 2",
+    "folded": "split --framing count --element-bits 2 --beats 3,1,5 "
+    "--input-shape 4,6 --axis 1 --num 2",
     "roi": "crop --framing video --input-shape 5,6,3 --offsets 1,2,0 --shape 3,3,3",
     "both": "logical --framing count --op and --input-shape 5,3 --lanes 2",
     "beams": "sequence_expand --input-shape 3,5 --repeats 2,0,3 --depth 8 --lanes 8",
@@ -82,47 +84,6 @@ def test_the_engine_has_every_pin_of_axi4_and_axi4_lite(core):
     assert ports["m_axi_rdata"] == ("input", 128)
     assert ports["s_axi_awaddr"] == ("input", 12)
     assert core("wide").count("X_INTERFACE_INFO") == len(ports)
-
-
-@pytest.mark.parametrize(
-    ("name", "shapes", "bits", "model", "frame_in", "frame_out"),
-    [
-        ("alpha", [(3, 5, 3), (3, 5, 1)], 8, lambda *xs: golden.concat(xs, 2), video, video),
-        ("roi", [(5, 6, 3)], 16, lambda x: golden.crop(x, (1, 2, 0), (3, 3, 3)), video, video),
-        (
-            "both",
-            [(5, 3)] * 2,
-            16,
-            lambda x, y: np.float16(golden.logical_and(x, y)),
-            lambda x: counted(x, 2),
-            lambda x: packet(x, 2),
-        ),
-        (
-            "beams",
-            [(3, 5)],
-            16,
-            lambda x: golden.sequence_expand(x, [[0, 2, 2, 5]])[0],
-            lambda x: packet(x, 8),
-            lambda x: packet(x, 8),
-        ),
-    ],
-    ids=["video-concat", "video-crop", "count", "packet"],
-)
-def test_each_framing_gives_goldens_results_in_verilog(
-    core, folder, tmp_path, rng, name, shapes, bits, model, frame_in, frame_out
-):
-    ports = ports_of(core(name))
-    (tmp_path / "core.v").write_text(core(name))
-    frames = [[random_tensor(rng, shape, bits) for shape in shapes] for _ in range(3)]
-    buses = ["s_axis"] if len(shapes) == 1 else ["s00_axis", "s01_axis"]
-    inputs = {
-        bus: to_pins([beat for x in tensors for beat in frame_in(x)], bits)
-        for bus, tensors in zip(buses, zip(*frames))
-    }
-    expected = masked(to_pins([beat for xs in frames for beat in frame_out(model(*xs))], bits))
-    # cocotb's default standard, under which Icarus may never wake an `always @*`.
-    got = simulate(tmp_path, name, ports, ["core.v"], inputs, len(expected), standard="-g2012")
-    assert got == (expected, 0)
 
 
 def run_c(folder, header, statements):

@@ -1,8 +1,10 @@
+from itertools import groupby
+
 import numpy as np
 import pytest
 
-from streampe.hdl.adapters.gearbox import Gearbox
 from streampe.hdl.adapters.repeater import Repeater
+from streampe.hdl.parts.gearbox import Gearbox
 from streampe.sim import StreamBench
 from support.hdl.framings import as_beats, kept, packet, random_tensor
 
@@ -10,7 +12,7 @@ from support.hdl.framings import as_beats, kept, packet, random_tensor
 @pytest.mark.parametrize("words", [[7], [7, 7], [1, 2, 3], [5, 5, 5, 1, 9, 9], [4, 0, 4]])
 @pytest.mark.parametrize("stall", [0, 0.5])
 def test_repeater_cycles_through_its_words(words, stall):
-    repeater = Repeater(4, words)
+    repeater = Repeater(4, [(word, len([*run])) for word, run in groupby(words)])
     bench = StreamBench(repeater, stall=stall)
     sink = bench.sink(repeater.o, beats=24)
     bench.run(linger=0)

@@ -5,26 +5,26 @@ import pytest
 from streampe import golden
 from streampe.abi.commands import UNIT_STATUS
 from streampe.hdl import Concat, Crop, Logical
-from streampe.hdl.adapters import FixedShape, VideoFraming
+from streampe.hdl.adapters import FixedShape, Layer, VideoFraming
 from streampe.hdl.adapters.wrapper import input_ports
 from streampe.sim import StreamBench
 from support.hdl.framings import as_beats, random_tensor, video
 
 
-def run(fixed, streams, expected, stall):
-    core = VideoFraming(fixed)
+def run(fixed, streams, expected, stall, pixels=1):
+    core = VideoFraming(fixed, pixels=pixels)
     bench = StreamBench(core, stall=stall)
     sources = [bench.source(port, beats) for port, beats in zip(input_ports(core), streams)]
-    pixels = [pixel for frame in expected for pixel in video(frame)]
-    sink, status = bench.sink(core.o, beats=len(pixels)), bench.probe(core.status)
+    beats = [beat for frame in expected for beat in video(frame, pixels)]
+    sink, status = bench.sink(core.o, beats=len(beats)), bench.probe(core.status)
     bench.run(max_cycles=5000)
-    assert as_beats(sink.payloads) == pixels
+    assert as_beats(sink.payloads) == beats
     faults = [name for bits in status for name, on in UNIT_STATUS.unpack(bits).items() if on]
     return sources[0].cycles, sink.cycles, faults
 
 
-def streams_of(frames):
-    return [[pixel for frame in port for pixel in video(frame)] for port in zip(*frames)]
+def streams_of(frames, pixels=1):
+    return [[beat for frame in port for beat in video(frame, pixels)] for port in zip(*frames)]
 
 
 @pytest.mark.parametrize(
@@ -72,6 +72,19 @@ def test_a_pixel_passes_on_every_clock(rng):
     assert taken[-1] - taken[8] == 8 * 16 - 9
 
 
+@pytest.mark.parametrize(("pixels", "width", "kept"), [(2, 8, 4), (2, 7, 3), (4, 9, 6), (4, 3, 1)])
+def test_several_pixels_a_clock_and_lines_that_end_within_a_beat(rng, pixels, width, kept):
+    job = {"offsets": (1, 1, 0), "shape": (2, kept, 2)}
+    frames = [random_tensor(rng, (3, width, 3), 12) for _ in range(3)]
+    streams = streams_of([[x] for x in frames], pixels)
+    expected = [golden.crop(x, **job) for x in frames]
+    for core in (
+        Layer(Crop, (3, width, 3), element_bits=12, pixels=pixels, **job),
+        FixedShape(Crop(dimensions=3, element_bits=12), (3, width, 3), **job),
+    ):
+        assert run(core, streams, expected, 0.3, pixels)[2] == []
+
+
 def lines(*rows):
     """Return a frame of one channel whose lines may differ in length."""
     return [
@@ -115,7 +128,7 @@ def test_the_frame_after_a_bad_one_is_right(sent, expected, faults, stall):
 def test_refuses_what_is_no_video():
     with pytest.raises(TypeError, match="needs a FixedShape"):
         VideoFraming(Crop())
-    with pytest.raises(TypeError, match="for Concat and Crop, not Logical"):
+    with pytest.raises(TypeError, match="for units that move pixels, not Logical"):
         VideoFraming(FixedShape(Logical(), (2, 2, 1), op="not"))
     for shape in [(6,), (2, 4, 4, 3)]:
         with pytest.raises(ValueError, match=r"\(height, width, channels\)"):

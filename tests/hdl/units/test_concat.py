@@ -82,7 +82,7 @@ def test_latency(rng):
 
 
 @pytest.mark.parametrize(
-    "option", [{"inputs": 1}, {"inputs": 9}, {"lanes": 3}, {"element_bits": 32}]
+    "option", [{"inputs": 1}, {"inputs": 9}, {"lanes": 3}, {"element_bits": 0}]
 )
 def test_bad_parameters_are_named(option):
     [(name, value)] = option.items()

@@ -5,8 +5,10 @@ import numpy as np
 
 def random_tensor(rng, shape, element_bits=16):
     """Return arbitrary bits; of fp16 values, about half are zero."""
-    if element_bits == 8:
-        return rng.integers(0, 256, shape, np.uint8)
+    if element_bits != 16:
+        return rng.integers(
+            0, 1 << element_bits, shape, np.min_scalar_type((1 << element_bits) - 1)
+        )
     bits = rng.integers(0, 1 << 16, shape, np.uint16)
     return np.where(rng.random(shape) < 0.5, bits & 0x8000, bits).view(np.float16)
 
@@ -18,7 +20,7 @@ def _elements(tensor):
 def counted(tensor, lanes):
     """Return beats without keep or last. The lanes past the end hold junk."""
     flat = _elements(tensor).ravel().tolist()
-    flat += [0x5A] * (-len(flat) % lanes)
+    flat += [1] * (-len(flat) % lanes)
     return [{"data": flat[at : at + lanes]} for at in range(0, len(flat), lanes)]
 
 
@@ -29,12 +31,13 @@ def packet(tensor, lanes):
     ]
 
 
-def video(frame):
-    """Return the pixels of a (height, width, channels) frame."""
+def video(frame, pixels=1):
+    """Return the beats of a (height, width, channels) frame. Zeros fill a line's last."""
+    padded = np.pad(_elements(frame), [(0, 0), (0, -frame.shape[1] % pixels), (0, 0)])
     return [
-        {"data": pixel, "user": x == y == 0, "last": x == len(line) - 1}
-        for y, line in enumerate(_elements(frame).tolist())
-        for x, pixel in enumerate(line)
+        {"data": beat, "user": x == y == 0, "last": x == len(line) - 1}
+        for y, line in enumerate(padded.reshape(len(frame), -1, pixels * frame.shape[2]).tolist())
+        for x, beat in enumerate(line)
     ]
 
 
