@@ -66,11 +66,13 @@ class SimulatorBackend(Backend):
         """Clocks since the device was opened."""
         self.interrupt = False
         """The engine's interrupt line."""
+        self.running = False
+        """Whether a run has been started, and has not yet raised the interrupt."""
         self.abort_timeout = machine.abort_timeout
         self._machine, self._region, self._progress = machine, region, progress
         self._observers: list[Observer] = []
         self._lock = threading.RLock()
-        self._closed = self._running = False
+        self._closed = False
         self._breach: ProtocolError | None = None
         self._conditions = Conditions()
         self._change(timing=timing)
@@ -84,7 +86,7 @@ class SimulatorBackend(Backend):
         with self._exclusive():
             for observer in self._observers:
                 observer.writing(offset, value)
-            self._running |= offset == START.offset
+            self.running |= offset == START.offset
             self._access(offset, aw=1, w=1, data=value)
             self._clock(1)  # So that ``interrupt`` shows the write's effect.
 
@@ -98,7 +100,7 @@ class SimulatorBackend(Backend):
             if activity[-1] & Activity.INTERRUPT:
                 return True
             hung = timeout == math.inf and silent > patience
-            if hung or not self._running or time.monotonic() >= deadline:
+            if hung or not self.running or time.monotonic() >= deadline:
                 break
         return False
 
@@ -126,7 +128,7 @@ class SimulatorBackend(Backend):
     def reset(self) -> None:
         """Reset the engine and the bus, dropping open bursts. Memory keeps its contents."""
         with self._exclusive():
-            self._breach, self._running = None, False
+            self._breach, self.running = None, False
             self._clock(RESET_CYCLES, reset=True)
             self._clock(1)
 
@@ -192,7 +194,7 @@ class SimulatorBackend(Backend):
             stretch = self._machine.run(cycles, **pins)
             self.cycle += len(stretch.activity)
             self.interrupt = bool(stretch.activity[-1] & Activity.INTERRUPT)
-            self._running &= not self.interrupt
+            self.running &= not self.interrupt
             if self.interrupt and stretch.open_bursts:
                 raise ProtocolError(f"the engine is done with {stretch.open_bursts} bursts open")
         except ProtocolError as breach:
