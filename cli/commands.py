@@ -24,6 +24,7 @@ COMMANDS = (
     "boards",
     "bench",
     "selftest",
+    "virtual",
     "doctor",
 )
 """Each is a module here with a one-line docstring, ``add_arguments`` and ``run``.

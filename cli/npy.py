@@ -6,6 +6,7 @@ import warnings
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
+from typing import IO
 
 import numpy as np
 
@@ -21,11 +22,16 @@ _LONGEST_FILE = MAX_TENSOR_BYTES + (1 << 16)
 def load(path: str) -> Array:
     """Return the array in a file or a pipe, in native byte order."""
     with open(path, "rb") as file:
-        content = file.read(len(np.lib.format.MAGIC_PREFIX))
-        if content != np.lib.format.MAGIC_PREFIX:
-            what = "is not a .npy file" if content else "is empty"
-            raise ValueError(f"{path} {what}; save one array with numpy.save, not savez or pickle")
-        content += file.read(_LONGEST_FILE)
+        return read(file, path)
+
+
+def read(file: IO[bytes], path: str) -> Array:
+    """As :func:`load`, for an open file that messages call ``path``."""
+    content = file.read(len(np.lib.format.MAGIC_PREFIX))
+    if content != np.lib.format.MAGIC_PREFIX:
+        what = "is not a .npy file" if content else "is empty"
+        raise ValueError(f"{path} {what}; save one array with numpy.save, not savez or pickle")
+    content += file.read(_LONGEST_FILE)
     limit = f"{path} is too large; the limit of a tensor is {MAX_TENSOR_BYTES:,} bytes"
     if len(content) > _LONGEST_FILE:
         raise ValueError(limit)

@@ -10,19 +10,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
+ONNX_LIBRARIES = ["google.protobuf", "onnx", "onnx_ir", "onnxruntime", "onnxscript"]
 ALLOWED = {
     "golden": ["numpy"],
     "abi": [],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.shapes", "numpy"],
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2"],
-    "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
-    "model": ["abi", "driver", "golden", "numpy", "onnx", "onnxruntime"],
+    "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
+    "sim": ["abi", "driver", "golden", "hdl", "model", "synth", "amaranth", "numpy", "onnx"],
     "cli": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]
 HEAVY = {
-    *("amaranth", "jinja2", "onnx", "onnxruntime", "pynq", "serial", "wasmtime"),
+    *("amaranth", "jinja2", "wasmtime", *BOARD_LIBRARIES, *ONNX_LIBRARIES),
     *("streampe.hdl", "streampe.model", "streampe.sim", "streampe.synth"),
 }
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
