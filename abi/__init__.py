@@ -1,6 +1,7 @@
 """What hardware and software agree on, defined once in plain Python."""
 
 from .builders import concat_command, crop_command, logical_command, sequence_expand_commands
+from .conversions import convert_command
 from .layout import Word
 from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, UNITS, EngineParameters
 from .registers import Fault
@@ -15,6 +16,7 @@ __all__ = [
     "Fault",
     "Word",
     "concat_command",
+    "convert_command",
     "crop_command",
     "logical_command",
     "sequence_expand_commands",

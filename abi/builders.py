@@ -5,10 +5,11 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from math import copysign, inf, prod
+from math import inf, prod
 from operator import index
 
 from .commands import (
+    COMPARE_COMMAND,
     COMPARE_TABLES,
     EXPAND_COMMAND,
     LOGICAL_COMMAND,
@@ -106,6 +107,7 @@ def logical_command(
     hold: int = 1,
     element_bytes: int = 2,
     floating: bool = True,
+    signed: bool = True,
     mask: bool = True,
     lanes: int = 4,
 ) -> Word:
@@ -113,6 +115,8 @@ def logical_command(
 
     y is ``scalar`` if given, and otherwise a stream with one element for every ``hold`` of x.
     The defaults are for fp16 streams; ``mask=False`` gives one byte per result.
+    To compare other types takes a ``Logical(compare=True)``; ``signed`` is for its integers.
+    A scalar is rounded to a float type, and must be exact in an integer type.
     """
     tables = LOGICAL_TABLES | COMPARE_TABLES
     require_choice("op", op, tables)
@@ -120,8 +124,8 @@ def logical_command(
     beat_bytes = lanes * LANE_BYTES
     require_choice("element_bytes", element_bytes, [n for n in (1, 2, 4, 8) if n <= beat_bytes])
     compare = op in COMPARE_TABLES
-    if compare and (element_bytes, floating) != (2, True):
-        raise ValueError(f"{op} compares fp16 elements only")
+    if compare and (element_bytes, floating) == (1, True):
+        raise ValueError(f"{op} compares no floats of one byte; for integers, give floating=False")
     elements = prod(_extents("shape", shape))
     if hold < 1 or elements % hold:
         raise ValueError(f"hold must divide the {elements:,} elements of x, not be {hold}")
@@ -131,14 +135,21 @@ def logical_command(
     else:
         operand, y_elements = Operand.STREAM if hold == 1 else Operand.HELD, elements // hold
     groups = y_elements if operand is Operand.HELD else min(elements, 1)
+    # A true scalar sets a bit in both bytes of a lane, so it is true at every element size.
+    bits, layout, extension = 0x0101 * bool(scalar), LOGICAL_COMMAND, {}
+    if compare:
+        element = _element(scalar or 0, element_bytes, floating, signed)
+        bits = int.from_bytes(element * (8 // element_bytes), "little")
+    if compare and (element_bytes, floating) != (2, True):
+        layout = COMPARE_COMMAND
+        extension = {"extension": {"signed": signed, "wide": True, "upper": bits >> 16}}
     return Word(
-        LOGICAL_COMMAND,
+        layout,
         x_lanes=-(-elements * element_bytes // LANE_BYTES),
         y_lanes=-(-y_elements * element_bytes // LANE_BYTES),
         groups=groups,
         group_bytes=elements * element_bytes // max(groups, 1),
-        # A true scalar sets a bit in both bytes of a lane, so it is true at every element size.
-        scalar=_fp16_bits(scalar or 0) if compare else 0x0101 * bool(scalar),
+        scalar=bits & 0xFFFF,
         mode={
             "table": tables[op],
             "compare": compare,
@@ -148,6 +159,7 @@ def logical_command(
             "operand": int(operand),
             "tail": (elements - 1) % beat_bytes,
         },
+        **extension,
     )
 
 
@@ -193,8 +205,14 @@ def _extents(name: str, values: Sequence[int]) -> tuple[int, ...]:
     return extents
 
 
-def _fp16_bits(value: float) -> int:
-    try:
-        return int.from_bytes(struct.pack("<e", value), "little")
-    except OverflowError:
-        return _fp16_bits(copysign(inf, value))
+def _element(value: float, size: int, floating: bool, signed: bool) -> bytes:
+    if floating:
+        try:
+            return struct.pack({2: "<e", 4: "<f", 8: "<d"}[size], value)
+        except (OverflowError, struct.error):
+            return _element(inf if value > 0 else -inf, size, floating, signed)
+    lowest = -(1 << 8 * size - 1) if signed else 0
+    highest = lowest + (1 << 8 * size) - 1
+    if not -inf < value < inf or value != int(value) or not lowest <= int(value) <= highest:
+        raise ValueError(f"scalar must be a whole number in {lowest:,}..{highest:,}, not {value}")
+    return int(value).to_bytes(size, "little", signed=signed)

@@ -8,6 +8,7 @@ from .layout import Field, Layout
 from .parameters import COUNT_BITS
 
 __all__ = [
+    "COMPARE_COMMAND",
     "EXPAND_COMMAND",
     "EXPAND_ENTRY",
     "EXPAND_STEP",
@@ -73,9 +74,9 @@ COMPARE_TABLES = {
 
 LOGICAL_MODE = Layout(
     Field("table", 4, "Result for (x, y) = 00, 10, 01, 11, or for equal, less, greater, unordered"),
-    Field("compare", 1, "Compare fp16 values instead of combining truth values"),
+    Field("compare", 1, "Compare values instead of combining truth values"),
     Field("size", 2, "An element has 2^size bytes"),
-    Field("floating", 1, "Ignore the sign bit when testing for zero"),
+    Field("floating", 1, "Elements are floats, so -0.0 is zero"),
     Field("mask", 1, "Give fp16 1.0 and 0.0 instead of one byte per result"),
     Field("operand", 2, "y is 0: the scalar; 1: a stream; 2: a stream, one element per group"),
     Field("tail", 4, "Results less one, modulo the bytes in a beat"),
@@ -89,6 +90,18 @@ LOGICAL_COMMAND = Layout(
     Field("scalar", 16, "Every lane of y, where y is no stream"),
     Field("mode", LOGICAL_MODE, "The operation"),
 )
+
+COMPARE_EXTENSION = Layout(
+    Field("signed", 1, "Integers have a sign"),
+    Field("wide", 1, "The scalar has 64 bits, of which `scalar` is the lowest 16"),
+    Field("upper", 48, "The rest of a wide scalar; an element of 4 bytes is there twice"),
+)
+
+COMPARE_COMMAND = Layout(
+    *LOGICAL_COMMAND.fields,
+    Field("extension", COMPARE_EXTENSION, "For comparisons of types other than fp16"),
+)
+"""The command of a Logical that compares every type. It takes a ``LOGICAL_COMMAND`` too."""
 
 MAX_ENTRY_LENGTH = (1 << 16) - 1
 MAX_ENTRY_REPEATS = (1 << 15) - 1

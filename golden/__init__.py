@@ -1,6 +1,7 @@
 """The operators in plain numpy: the specification that the logic is tested against."""
 
 from . import shapes
+from .conversions import convert, quantize
 from .masks import (
     equal,
     greater_equal,
@@ -18,6 +19,7 @@ from .movement import slice_ as slice
 
 __all__ = [
     "concat",
+    "convert",
     "crop",
     "equal",
     "greater_equal",
@@ -29,6 +31,7 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "not_equal",
+    "quantize",
     "sequence_expand",
     "shapes",
     "slice",

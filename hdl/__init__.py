@@ -2,9 +2,10 @@
 
 from .engine.engine import Engine
 from .units.concat import Concat
+from .units.convert import Convert
 from .units.crop import Crop
 from .units.logical import Logical
 from .units.sequence_expand import SequenceExpand
 from .units.split import Split
 
-__all__ = ["Concat", "Crop", "Engine", "Logical", "SequenceExpand", "Split"]
+__all__ = ["Concat", "Convert", "Crop", "Engine", "Logical", "SequenceExpand", "Split"]

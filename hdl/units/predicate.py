@@ -1,4 +1,4 @@
-"""Logical's arithmetic: truth values and fp16 comparisons."""
+"""Logical's arithmetic: truth values and comparisons."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ...abi.parameters import LANE_BYTES
 from ..parts.layouts import feed, struct
 from ..parts.logic import choose, lookup, mask_from
 from ..parts.stage import assign, carry, stage
+from .comparator import Comparator, sizes_at
 
 MODE = struct(LOGICAL_MODE)
 EQUAL, LESS, GREATER, UNORDERED = range(4)
@@ -27,7 +28,8 @@ class Predicate(wiring.Component):
     """Decide the result of each element from byte ``first`` of a word on.
 
     The results leave when the word is ``complete``. Where ``y`` is a held byte, every lane of it
-    has that byte at ``y_byte``.
+    has that byte at ``y_byte``, and with ``compare`` in its other byte too. Only fp16 is compared
+    without ``compare``.
 
     Latency: three clocks. Throughput: one word per clock.
     """
@@ -35,10 +37,10 @@ class Predicate(wiring.Component):
     i: Any
     o: Any
 
-    def __init__(self, *, lanes: int) -> None:
-        self._word_bytes = lanes * LANE_BYTES
+    def __init__(self, *, lanes: int, compare: bool = False) -> None:
+        self._word_bytes, self._compare = lanes * LANE_BYTES, compare
         word, byte = data.ArrayLayout(16, lanes), range(self._word_bytes)
-        operands = {"x": word, "y": word, "mode": MODE, "first": byte, "y_byte": byte}
+        operands = {"x": word, "y": word, "mode": MODE, "signed": 1, "first": byte, "y_byte": byte}
         super().__init__(
             {
                 "i": In(feed(data.StructLayout({**operands, "complete": 1, "last": 1}))),
@@ -51,7 +53,6 @@ class Predicate(wiring.Component):
         i = self.i.payload
         m.d.comb += self.i.room.eq(self.o.room)
 
-        pairs = list(zip(i.x, i.y))
         tested = stage(
             m,
             "tested",
@@ -59,12 +60,8 @@ class Predicate(wiring.Component):
             **carry(i, "mode", "first", "y_byte", "complete", "last"),
             x_set=self._set_bytes(i.x.as_value(), i.mode),
             y_set=self._set_bytes(i.y.as_value(), i.mode),
-            one_y_byte=(i.mode.operand == Operand.HELD) & (i.mode.size == 0),
-            x_negative=[x[15] for x, _ in pairs],
-            y_negative=[y[15] for _, y in pairs],
-            smaller=[x[:15] < y[:15] for x, y in pairs],
-            same=[x == y for x, y in pairs],
-            nan=[_is_nan(x) | _is_nan(y) for x, y in pairs],
+            one_y_byte=holds_byte(i.mode) & (not self._compare),
+            **({} if self._compare else _test_halves(i.x, i.y)),
         )
 
         codes = []
@@ -77,7 +74,7 @@ class Predicate(wiring.Component):
                 _element_set(tested.y_set, byte, tested.mode.size),
             )
             code = Cat(x_true, y_true)
-            if byte % LANE_BYTES:
+            if byte % LANE_BYTES and not self._compare:
                 code = Mux(tested.mode.compare, _relation(tested, lane), code)
             codes.append(code)
         coded = stage(
@@ -89,8 +86,9 @@ class Predicate(wiring.Component):
             decided=mask_from(tested.first, self._word_bytes),
         )
 
+        codes = self._relate(m, coded) if self._compare else coded.codes
         results = Signal(self._word_bytes, reset_less=True)
-        for result, code, decided in zip(results, coded.codes, coded.decided):
+        for result, code, decided in zip(results, codes, coded.decided):
             with m.If(coded.valid & decided):
                 m.d.sync += result.eq(choose(code, coded.mode.table))
         out = stage(
@@ -99,6 +97,25 @@ class Predicate(wiring.Component):
         m.d.comb += self.o.valid.eq(out.valid)
         m.d.comb += assign(self.o.payload, results=results, **carry(out, "mode", "last"))
         return m
+
+    def _relate(self, m: Module, coded: Any) -> list[Value]:
+        """Return the codes of that stage, with relations in their place if it compares."""
+        i = self.i.payload
+        m.submodules.comparator = order = Comparator(word_bytes=self._word_bytes)
+        m.d.comb += assign(
+            order,
+            valid=self.i.valid & i.mode.compare,
+            **carry(i, "x", "y", "signed"),
+            **carry(i.mode, "size", "floating"),
+        )
+        codes = []
+        for truths, less, same, unordered in zip(
+            coded.codes, order.less, order.same, order.unordered
+        ):
+            # Two zeros are equal whatever their signs.
+            ordered = Mux(same | ~truths.any(), EQUAL, Mux(less, LESS, GREATER))
+            codes.append(Mux(coded.mode.compare, Mux(unordered, UNORDERED, ordered), truths))
+        return codes
 
     def _set_bytes(self, word: Value, mode: Any) -> Value:
         """Tell for each byte whether it is non-zero, a float's sign bit aside."""
@@ -110,14 +127,29 @@ class Predicate(wiring.Component):
         return Cat(flags)
 
 
+def holds_byte(mode: Any) -> Value:
+    """Tell whether y is held, and is half of a lane."""
+    return (mode.operand == Operand.HELD) & (mode.size == 0)
+
+
+def _test_halves(xs: Any, ys: Any) -> dict[str, list[Value]]:
+    pairs = list(zip(xs, ys))
+    return {
+        "x_negative": [x[15] for x, _ in pairs],
+        "y_negative": [y[15] for _, y in pairs],
+        "smaller": [x[:15] < y[:15] for x, y in pairs],
+        "same": [x == y for x, y in pairs],
+        "nan": [_is_nan(x) | _is_nan(y) for x, y in pairs],
+    }
+
+
 def _is_nan(number: Value) -> Value:
     return number[10:15].all() & number[:10].any()
 
 
 def _element_set(set_bytes: Value, top: int, size: Value) -> Value:
     """Tell whether the element of 2^size bytes that ends with byte ``top`` is non-zero."""
-    lengths = [1 << n for n in range(4) if (top + 1) % (1 << n) == 0]
-    return choose(size, [set_bytes[top + 1 - length : top + 1].any() for length in lengths])
+    return choose(size, [set_bytes[top + 1 - length : top + 1].any() for length in sizes_at(top)])
 
 
 def _relation(tested: Any, lane: int) -> Value:

@@ -14,7 +14,8 @@ import numpy as np
 import numpy.typing as npt
 
 from ...abi import Word
-from ...abi.commands import EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
+from ...abi.commands import COMPARE_COMMAND, EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
+from ...abi.conversions import CONVERT_COMMAND, Format
 from ..errors import ProtocolError
 from .streams import Monitor, StreamBench
 
@@ -162,19 +163,26 @@ def _check(job: UnitJob, unit: Any, inputs: int) -> None:
         raise ValueError(f"a job has {len(job.inputs)} arrays, but this {kind} takes {inputs}")
     width = len(unit.cmd.payload.as_value())
     for word in job.commands:
-        if word.layout.width != width:
+        extended = (word.layout, width) == (LOGICAL_COMMAND, COMPARE_COMMAND.width)
+        if word.layout.width != width and not extended:
             raise ValueError(
                 f"a command has {word.layout.width} bits, but this {kind} takes {width}: "
                 "give the command's helper the unit's own parameters"
             )
     narrow = [a.dtype for a in job.inputs if a is not None and a.itemsize * 8 < unit.element_bits]
-    if narrow and _logical_command(job) is None:
+    if narrow and _logical_command(job) is None and _conversion(job) is None:
         raise ValueError(f"{narrow[0]} is narrower than this {kind}'s {unit.element_bits} bits")
 
 
 def _logical_command(job: UnitJob) -> dict[str, int] | None:
-    if job.commands and job.commands[0].layout is LOGICAL_COMMAND:
+    if job.commands and job.commands[0].layout in (LOGICAL_COMMAND, COMPARE_COMMAND):
         return LOGICAL_COMMAND.unpack(int(job.commands[0]))
+    return None
+
+
+def _conversion(job: UnitJob) -> dict[str, int] | None:
+    if job.commands and job.commands[0].layout is CONVERT_COMMAND:
+        return CONVERT_COMMAND.unpack(int(job.commands[0]))
     return None
 
 
@@ -182,7 +190,7 @@ def _work(word: Word) -> int:
     """Return at least as many elements as a command reads or writes."""
     if word.layout is EXPAND_COMMAND:
         return word.get("length", 0) * (word.get("repeats", 0) + 1)
-    return word.get("elements", 0) + 2 * word.get("x_lanes", 0)
+    return word.get("elements", 0) + 2 * word.get("x_lanes", 0) + 4 * word.get("lanes", 0)
 
 
 def _has_output(job: UnitJob) -> bool:
@@ -238,6 +246,13 @@ def _array(job: UnitJob, data: bytes) -> npt.NDArray[Any]:
         results = command["groups"] * command["group_bytes"] >> command["mode_size"]
         if len(data) == results * dtype.itemsize + 1:
             data = data[:-1]  # An odd number of one-byte results ends halfway through a lane.
+    if (command := _conversion(job)) is not None:
+        if target := Format(command["conversion_target"]):
+            kind = "ui"[command["conversion_signed"]] if target is Format.BYTE else "f"
+            dtype = np.dtype(f"{kind}{target.bytes}")
+        elements = prod(job.shape) if job.shape is not None else sum(map(np.size, job.inputs))
+        if len(data) == elements * dtype.itemsize + 1:
+            data = data[:-1]
     dtype = dtype if job.dtype is None else job.dtype
     count, rest = divmod(len(data), dtype.itemsize)
     shape = (count,) if job.shape is None else job.shape
