@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import IntEnum
-from math import frexp, inf, prod
+from math import prod
 from operator import index
 
 from .layout import Field, Layout, Word
 from .parameters import COUNT_BITS, LANE_BYTES, require_choice
 
-__all__ = ["CONVERSION", "CONVERT_COMMAND", "conversion", "convert_command", "scale_exponent"]
+__all__ = ["CONVERSION", "CONVERT_COMMAND", "conversion", "convert_command"]
 
 
 class Format(IntEnum):
@@ -115,18 +115,3 @@ def convert_command(
     elements = prod(map(index, shape))
     lanes_in, lanes_out = (-(-elements * FORMATS[t].bytes // LANE_BYTES) for t in (source, target))
     return Word(CONVERT_COMMAND, lanes=lanes_in, tail=(lanes_out - 1) % 32, conversion=mode)
-
-
-def scale_exponent(scale: float) -> int:
-    """Return e for a ``scale`` of ``2 ** e``; refuse any other, naming the two nearest."""
-    if not 0 < scale < inf:
-        raise ValueError(f"scale must be a positive power of two, not {scale}")
-    if not 2.0 ** EXPONENTS[0] <= scale <= 2.0 ** EXPONENTS[-1]:
-        raise ValueError(f"scale must lie from 2**{EXPONENTS[0]} to 2**{EXPONENTS[-1]}: {scale}")
-    exponent = frexp(scale)[1] - 1
-    if scale != 2.0**exponent:
-        raise ValueError(
-            f"scale must be a power of two, not {scale}; "
-            f"the nearest are {2.0**exponent} and {2.0 ** (exponent + 1)}"
-        )
-    return exponent

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from math import frexp, inf
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..abi.conversions import ROUNDINGS, scale_exponent
 from .arguments import Array, as_array, element_type, integer, show
 
 FLOATS = np.dtype(np.float16), np.dtype(np.float32)
@@ -27,7 +27,7 @@ def convert(x: ArrayLike, dtype: DTypeLike) -> Array:
     if x.dtype in FLOATS and x.dtype != target:
         # Some processors make every NaN quiet, so these are made from their bits.
         nan = np.isnan(x)
-        bits = x[nan].view(f"u{x.itemsize}").astype(np.uint32)
+        bits: Array = x[nan].view(f"u{x.itemsize}").astype(np.uint32)
         if target == np.float32:
             bits = bits >> 15 << 31 | 0x7F800000 | (bits & 0x3FF) << 13
         else:
@@ -52,7 +52,7 @@ def quantize(
         ratio = np.ldexp(np.where(np.isnan(x), 0, x.astype(np.float64)), -exponent)
     rounded = np.rint(ratio) if rounding == "half_even" else np.floor(ratio + 0.5)
     limits = np.iinfo(target)
-    return np.clip(rounded + zero_point, limits.min, limits.max).astype(target, order="C")
+    return np.asarray(np.clip(rounded + zero_point, limits.min, limits.max), target, order="C")
 
 
 def converted_type(source: np.dtype[Any], dtype: DTypeLike) -> np.dtype[Any]:
@@ -73,7 +73,7 @@ def quantization(
     """Check the arguments of :func:`quantize`; return its type, exponent and zero point."""
     _require_type("x", source, FLOATS)
     target = _require_type("dtype", element_type("dtype", dtype), BYTES)
-    if not isinstance(rounding, str) or rounding not in ROUNDINGS:
+    if not isinstance(rounding, str) or rounding not in ("half_even", "half_up"):
         raise ValueError(f"rounding must be 'half_even' or 'half_up', not {show(rounding)}")
     if isinstance(scale, np.ndarray) and scale.size == 1:
         scale = scale.item()
@@ -85,6 +85,21 @@ def quantization(
             f"zero_point of {target} must lie in {limits.min}..{limits.max}, not {show(zero_point)}"
         )
     return target, scale_exponent(scale if isinstance(scale, int) else float(scale)), zero_point
+
+
+def scale_exponent(scale: float) -> int:
+    """Return e for a ``scale`` of ``2 ** e``; refuse any other, naming the two nearest."""
+    if not 0 < scale < inf:
+        raise ValueError(f"scale must be a positive power of two, not {show(scale)}")
+    if not 2.0**-126 <= scale <= 2.0**127:
+        raise ValueError(f"scale must lie from 2**-126 to 2**127, not {show(scale)}")
+    exponent = frexp(scale)[1] - 1
+    if scale != 2.0**exponent:
+        raise ValueError(
+            f"scale must be a power of two, not {scale}; "
+            f"the nearest are {2.0**exponent} and {2.0 ** (exponent + 1)}"
+        )
+    return exponent
 
 
 def _require_type(

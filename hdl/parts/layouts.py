@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from amaranth import Value, unsigned
+from typing import Protocol
+
+from amaranth import Signal, Value, unsigned
 from amaranth.hdl import ShapeLike
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
@@ -29,6 +31,14 @@ def beat(lanes: int, element_bits: int) -> data.StructLayout:
     return data.StructLayout(
         {"data": data.ArrayLayout(element_bits, lanes), "keep": lanes, "last": 1}
     )
+
+
+class Feed(Protocol):
+    """A port with the signature :func:`feed` of a struct."""
+
+    payload: data.View
+    valid: Signal
+    room: Signal
 
 
 def feed(payload: ShapeLike) -> wiring.Signature:

@@ -13,6 +13,7 @@ from ...abi.conversions import CONVERT_COMMAND
 from ...abi.parameters import LANE_BYTES, LANES, require_choice
 from ..parts.fifo import Fifo
 from ..parts.guard import PacketGuard
+from ..parts.internals import expose
 from ..parts.layouts import STATUS, beat, struct
 from ..parts.logic import mask_through
 from ..parts.stage import assign, carry, stage
@@ -85,4 +86,5 @@ class Convert(wiring.Component):
                 last=result.note.last,
             ),
         ]
+        expose(self, queues=[fifo])
         return m

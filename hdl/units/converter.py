@@ -19,7 +19,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.conversions import CONVERSION, Format
-from ..parts.layouts import feed, struct
+from ..parts.layouts import Feed, feed, struct
 from ..parts.logic import choose, lookup
 from ..parts.stage import assign, carry, stage
 from .normaliser import Normaliser
@@ -33,7 +33,7 @@ class Converter(wiring.Component):
 
     ``note`` has ``last`` and whatever else travels with a word. ``tail`` is the number of words in
     the result less one, modulo 4. It and ``mode`` must hold from the ``room`` for a packet's first
-    word until its last has come and the converter is ``settled``.
+    word until its last has come and the converter is ``settled``; only then may the next begin.
 
     ``i.room`` also spaces out the words that become several, so each must come a fixed number of
     clocks after it. Nothing stalls: ``o`` must absorb ``LATENCY`` + 3 words and the producer's.
@@ -44,8 +44,8 @@ class Converter(wiring.Component):
 
     mode: data.View
     tail: Signal
-    i: wiring.PureInterface
-    o: wiring.PureInterface
+    i: Feed
+    o: Feed
     settled: Signal
 
     LATENCY = Rounder.LATENCY + 1

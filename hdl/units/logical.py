@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from ...abi.commands import COMPARE_COMMAND, LOGICAL_COMMAND, Operand
 from ...abi.parameters import LANE_BYTES, LANES, require_choice
 from ..parts.inlet import add_inlet
+from ..parts.internals import expose
 from ..parts.layouts import STATUS, any_status, beat, struct
 from ..parts.logic import choose, lookup
 from ..parts.stage import assign, carry, stage
@@ -133,6 +134,7 @@ class Logical(wiring.Component):
         m.d.comb += assign(
             predicate.i.payload, **carry(paired, *passed_on, "mode", "x", "y", "signed")
         )
+        expose(self, packer=packer)
         return m
 
 

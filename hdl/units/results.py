@@ -11,6 +11,7 @@ from amaranth.utils import exact_log2
 
 from ...abi.parameters import LANE_BYTES
 from ..parts.fifo import Fifo
+from ..parts.internals import expose
 from ..parts.layouts import beat, feed
 from ..parts.logic import choose, lookup, mask_through
 from ..parts.stage import assign, stage
@@ -91,4 +92,5 @@ class ResultPacker(wiring.Component):
             | more.replicate(lanes),
             last=head.last & ~more,
         )
+        expose(self, queues=[fifo])
         return m

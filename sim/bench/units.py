@@ -250,7 +250,11 @@ def _array(job: UnitJob, data: bytes) -> npt.NDArray[Any]:
         if target := Format(command["conversion_target"]):
             kind = "ui"[command["conversion_signed"]] if target is Format.BYTE else "f"
             dtype = np.dtype(f"{kind}{target.bytes}")
-        elements = prod(job.shape) if job.shape is not None else sum(map(np.size, job.inputs))
+        elements = (
+            prod(job.shape)
+            if job.shape is not None
+            else sum(a.size for a in job.inputs if a is not None)
+        )
         if len(data) == elements * dtype.itemsize + 1:
             data = data[:-1]
     dtype = dtype if job.dtype is None else job.dtype

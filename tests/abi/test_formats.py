@@ -82,7 +82,7 @@ def test_command_words():
         (lambda: abi.crop_command((4, 4), (-1, 1), (2, 2)), "offsets must hold no negative"),
         (lambda: abi.crop_command((4, 4), (1, 1), (2, 2), dimensions=1), "1 dimensions at most"),
         (lambda: abi.logical_command("nand", (4,)), "op must be one of"),
-        (lambda: abi.logical_command("equal", (4,), element_bytes=4), "fp16"),
+        (lambda: abi.logical_command("equal", (4,), element_bytes=1), "floating=False"),
         (lambda: abi.logical_command("and", (4,), hold=3), "hold must divide"),
         (lambda: abi.sequence_expand_commands([1, 2], [1]), "2 lengths but 1 repeats"),
         (lambda: abi.EngineParameters(operators="crop"), "operators must list"),

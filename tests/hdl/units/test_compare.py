@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 import operator
 
 import numpy as np
