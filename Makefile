@@ -7,7 +7,7 @@ JOBS ?= 100000
 SEED ?= 0
 PACKAGES := abi cli driver golden hdl sim synth
 
-.PHONY: demo test lint synth verify soak mutate bench docs clean
+.PHONY: demo test lint synth verify compat soak mutate bench docs clean
 
 demo: $(VENV)/.has-sim
 	@$(BIN)/streampe demo
@@ -26,6 +26,9 @@ synth: $(VENV)/.has-verify
 
 verify: $(VENV)/.has-verify
 	$(PYTEST) -m verify
+
+compat: $(VENV)/.has-verify
+	$(PYTEST) -m compat
 
 soak: $(VENV)/.has-test
 	PYTHONPATH=tests $(BIN)/python -m support.jobs.soak --jobs $(JOBS) --seed $(SEED)

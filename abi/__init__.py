@@ -5,6 +5,7 @@ from .conversions import convert_command
 from .layout import Word
 from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, UNITS, EngineParameters
 from .registers import Fault
+from .shuffle import lookup_command, shuffle_command
 
 __all__ = [
     "ABI_VERSION",
@@ -19,5 +20,7 @@ __all__ = [
     "convert_command",
     "crop_command",
     "logical_command",
+    "lookup_command",
     "sequence_expand_commands",
+    "shuffle_command",
 ]

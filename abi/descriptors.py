@@ -2,6 +2,7 @@
 
 A descriptor is STEP, the read patterns, the unit's COMMAND words and the write pattern.
 A pattern is READ or WRITE, then RUN, then one LOOP per loop, innermost first.
+Patterns that are ``joined`` take turns in one packet.
 Each word names its kind, so the engine routes words without parsing descriptors.
 """
 
@@ -12,6 +13,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import prod
 
+from .conversions import CONVERSION
 from .layout import Field, Layout, Word
 from .parameters import ADDRESS_WIDTHS, COUNT_BITS, REGION_BYTES
 from .registers import LIST_ALIGNMENT, LIST_GRANULE, MAX_LIST_BYTES
@@ -35,6 +37,8 @@ WORD_BYTES = 8
 BODY_BITS = 60
 MAX_LOOPS = 6
 MAX_LOOKAHEAD = 255
+MAX_JOINED = 8
+"""The most patterns that take turns."""
 
 
 class Kind(IntEnum):
@@ -57,6 +61,7 @@ class Operator(IntEnum):
     CROP = 2
     LOGICAL = 3
     SEQUENCE_EXPAND = 4
+    SHUFFLE = 5
 
 
 DESCRIPTOR_WORD = Layout(
@@ -66,23 +71,32 @@ DESCRIPTOR_WORD = Layout(
 )
 
 _HIGH = Field("address_high", ADDRESS_WIDTHS[-1] - 32, "Address bits above 31")
+_TURNS = (
+    Field("joined", 1, "Needs shuffle. The patterns take turns in one packet, on channel 0"),
+    Field("turn", 3, "If joined, how many of the innermost loops one turn covers"),
+)
 
 BODIES = {
     Kind.STEP: Layout(
         Field("operator", 3, "The unit to use"),
         Field("fence", 1, "Read nothing until every earlier write has been answered"),
         Field("narrow", 1, "Keep only the low byte of each lane of the unit's output"),
+        Field("conversion", CONVERSION, "Needs convert. What becomes of the unit's output"),
+        Field("tail", 2, "With a conversion, words in its result less one, modulo 4"),
     ),
     Kind.READ: Layout(
         _HIGH,
         Field("channel", 3, "The unit input to feed"),
         Field("lookahead", 8, "Request a burst while at most this many words await the unit"),
         Field("widen", 1, "Give each byte a lane of its own"),
+        *_TURNS,
+        Field("header", 1, "Needs shuffle. The packet goes on with the next read patterns"),
     ),
     Kind.WRITE: Layout(
         _HIGH,
         Field("fill", 7, "Zero bytes to append to each run"),
         Field("fill_rows", 1, "Append them only to the last run of the innermost loop"),
+        *_TURNS,
     ),
     Kind.RUN: Layout(
         Field("extra", COUNT_BITS, "Bytes in each run after the first"),
@@ -122,18 +136,39 @@ class Pattern:
         return self.length * self.runs
 
     @property
+    def start(self) -> int:
+        """The address of the lowest run."""
+        return self.address + sum((n.count - 1) * min(n.stride, 0) for n in self.loops)
+
+    @property
     def end(self) -> int:
-        """The address just past the last run."""
-        return self.address + self.length + sum((n.count - 1) * n.stride for n in self.loops)
+        """The address just past the highest run."""
+        reach = sum((n.count - 1) * max(n.stride, 0) for n in self.loops)
+        return self.address + reach + self.length
 
 
 @dataclass(frozen=True)
 class Read:
-    """What feeds one unit input: a pattern, or a table that is stored behind the list."""
+    """What feeds one unit input: a pattern, or a table that is stored behind the list.
+
+    With ``within``, those bytes are stored there instead, and the pattern's address counts from
+    their start. With ``turn``, the pattern is joined to the step's others.
+    """
 
     source: Pattern | bytes
     lookahead: int = MAX_LOOKAHEAD
     widen: bool = False
+    turn: int | None = None
+    within: bytes = b""
+
+    @property
+    def stored(self) -> bytes:
+        """What lies behind the list for this read."""
+        return self.source if isinstance(self.source, bytes) else self.within
+
+    @property
+    def pattern(self) -> Pattern:
+        return Pattern(0, len(self.source)) if isinstance(self.source, bytes) else self.source
 
 
 @dataclass(frozen=True)
@@ -143,11 +178,17 @@ class Write:
     pattern: Pattern
     fill: int = 0
     fill_rows: bool = False
+    turn: int | None = None
 
 
 @dataclass(frozen=True)
 class Step:
-    """One descriptor. ``reads[k]`` feeds input k of the unit."""
+    """One descriptor. ``reads[k]`` feeds input k of the unit, unless the reads are joined.
+
+    ``header`` is stored behind the list, and begins the packet on input 0. ``joined`` are the
+    writes that take turns with ``write``. A ``conversion`` needs ``result_words``: the words of
+    the engine's width in the converted packet.
+    """
 
     operator: Operator
     reads: tuple[Read, ...]
@@ -155,6 +196,14 @@ class Step:
     command: Word | None = None
     narrow: bool = False
     fence: bool = False
+    header: bytes = b""
+    joined: tuple[Write, ...] = ()
+    conversion: Word | None = None
+    result_words: int = 1
+
+    @property
+    def writes(self) -> tuple[Write, ...]:
+        return (self.write, *self.joined)
 
 
 def list_bytes(steps: Sequence[Step]) -> int:
@@ -170,9 +219,7 @@ def list_bytes(steps: Sequence[Step]) -> int:
 
 def image_bytes(steps: Sequence[Step]) -> int:
     """Return the length of what :func:`assemble` makes."""
-    sources = (read.source for step in steps for read in step.reads)
-    tables = (source for source in sources if isinstance(source, bytes))
-    return list_bytes(steps) + sum(_round_up(len(table), LIST_GRANULE) for table in tables)
+    return list_bytes(steps) + sum(_round_up(len(table), LIST_GRANULE) for table in _tables(steps))
 
 
 def assemble(steps: Sequence[Step], address: int) -> bytes:
@@ -180,18 +227,19 @@ def assemble(steps: Sequence[Step], address: int) -> bytes:
     if address % LIST_ALIGNMENT:
         raise ValueError(f"a list's address must be a multiple of {LIST_ALIGNMENT}: {address:#x}")
     _require_one_region("the descriptor list", address, address + image_bytes(steps))
-    size, words, tables = list_bytes(steps), [], bytearray()
-    for step in steps:
-        patterns = []
-        for read in step.reads:
-            if isinstance(read.source, Pattern):
-                patterns.append(read.source)
-            else:
-                patterns.append(Pattern(address + size + len(tables), len(read.source)))
-                tables += read.source + bytes(-len(read.source) % LIST_GRANULE)
-        words += _step_words(step, patterns)
+    size, tables, places = list_bytes(steps), bytearray(), {b"": 0}
+    for table in _tables(steps):
+        places[table] = address + size + len(tables)
+        tables += table + bytes(-len(table) % LIST_GRANULE)
+    words = [word for step in steps for word in _step_words(step, places)]
     words += [_word(Kind.PAD)] * (size // WORD_BYTES - len(words))
     return b"".join(word.to_bytes(WORD_BYTES, "little") for word in words) + tables
+
+
+def _tables(steps: Sequence[Step]) -> list[bytes]:
+    """Return what is stored behind the list. Equal tables are stored once."""
+    found = (table for step in steps for table in (step.header, *(r.stored for r in step.reads)))
+    return [table for table in dict.fromkeys(found) if table]
 
 
 def _round_up(value: int, multiple: int) -> int:
@@ -203,12 +251,12 @@ def _command_word_count(step: Step) -> int:
 
 
 def _word_count(step: Step) -> int:
-    sources = [*(read.source for read in step.reads), step.write.pattern]
-    loops = sum(len(source.loops) for source in sources if isinstance(source, Pattern))
-    return 1 + 2 * len(sources) + loops + _command_word_count(step)
+    walks: tuple[Read | Write, ...] = (*step.reads, *step.writes)
+    patterns = sum(2 + len(walk.pattern.loops) for walk in walks)
+    return 1 + 2 * bool(step.header) + patterns + _command_word_count(step)
 
 
-def _word(kind: Kind, **fields: int) -> int:
+def _word(kind: Kind, **fields: object) -> int:
     return DESCRIPTOR_WORD.pack(kind=kind, body=BODIES[kind].pack(**fields))
 
 
@@ -216,22 +264,40 @@ def _ended(words: list[int]) -> list[int]:
     return [*words[:-1], words[-1] | DESCRIPTOR_WORD.mask("last")]
 
 
-def _step_words(step: Step, patterns: list[Pattern]) -> list[int]:
-    unit = [_word(Kind.STEP, operator=step.operator, fence=step.fence, narrow=step.narrow)]
+def _step_words(step: Step, places: dict[bytes, int]) -> list[int]:
+    options: dict[str, object] = {"fence": step.fence, "narrow": step.narrow}
+    if step.conversion is not None:
+        options |= {"conversion": step.conversion, "tail": (step.result_words - 1) % 4}
+    unit = [_word(Kind.STEP, operator=step.operator, **options)]
     for part in reversed(range(_command_word_count(step))):
         bits = int(step.command or 0) >> part * BODY_BITS
         unit.append(_word(Kind.COMMAND, bits=bits % (1 << BODY_BITS)))
     head, *command = _ended(unit)
 
-    reads = []
-    for channel, (read, pattern) in enumerate(zip(step.reads, patterns)):
-        options = {"channel": channel, "lookahead": read.lookahead, "widen": read.widen}
-        reads.append(_word(Kind.READ, address_high=pattern.address >> 32, **options))
-        reads += _pattern_words(Write(pattern))
+    if max(len(step.reads), len(step.writes)) > MAX_JOINED:
+        raise ValueError(f"a step has at most {MAX_JOINED} patterns each way")
+    reads, writes = [], []
+    for k, read in enumerate(step.reads):
+        reads += _read_words(read, places, channel=k if read.turn is None else 0)
+    for write in step.writes:
+        writes += _walk_words(Kind.WRITE, write, fill=write.fill, fill_rows=write.fill_rows)
+    if not step.header:
+        return [head, *_ended(reads), *command, *_ended(writes)]
+    # The unit must have its command before the reader can get past a long header.
+    header = _read_words(Read(step.header), places, header=True)
+    return [head, *_ended(header), *command, *_ended(reads), *_ended(writes)]
 
-    options = {"fill": step.write.fill, "fill_rows": step.write.fill_rows}
-    write = [_word(Kind.WRITE, address_high=step.write.pattern.address >> 32, **options)]
-    return [head, *_ended(reads), *command, *_ended(write + _pattern_words(step.write))]
+
+def _read_words(read: Read, places: dict[bytes, int], **options: int) -> list[int]:
+    pattern = replace(read.pattern, address=read.pattern.address + places[read.stored])
+    options |= {"lookahead": read.lookahead, "widen": read.widen}
+    return _walk_words(Kind.READ, Write(pattern, turn=read.turn), **options)
+
+
+def _walk_words(kind: Kind, walk: Write, **options: int) -> list[int]:
+    if walk.turn is not None:
+        options |= {"joined": True, "turn": walk.turn}
+    return [_word(kind, address_high=walk.pattern.address >> 32, **options), *_pattern_words(walk)]
 
 
 def _pattern_words(walk: Write) -> list[int]:
@@ -245,13 +311,14 @@ def _pattern_words(walk: Write) -> list[int]:
             f"a pattern has at least 1 byte and at most {MAX_LOOPS} loops, "
             f"each of at least 2 iterations: {pattern}"
         )
-    _require_one_region("a tensor", pattern.address, pattern.end + walk.fill)
+    _require_one_region("a tensor", pattern.start, pattern.end + walk.fill)
     words = [_word(Kind.RUN, extra=pattern.length - 1, address=pattern.address % REGION_BYTES)]
+    iteration = pattern.length
     for level, loop in enumerate(pattern.loops):
-        iteration = replace(pattern, address=0, loops=pattern.loops[:level]).end
         fill = walk.fill if level >= walk.fill_rows else 0
         jump = (loop.stride + 1 - iteration - fill) % REGION_BYTES
         words.append(_word(Kind.LOOP, extra=loop.count - 1, jump=jump))
+        iteration += (loop.count - 1) * loop.stride
     return words
 
 

@@ -6,6 +6,7 @@ from .units.convert import Convert
 from .units.crop import Crop
 from .units.logical import Logical
 from .units.sequence_expand import SequenceExpand
+from .units.shuffle import Shuffle
 from .units.split import Split
 
-__all__ = ["Concat", "Convert", "Crop", "Engine", "Logical", "SequenceExpand", "Split"]
+__all__ = ["Concat", "Convert", "Crop", "Engine", "Logical", "SequenceExpand", "Shuffle", "Split"]

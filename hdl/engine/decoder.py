@@ -62,10 +62,17 @@ class Decoder(wiring.Component):
         is_step, is_read, is_write = (word.kind == k for k in (Kind.STEP, Kind.READ, Kind.WRITE))
         continues = (word.kind == Kind.RUN) | (word.kind == Kind.LOOP)
         channel_exists = body(word, Kind.READ).channel.matches(*range(self._engine.channels))
+        # Patterns that are walked together are all joined, or none is.
+        joined, was_joined = Signal(), Signal()
+        if "shuffle" in self._engine.operators:
+            flags = (body(word, kind).joined for kind in (Kind.READ, Kind.WRITE))
+            m.d.comb += joined.eq(Mux(is_read, *flags))
+        agrees = ~(reading | writing) | (joined == was_joined)
         ends_step = writing & continues & word.last
         destinations = {
-            "reader": is_read & within_step & ~writing & channel_exists | continues & reading,
-            "writer": is_write & within_step & ~reading & ~word.last | continues & writing,
+            "reader": is_read & within_step & ~writing & channel_exists & agrees
+            | continues & reading,
+            "writer": is_write & within_step & ~reading & ~word.last & agrees | continues & writing,
             "units": is_step & ~within_step & step.operator.matches(*operators)
             | (word.kind == Kind.COMMAND) & within_step,
             "nowhere": (word.kind == Kind.PAD) & ~within_step,
@@ -75,6 +82,7 @@ class Decoder(wiring.Component):
                 within_step.eq(is_step | within_step & ~ends_step),
                 reading.eq((is_read | reading) & ~word.last),
                 writing.eq((is_write | writing) & ~word.last),
+                was_joined.eq(Mux(continues, was_joined, joined)),
             ]
         held = stage(
             m,

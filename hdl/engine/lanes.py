@@ -14,14 +14,14 @@ from amaranth.lib.wiring import In, Out
 from ...abi.parameters import EngineParameters
 from ..parts.layouts import beat, feed
 from ..parts.logic import mask_through
-from ..parts.stage import assign, stage
+from ..parts.stage import assign, carry, stage
 from .shapes import packed_layout, result_layout
 
 
 class Widen(wiring.Component):
     """Turn a channel's words into beats: two for a word marked ``widen``, otherwise one.
 
-    ``spoilt`` belongs to the beat on ``o``.
+    ``spoilt`` belongs to the beat on ``o``, as does ``bytes``, a word's ``keep`` for byte lanes.
 
     Latency: one clock. Throughput: one beat per clock.
     """
@@ -29,6 +29,7 @@ class Widen(wiring.Component):
     i: Any
     o: Any
     spoilt: Signal
+    bytes: Signal
 
     def __init__(self, engine: EngineParameters) -> None:
         super().__init__(
@@ -36,6 +37,7 @@ class Widen(wiring.Component):
                 "i": In(stream.Signature(packed_layout(engine))),
                 "o": Out(stream.Signature(beat(engine.lanes, 16))),
                 "spoilt": Out(1),
+                "bytes": Out(engine.word_bytes),
             }
         )
 
@@ -65,8 +67,9 @@ class Widen(wiring.Component):
             keep=mask_through(last_lane, lanes) | more.replicate(lanes),
             last=word.last & ~more,
             spoilt=word.spoilt,
+            bytes=mask_through(word.last_byte, 2 * lanes),
         )
-        m.d.comb += [self.o.valid.eq(out.valid), self.spoilt.eq(out.spoilt)]
+        m.d.comb += [self.o.valid.eq(out.valid), *assign(self, **carry(out, "spoilt", "bytes"))]
         m.d.comb += assign(self.o.payload, data=out.data, keep=out.keep, last=out.last)
         return m
 

@@ -38,6 +38,8 @@ class Scatter(wiring.Component):
 
     def __init__(self, engine: EngineParameters) -> None:
         self._size = engine.word_bytes
+        # The converter has more words under way than a shallower queue can absorb.
+        self._depth = 32 if "convert" in engine.operators else 16
         super().__init__(
             {
                 "bursts": In(stream.Signature(burst_layout(engine, 1))),
@@ -50,7 +52,7 @@ class Scatter(wiring.Component):
         m = Module()
         size, byte_bits = self._size, exact_log2(self._size)
         m.submodules.queue = queue = LaneQueue(
-            lanes=size, element_bits=8, note_bits=RESULT_NOTE.size
+            lanes=size, element_bits=8, note_bits=RESULT_NOTE.size, depth=self._depth
         )
         m.d.comb += assign(queue.i, valid=self.i.valid, payload=self.i.payload)
         m.d.comb += self.i.room.eq(queue.i.room)

@@ -13,13 +13,15 @@ from ...abi.parameters import ENGINE_CROP_DIMENSIONS, EngineParameters
 from ..parts.fifo import Fifo
 from ..parts.layouts import feed
 from ..parts.logic import choose
-from ..parts.stage import assign
+from ..parts.stage import assign, carry
 from ..units.concat import Concat
+from ..units.converter import Converter
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
+from ..units.shuffle import Shuffle
 from .lanes import Narrow, Widen
-from .shapes import WORD, body, packed_layout, result_layout
+from .shapes import RESULT_NOTE, WORD, body, packed_layout, result_layout
 from .table import TableReader
 
 
@@ -53,19 +55,28 @@ class Switchyard(wiring.Component):
         m.submodules.queue = queue = Fifo(WORD, depth=32)
         m.submodules.narrow = narrow = Narrow(self._engine)
         wiring.connect(m, wiring.flipped(self.words), queue.i)
-        wiring.connect(m, narrow.o, wiring.flipped(self.o))
         channels = [Widen(self._engine) for _ in self.i]
         for k, (port, channel) in enumerate(zip(self.i, channels)):
             m.submodules[f"widen{k}"] = channel
             wiring.connect(m, wiring.flipped(port), channel.i)
         units = [
-            build(m, self._engine)
+            build(m, self._engine, channels[0])
             for name, build in _BUILDERS.items()
             if name in self._engine.operators
         ]
 
         room, result = narrow.i.room, Signal.like(channels[0].o.payload)
-        step = _launch(m, queue.o, units, finishing=narrow.i.valid & result.last)
+        settled = Signal(init=1)
+        step = _launch(m, queue.o, units, settled, finishing=narrow.i.valid & result.last)
+        if "convert" in self._engine.operators:
+            converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
+            m.submodules.converter = converter
+            m.d.comb += assign(converter, mode=step.conversion, tail=step.tail)
+            m.d.comb += settled.eq(converter.settled)
+            wiring.connect(m, narrow.o, converter.i)
+            wiring.connect(m, converter.o, wiring.flipped(self.o))
+        else:
+            wiring.connect(m, narrow.o, wiring.flipped(self.o))
 
         takers = [[step.copying & room], *([] for _ in channels[1:])]
         for unit in units:
@@ -84,7 +95,7 @@ class Switchyard(wiring.Component):
             self.moving.eq(Cat(taken, *(unit.moving for unit in units)).any()),
         ]
 
-        processed = choose(step.unit, [unit.o.payload for unit in units])
+        processed = choose(step.unit, [unit.o.payload for unit in units] or [0])
         offered = Cat(step.copying & channels[0].o.valid, *(unit.o.valid for unit in units)).any()
         m.d.comb += [
             result.eq(Mux(step.copying, channels[0].o.payload, processed)),
@@ -112,11 +123,14 @@ class _Unit(NamedTuple):
     moving: Any = False
 
 
-def _launch(m: Module, words: Any, units: list[_Unit], finishing: Value) -> Any:
-    """Assemble each step from ``words`` and command its unit; return the step that is running."""
+def _launch(m: Module, words: Any, units: list[_Unit], settled: Value, finishing: Value) -> Any:
+    """Assemble each step from ``words`` and command its unit; return the step that is running.
+
+    A step waits until the last one has finished and its conversion has ``settled``.
+    """
     word = words.payload
     upcoming = Signal(body(word, Kind.STEP).shape(), reset_less=True)
-    width = max(unit.cmd.payload.shape().size for unit in units)
+    width = max((unit.cmd.payload.shape().size for unit in units), default=0)
     command, assembled = Signal(max(width, BODY_BITS), reset_less=True), Signal()
     m.d.comb += words.ready.eq(~assembled)
     with m.If(words.valid & ~assembled):
@@ -124,11 +138,12 @@ def _launch(m: Module, words: Any, units: list[_Unit], finishing: Value) -> Any:
         with m.If(word.kind == Kind.STEP):
             m.d.sync += upcoming.eq(word.body)
 
+    options = {name: upcoming[name].shape() for name in ("narrow", "conversion", "tail")}
     step = Signal(
-        data.StructLayout({"busy": 1, "copying": 1, "narrow": 1, "unit": range(len(units))})
+        data.StructLayout({"busy": 1, "copying": 1, "unit": range(len(units)), **options})
     )
-    with m.If(assembled & ~step.busy):
-        m.d.sync += assign(step, busy=1, narrow=upcoming.narrow)
+    with m.If(assembled & ~step.busy & settled):
+        m.d.sync += assign(step, busy=1, **carry(upcoming, *options))
         with m.If(upcoming.operator == Operator.COPY):
             m.d.sync += [step.copying.eq(1), assembled.eq(0)]
         for index, unit in enumerate(units):
@@ -143,22 +158,22 @@ def _launch(m: Module, words: Any, units: list[_Unit], finishing: Value) -> Any:
     return step
 
 
-def _concat(m: Module, engine: EngineParameters) -> _Unit:
+def _concat(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
     m.submodules.concat = unit = Concat(inputs=engine.inputs, lanes=engine.lanes)
     return _Unit(Operator.CONCAT, unit.cmd, unit.i, unit.o, unit.status)
 
 
-def _crop(m: Module, engine: EngineParameters) -> _Unit:
+def _crop(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
     m.submodules.crop = unit = Crop(dimensions=ENGINE_CROP_DIMENSIONS, lanes=engine.lanes)
     return _Unit(Operator.CROP, unit.cmd, [unit.i], unit.o, unit.status)
 
 
-def _logical(m: Module, engine: EngineParameters) -> _Unit:
-    m.submodules.logical = unit = Logical(lanes=engine.lanes)
+def _logical(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
+    m.submodules.logical = unit = Logical(lanes=engine.lanes, compare="compare" in engine.operators)
     return _Unit(Operator.LOGICAL, unit.cmd, [unit.x, unit.y], unit.o, unit.status)
 
 
-def _sequence_expand(m: Module, engine: EngineParameters) -> _Unit:
+def _sequence_expand(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
     m.submodules.expand = unit = SequenceExpand(lanes=engine.lanes, depth=engine.expand_depth)
     m.submodules.table = table = TableReader(lanes=engine.lanes)
     wiring.connect(m, table.o, unit.cmd)
@@ -166,9 +181,24 @@ def _sequence_expand(m: Module, engine: EngineParameters) -> _Unit:
     return _Unit(Operator.SEQUENCE_EXPAND, table.cmd, [unit.i, table.i], unit.o, faults, moving)
 
 
+def _shuffle(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
+    """Shuffle has a lane for each byte. Its result's ``keep`` is not needed."""
+    m.submodules.shuffle = unit = Shuffle(lanes=engine.word_bytes, element_bits=8)
+    i, o = (first.o.signature.create(path=("shuffle", name)) for name in "io")
+    m.d.comb += [
+        *assign(unit.i.payload, **carry(i.payload, "last"), keep=first.bytes),
+        unit.i.payload.data.eq(i.payload.data.as_value()),
+        *assign(o.payload, last=unit.o.payload.last, data=unit.o.payload.data.as_value()),
+        *(unit.i.valid.eq(i.valid), i.ready.eq(unit.i.ready)),
+        *(o.valid.eq(unit.o.valid), unit.o.ready.eq(o.ready)),
+    ]
+    return _Unit(Operator.SHUFFLE, unit.cmd, [i], o, unit.status)
+
+
 _BUILDERS = {
     "concat": _concat,
     "crop": _crop,
     "logical": _logical,
     "sequence_expand": _sequence_expand,
+    "shuffle": _shuffle,
 }

@@ -1,10 +1,22 @@
-"""The address generator, which turns patterns into bursts."""
+"""The address generator, which turns patterns into bursts.
+
+``i`` carries a step's READ or WRITE, RUN and LOOP words, and ``o`` the bursts that cover their
+bytes. Runs of 200 bytes from 0xF90, twice, 1,000 apart, in words of 8 bytes:
+
+    address   bytes   why it ends
+    0x0F90    112     the 4 KiB page does
+    0x1000     88     the run does; the loop's jump of 801 leads from its last byte to the next run
+    0x1378    128     a burst has at most 16 words
+    0x13F8     72     the run does, and with it the pattern
+
+A pattern's place is an address, the bytes left in its run, and an index for each loop.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -16,6 +28,7 @@ from ..parts.ram import Ram
 from ..parts.stage import assign, carry, stage
 from .patterns import LEVEL_BITS, PatternStore
 from .shapes import WORD, request_fields
+from .turns import Turns
 
 NEAR_BITS = 9
 """A run with less than 2^NEAR_BITS bytes left is near enough to its end for narrow arithmetic."""
@@ -45,18 +58,18 @@ def burst_layout(engine: EngineParameters, channels: int) -> data.StructLayout:
 
 
 class Walker(wiring.Component):
-    """Take one step's patterns from ``i``, then walk them in turn, a burst at a time.
+    """Take one step's patterns from ``i``, then walk them a burst at a time, as ``Turns`` says.
 
-    Only ``eligible`` channels get a turn. Whatever the words say, a burst has 1 to 16 beats and
-    stays within a 4 KiB page. All channels share one datapath and keep their place in LUT RAM.
-    A turn has four phases: recall, measure, cut and store.
+    Only ``eligible`` channels get a burst. Whatever the words say, a burst has 1 to 16 beats and
+    stays within a 4 KiB page. All patterns share one datapath and keep their place in LUT RAM.
+    A burst takes four phases: recall, measure, cut and store.
 
     Latency: six clocks from the last word. Throughput: a word per clock, a burst per four.
     """
 
-    i: Any
+    i: stream.Interface
     eligible: Signal
-    o: Any
+    o: stream.Interface
 
     def __init__(self, engine: EngineParameters, *, writing: bool) -> None:
         self._byte_bits = exact_log2(engine.word_bytes)
@@ -73,47 +86,47 @@ class Walker(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.patterns = patterns = self._patterns
-        channels = patterns.channels
-        m.submodules.places = places = Ram(PLACE, channels)
-        m.submodules.indices = indices = Ram(COUNT_BITS, channels << LEVEL_BITS)
+        m.submodules.places = places = Ram(PLACE, patterns.slots)
+        m.submodules.indices = indices = Ram(COUNT_BITS, patterns.slots << LEVEL_BITS)
+        m.submodules.turns = turns = Turns(slots=patterns.slots, channels=patterns.channels)
 
-        channel, active, started = Signal(range(channels)), Signal(channels), Signal(channels)
-        loading, choosing = Signal(init=1), Signal()
-        recalling, measuring, cutting, storing = Signal(), Signal(), Signal(), Signal()
-
-        state = self._recall(m, recalling, places.read_data, choose(channel, started))
+        slot, loading = turns.slot, turns.idle
+        measuring, cutting, storing = Signal(), Signal(), Signal()
+        m.d.sync += [
+            measuring.eq(turns.go),
+            cutting.eq(measuring | cutting & self.o.valid),
+            storing.eq(cutting & ~self.o.valid),
+        ]
+        state = self._recall(m, turns.go, places.read_data, turns.started)
         measured = self._measure(m, measuring, state, indices.read_data)
         cut = self._cut(m, cutting, state, measured)
         self._advance(m, places.write_data, state, measured, cut)
-        loop = Cat(state.level, channel)
+        loop = Cat(state.level, slot)
         m.d.comb += [
             self.i.ready.eq(loading),
             *assign(patterns, valid=loading & self.i.valid, word=self.i.payload),
-            *assign(patterns, channel=channel, level=state.level),
-            *assign(places, write=storing, write_address=channel, read_address=channel),
+            *assign(patterns, slot=slot, level=state.level),
+            *assign(places, write=storing, write_address=slot, read_address=slot),
             *assign(indices, write_address=loop, read_address=loop),
             *assign(indices, write=storing & cut.ends_run, write_data=cut.index),
+            *assign(turns, **carry(patterns, "arrived", "joined", "top"), eligible=self.eligible),
+            *assign(turns, begin=patterns.valid & self.i.payload.last, served=storing),
+            *assign(turns, **carry(cut, "ends_turn", "ends_pattern")),
         ]
 
-        served = Cat(storing & (channel == k) for k in range(channels))
-        remaining = Signal(channels)
-        m.d.comb += remaining.eq(active & ~Mux(cut.ends_pattern, served, 0))
-        m.d.sync += active.eq(remaining | patterns.arrived)
-        m.d.sync += started.eq((started | served) & ~patterns.arrived)
-        self._send(m, storing, state, measured, cut, channel=channel, ends_step=remaining == 0)
-
-        turn, candidates = storing | choosing, remaining & self.eligible
-        m.d.sync += [
-            recalling.eq(turn & candidates.any()),
-            measuring.eq(recalling),
-            cutting.eq(measuring | cutting & self.o.valid),
-            storing.eq(cutting & ~self.o.valid),
-            choosing.eq(turn & ~candidates.any() & remaining.any()),
-        ]
-        with m.If(turn):
-            m.d.sync += [channel.eq(_next_turn(channel, candidates)), loading.eq(remaining == 0)]
-        with m.If(loading & self.i.valid & self.i.payload.last):
-            m.d.sync += [loading.eq(0), choosing.eq(1), channel.eq(channels - 1)]
+        # Joined patterns are one packet, which a header only begins.
+        ends_step = cut.ends_pattern & turns.alone & ~patterns.header
+        whole = patterns.joined | patterns.header
+        self._send(
+            m,
+            storing,
+            state,
+            measured,
+            cut,
+            channel=Mux(patterns.joined, 0, slot),
+            ends_pattern=Mux(whole, ends_step, cut.ends_pattern),
+            ends_step=ends_step,
+        )
         return m
 
     def _recall(self, m: Module, now: Value, place: Any, started: Value) -> Any:
@@ -146,6 +159,11 @@ class Walker(wiring.Component):
             near=state.left[NEAR_BITS:] == 0,
             **carry(self._patterns.loop, "extra", "jump"),
             index=Mux(choose(state.level, state.begun), index, 0),
+            last_in_turn=lookup(
+                lambda level, turn: level >= min(turn, MAX_LOOPS),
+                state.level,
+                self._patterns.options.turn,
+            ),
             stepping=lookup(lambda level: (1 << level) % (1 << MAX_LOOPS), state.level),
         )
 
@@ -159,6 +177,7 @@ class Walker(wiring.Component):
             now,
             ends_run=ends_run,
             ends_pattern=ends_run & state.ended.all(),
+            ends_turn=ends_run & measured.last_in_turn,
             within_run=measured.reach + 1,
             to_next_run=(measured.jump + state.left[: self._burst_bits])[:32],
             index=(measured.index + 1)[:COUNT_BITS],
@@ -195,19 +214,5 @@ class Walker(wiring.Component):
                 extra=extra,
                 last_data=Mux(measured.near, left - state.fill, (1 << NEAR_BITS) - 1),
                 widen=options.widen,
-                ends_pattern=cut.ends_pattern,
                 **fields,
             )
-
-
-def _next_turn(channel: Signal, candidates: Value) -> Value:
-    """Return the first candidate after ``channel``, in a circle."""
-    count = len(candidates)
-    turns = []
-    for current in range(count):
-        turn: Value = Const(current, len(channel))
-        for distance in range(count - 1, 0, -1):
-            other = (current + distance) % count
-            turn = Mux(candidates[other], Const(other, len(channel)), turn)
-        turns.append(turn)
-    return choose(channel, turns)

@@ -103,8 +103,6 @@ class LaneQueue(wiring.Component):
     Throughput: a write and a read per clock.
     """
 
-    DEPTH = 16
-
     i: Any
     available: Signal
     enters: Signal
@@ -112,7 +110,10 @@ class LaneQueue(wiring.Component):
     data: Any
     note: Signal
 
-    def __init__(self, *, lanes: int, element_bits: int, note_bits: int = 0) -> None:
+    def __init__(
+        self, *, lanes: int, element_bits: int, note_bits: int = 0, depth: int = 16
+    ) -> None:
+        self._depth = depth
         self._geometry = {"lanes": lanes, "element_bits": element_bits, "note_bits": note_bits}
         word = data.ArrayLayout(element_bits, lanes)
         super().__init__(
@@ -128,8 +129,8 @@ class LaneQueue(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.banks = banks = LaneBanks(depth=self.DEPTH, block=False, **self._geometry)
-        m.submodules.words = words = Tally(self.DEPTH)
+        m.submodules.banks = banks = LaneBanks(depth=self._depth, block=False, **self._geometry)
+        m.submodules.words = words = Tally(self._depth)
         m.d.comb += [
             *assign(banks, write=self.i.valid, write_data=self.i.payload.data),
             *assign(banks, write_note=self.i.payload.note, enters=self.enters, offset=self.offset),

@@ -1,0 +1,5 @@
+"""The Shuffle unit and its components."""
+
+from .unit import Shuffle
+
+__all__ = ["Shuffle"]
