@@ -1,0 +1,77 @@
+"""One way to do some work, with its price."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from ...abi import Word
+from ...abi.descriptors import WORD_BYTES, Operator, Step
+from ...abi.registers import MAX_LIST_BYTES
+from ...abi.shuffle import SHUFFLE_COMMAND
+from . import cost
+
+MAX_STEPS = MAX_LIST_BYTES // (5 * WORD_BYTES)
+"""The shortest descriptor has five words."""
+
+
+class Choice(NamedTuple):
+    """``steps`` take about ``clocks``, of which ``table_clocks`` load the first Shuffle table."""
+
+    clocks: float
+    steps: tuple[Step, ...] = ()
+    table_clocks: float = 0
+
+
+NOTHING = Choice(0)
+IMPOSSIBLE = Choice(inf)
+
+
+def cheapest(*choices: Choice) -> Choice:
+    """Return the first of the choices that take the fewest clocks."""
+    return min(choices, key=lambda choice: choice.clocks)
+
+
+def sequence(choices: Iterable[Choice], budget: float = inf) -> Choice:
+    """Do one after another; give up past ``budget``. Shuffle keeps a table that is used again."""
+    steps: list[Step] = []
+    clocks, table, first_load = 0.0, b"", 0.0
+    for choice in choices:
+        clocks += choice.clocks
+        saving = choice.table_clocks
+        for step in choice.steps:
+            if step.header and step.header == table and _moves(step):
+                step, clocks = _without_table(step), clocks - saving
+            elif step.header:
+                first_load, table = first_load if table else saving, step.header
+            saving *= not step.header and step.operator != Operator.SHUFFLE
+            steps.append(step)
+        if clocks > budget:
+            return IMPOSSIBLE
+        require_steps(len(steps))
+    return Choice(clocks, tuple(steps), first_load)
+
+
+def fenced(choice: Choice) -> Choice:
+    """Return ``choice``, made to wait for all that was written before it."""
+    if not choice.steps:
+        return choice
+    steps = replace(choice.steps[0], fence=True), *choice.steps[1:]
+    return choice._replace(clocks=choice.clocks + cost.FENCE_CLOCKS, steps=steps)
+
+
+def require_steps(count: int) -> None:
+    if count > MAX_STEPS:
+        raise ValueError(f"this takes more than {MAX_STEPS:,} descriptors, the limit of a list")
+
+
+def _moves(step: Step) -> bool:
+    return step.command is not None and not step.command.get("lookup")
+
+
+def _without_table(step: Step) -> Step:
+    fields = dict(step.command or {})
+    fields |= {"load": False, "elements": fields["elements"] - len(step.header)}
+    return replace(step, header=b"", command=Word(SHUFFLE_COMMAND, **fields))

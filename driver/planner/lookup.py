@@ -1,0 +1,96 @@
+"""Plan a Lookup node: Shuffle holds the tables of a few channels at a time in its ring."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import gcd, prod
+
+import numpy as np
+import numpy.typing as npt
+
+from ...abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
+from ...abi.parameters import MAX_TENSOR_BYTES
+from ...abi.shuffle import PLANE_BYTES, RING_BEATS, TABLE_ROWS, lookup_command
+from ..nodes import Lookup
+from ..view import View
+from . import cost
+from .choice import NOTHING, Choice, cheapest, fenced, sequence
+from .context import Context
+from .staging import cut, reordered, staged, storage_order, walk
+
+Tables = npt.NDArray[np.generic]
+
+
+def plan_lookup(node: Lookup, context: Context) -> Choice:
+    """Try the order of the target and, with a table per channel, one channel after another."""
+    context.engine.require("shuffle", "a table look-up")
+    if not node.target.size:
+        return NOTHING
+    order = storage_order(node.target)
+    if node.axis is None or len(node.tables) == 1:
+        return _in_order(node, order, None, context)
+    planar = [node.axis, *(axis for axis in order if axis != node.axis)]
+    orders = dict.fromkeys([tuple(order), tuple(planar)])
+    return cheapest(*(_in_order(node, [*each], each.index(node.axis), context) for each in orders))
+
+
+def _in_order(node: Lookup, order: list[int], axis: int | None, context: Context) -> Choice:
+    source, target = reordered(node.source, order), reordered(node.target, order)
+    words = target.size * target.dtype.itemsize / context.engine.word_bytes
+    source, before = staged(source, context, words, writing=False)
+    target, after = staged(target, context, words, writing=True)
+    main = sequence(_groups(source, target, node.tables, axis, context))
+    return sequence([before, fenced(main) if before.steps else main, fenced(after)])
+
+
+def _groups(
+    source: View, target: View, tables: Tables, axis: int | None, context: Context
+) -> Iterator[Choice]:
+    if axis is None:
+        yield _looked_up(source, target, tables[:1], 1, context)
+        return
+    word, size, inner = context.engine.word_bytes, tables.itemsize, prod(source.shape[axis + 1 :])
+    channels = min(RING_BEATS * word // (PLANE_BYTES * size), len(tables))
+    # A table row costs two clocks, and a step of its own for each channel may cost less.
+    if channels * inner * size > min(TABLE_ROWS, channels * cost.SHUFFLE_STEP_CLOCKS):
+        channels = 1
+    for start in range(0, len(tables), channels):
+        group = tables[start : start + channels]
+        views = (cut(view, axis, start, len(group)) for view in (source, target))
+        yield _looked_up(
+            next(views), next(views), group, inner if channels > 1 else 1, context, axis
+        )
+
+
+def _looked_up(
+    source: View, target: View, tables: Tables, inner: int, context: Context, axis: int = -1
+) -> Choice:
+    """Use each of ``tables`` for ``inner`` elements, in turn, over and over."""
+    word, size = context.engine.word_bytes, tables.itemsize
+    read, write = walk(source, context), walk(target, context)
+    if max(len(read.loops), len(write.loops)) > MAX_LOOPS or 2 * read.nbytes > MAX_TENSOR_BYTES:
+        along, extent = next((k, n) for k, n in enumerate(source.shape) if n > 1 and k != axis)
+        halves = (0, extent // 2), (extent // 2, extent - extent // 2)
+        inner //= extent if along > axis and len(tables) > 1 else 1
+        return sequence(
+            _looked_up(
+                cut(source, along, *half),
+                cut(target, along, *half),
+                tables,
+                inner * (half[1] if along > axis and len(tables) > 1 else 1),
+                context,
+                axis,
+            )
+            for half in halves
+        )
+
+    period = len(tables) * inner * size
+    rows = period // gcd(period, word)
+    element, byte = np.divmod(np.arange(rows * word), size)
+    entries = (element // inner % len(tables) * size + byte) * PLANE_BYTES
+    planes = np.ascontiguousarray(tables).view(np.uint8).reshape(-1, PLANE_BYTES, size)
+    header = entries.astype("<u2").tobytes() + planes.transpose(0, 2, 1).tobytes()
+    command = lookup_command(source.size, size, planes=len(tables) * size, rows=rows, lanes=word)
+    step = Step(Operator.SHUFFLE, (Read(read),), Write(write), command, header=header)
+    clocks = max(cost.read_clocks(read, word), cost.write_clocks(write, word))
+    return Choice(cost.SHUFFLE_STEP_CLOCKS + len(header) / word + clocks, (step,))
