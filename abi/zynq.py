@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-__all__ = ["ZYNQ7000", "ZYNQMP", "ZYNQ_FAMILIES", "ZynqFamily"]
+from .manifest import STEM
+
+__all__ = ["CLOCK_NODE", "WIDTHS_NODE", "ZYNQ7000", "ZYNQMP", "ZYNQ_FAMILIES", "ZynqFamily"]
+
+CLOCK_NODE, WIDTHS_NODE = f"{STEM}-clock", f"{STEM}-afi"
+"""The overlay's nodes that set the fabric's clock and the widths of the processor's ports."""
 
 
 @dataclass(frozen=True)

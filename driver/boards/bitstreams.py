@@ -10,17 +10,17 @@ from pathlib import Path
 from ...abi.bitstream import SYNC_WORD, Bitstream
 from ...abi.manifest import STEM, Manifest
 from ...abi.zynq import ZYNQ_FAMILIES
-from ..errors import DeviceError
 from . import kernel
+from .remedy import SetupError
 from .soc import Soc
 
-__all__ = ["Build"]
+__all__ = ["CheckedBitstream"]
 
 REBUILD = "`streampe build --board NAME` makes one, and `streampe boards` lists the names"
 
 
 @dataclass(frozen=True)
-class Build:
+class CheckedBitstream:
     """A bitstream at ``path`` that is whole, matches its manifest and suits this board."""
 
     path: Path
@@ -28,7 +28,7 @@ class Build:
     manifest: Manifest
 
     @classmethod
-    def checked(cls, bitstream: str | os.PathLike[str]) -> Build:
+    def read(cls, bitstream: str | os.PathLike[str]) -> CheckedBitstream:
         """Read a .bit, a .bin or the .bit in a build folder; raise unless it can be loaded."""
         if not isinstance(bitstream, str | os.PathLike):
             raise TypeError(f"bitstream must be a path, not {bitstream!r}")
@@ -36,15 +36,16 @@ class Build:
         if path.is_dir():
             path /= f"{STEM}.bit"
         if not path.is_file():
-            raise DeviceError(f"there is no bitstream at {path}; {REBUILD}")
+            raise SetupError(f"there is no bitstream at {path}", REBUILD)
         if path.suffix not in (".bit", ".bin"):
             raise ValueError(f"bitstream must be a .bit or .bin file, not {str(path)!r}")
         with kernel.explained("read the bitstream"):
             build = cls(path, path.read_bytes(), _manifest_of(path))
         if not build._is_as_described():
-            raise DeviceError(
+            raise SetupError(
                 f"{path} is damaged, or is not the file that {Manifest.path_for(path).name} "
-                "describes; copy both again from one build"
+                "describes",
+                "copy both again from one build",
             )
         _require_this_board(path, build.manifest)
         return build
@@ -65,7 +66,9 @@ class Build:
             part = Bitstream.parse(self.content).part
         except ValueError:
             return False
-        return _plain(self.manifest.part).startswith(_plain(part))
+        # Some assemblers put a word of their own, such as "fasm", where the part should be.
+        names_a_part = any(map(str.isdigit, part))
+        return not names_a_part or _plain(self.manifest.part).startswith(_plain(part))
 
 
 def _plain(part: str) -> str:
@@ -75,19 +78,20 @@ def _plain(part: str) -> str:
 def _manifest_of(bitstream: Path) -> Manifest:
     path = Manifest.path_for(bitstream)
     if not path.is_file():
-        raise DeviceError(
-            f"{bitstream} has no manifest to say its part and clock; copy {path.name} from the "
-            "build folder to lie beside it, or load your own design yourself and attach to it"
+        raise SetupError(
+            f"{bitstream} has no manifest to say its part and clock",
+            f"copy {path.name} from the build folder to lie beside it",
         )
     try:
         return Manifest.read(path)
     except ValueError as error:
-        raise DeviceError(str(error)) from error
+        cause, _, remedy = str(error).partition("; ")
+        raise SetupError(cause, remedy or "copy it again from the build folder") from error
 
 
 def _require_this_board(path: Path, manifest: Manifest) -> None:
-    def wrong(problem: str) -> DeviceError:
-        return DeviceError(f"{path} is for the part {manifest.part}, {problem}; {REBUILD}")
+    def wrong(problem: str) -> SetupError:
+        return SetupError(f"{path} is for the part {manifest.part}, {problem}", REBUILD)
 
     if manifest.family not in ZYNQ_FAMILIES:
         raise wrong('which is driven with open_device("serial"), and this needs one for a Zynq')

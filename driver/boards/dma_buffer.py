@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 
-from ..errors import DeviceError
 from ..region import Region
-from . import kernel
+from . import kernel, platform_bus
+from .remedy import SetupError
 
-__all__ = ["DmaBuffer", "dma_buffer_at", "mapped_bus_address"]
+__all__ = ["DmaBuffer", "dma_buffer_at", "mapped_bus_address", "require_buffer_driver"]
 
 CLASS = "/sys/class/u-dma-buf"
-MODULE = "/sys/module/u_dma_buf"
 
 SYNC_GRANULE = 16
 """A sync command has no room for the size's low bits."""
@@ -60,31 +59,49 @@ class DmaBuffer(Region):
             # Without O_SYNC the mapping is cached.
             with kernel.File(f"/dev/{name}") as device:
                 array = device.map_bytes(size)
-        super().__init__(address, array, f"raise the `size` of {name} in the device tree")
+        super().__init__(address, array, f"raise the `size` of {name} in the device tree, and cma=")
 
     def flush(self, offset: int, nbytes: int) -> None:
-        self._for_device.write(_sync_command(offset, nbytes, TO_DEVICE))
+        _sync(self._for_device, offset, nbytes, TO_DEVICE)
 
     def invalidate(self, offset: int, nbytes: int) -> None:
-        self._for_cpu.write(_sync_command(offset, nbytes, FROM_DEVICE))
+        _sync(self._for_cpu, offset, nbytes, FROM_DEVICE)
 
 
-def _sync_command(offset: int, nbytes: int, direction: int) -> bytes:
+def _sync(file: kernel.File, offset: int, nbytes: int, direction: int) -> None:
     """Name range and direction in one write, so that no other user's settings get in between."""
     start = offset - offset % SYNC_GRANULE
     size = offset + nbytes - start
-    return b"%#x" % (start << 32 | size + -size % SYNC_GRANULE | direction << 2 | 1)
+    try:
+        file.write(b"%#x" % (start << 32 | size + -size % SYNC_GRANULE | direction << 2 | 1))
+    except OSError as error:
+        raise kernel.gone(file.name, error) from error
 
 
-def _missing(name: str) -> DeviceError:
-    if not kernel.path(MODULE).exists() and not kernel.path(CLASS).exists():
-        return DeviceError(
-            "the u-dma-buf kernel module is not loaded; build it from "
-            "https://github.com/ikwzm/udmabuf and run `insmod u-dma-buf.ko`"
-        )
-    return DeviceError(
-        f"there is no u-dma-buf device named {name!r} "
-        f"(found: {', '.join(kernel.names(CLASS)) or 'none'}); if the device tree has it, there "
-        f"was too little contiguous memory ({kernel.contiguous_memory()}): lower its `size`, or "
-        "raise cma= on the kernel's command line"
+def require_buffer_driver() -> None:
+    if not (kernel.path(CLASS).exists() or platform_bus.has_driver("u-dma-buf", "ikwzm,u-dma-buf")):
+        raise _no_module()
+
+
+def _no_module() -> SetupError:
+    return SetupError(
+        "the u-dma-buf kernel module is not loaded",
+        "build it from https://github.com/ikwzm/udmabuf and run `insmod u-dma-buf.ko`",
+    )
+
+
+def _missing(name: str) -> SetupError:
+    if not kernel.path(CLASS).exists():
+        return _no_module()
+    cause = f"there is no u-dma-buf device named {name!r}"
+    device = platform_bus.device_of(name)
+    if device is None:
+        found = ", ".join(kernel.names(CLASS)) or "none"
+        return SetupError(f"{cause} (found: {found})", "name one of those, or add it to the tree")
+    size = int.from_bytes(kernel.read_bytes(f"{device}/of_node/size") or b"", "big")
+    enough = max(2 * size, kernel.contiguous_bytes() + size)
+    return SetupError(
+        f"{cause}, most likely because its {size / 2**20:g} MiB did not fit in contiguous memory "
+        f"({kernel.contiguous_memory()})",
+        f"boot with cma={-(-enough >> 20)}M",
     )

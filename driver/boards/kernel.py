@@ -6,6 +6,7 @@ import fcntl
 import math
 import mmap
 import os
+import re
 import select
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,15 +17,20 @@ import numpy as np
 import numpy.typing as npt
 
 from ..errors import DeviceError
+from .remedy import SetupError
 
 __all__ = [
     "File",
+    "contiguous_bytes",
     "contiguous_memory",
     "explained",
+    "gone",
     "make_directory",
     "names",
     "path",
+    "read_bytes",
     "read_text",
+    "release",
     "remove_directory",
     "write",
 ]
@@ -44,12 +50,17 @@ def names(directory: str) -> list[str]:
     return sorted(os.listdir(path(directory))) if path(directory).is_dir() else []
 
 
-def read_text(name: str) -> str | None:
+def read_bytes(name: str) -> bytes | None:
     """Return an attribute's value, or None if this kernel lacks the attribute."""
     try:
-        return path(name).read_text(errors="replace").strip()
+        return path(name).read_bytes()
     except FileNotFoundError:
         return None
+
+
+def read_text(name: str) -> str | None:
+    content = read_bytes(name)
+    return None if content is None else content.decode(errors="replace").strip()
 
 
 def write(name: str, text: str) -> None:
@@ -66,8 +77,18 @@ def remove_directory(name: str) -> None:
     path(name).rmdir()
 
 
+def release() -> str:
+    return read_text("/proc/sys/kernel/osrelease") or "unknown"
+
+
+def contiguous_bytes() -> int:
+    """Return the size of the CMA pool, which DMA buffers come from."""
+    total = re.search(r"CmaTotal: (\d+) kB", contiguous_memory())
+    return int(total[1]) << 10 if total else 0
+
+
 def contiguous_memory() -> str:
-    """Describe the pool that DMA buffers come from, for an error message."""
+    """Describe the CMA pool, for a message."""
     lines = (read_text("/proc/meminfo") or "").splitlines()
     pool = [" ".join(line.split()) for line in lines if line.startswith("Cma")]
     return ", ".join(pool) or "the kernel has no CMA pool"
@@ -79,12 +100,20 @@ def explained(action: str) -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
-        raise DeviceError(
-            f"no permission to {action} ({error.filename or error.strerror}); "
-            "run as root, or have a udev rule give your user access"
+        raise SetupError(
+            f"no permission to {action} ({error.filename or error.strerror})",
+            "run as root, or give your user read and write access (docs/boards.md, Without root)",
         ) from error
     except OSError as error:
         raise DeviceError(f"cannot {action}: {error}") from error
+
+
+def gone(name: str, error: OSError) -> SetupError:
+    """Return the error for an open file that its driver no longer serves."""
+    return SetupError(
+        f"{name} has gone ({error.strerror}): its driver was unbound, or its overlay removed",
+        "close the device, and open it again once that is undone",
+    )
 
 
 class File:

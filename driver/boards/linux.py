@@ -7,15 +7,15 @@ from contextlib import ExitStack
 
 from ...abi.manifest import BUFFER_NAME, UIO_NAME
 from ..backend import Backend, Buffer, host_span
-from ..errors import DeviceError
-from . import fpga_manager, kernel
-from .bitstreams import Build
+from . import fabric, fpga_manager, kernel, overlays
+from .bitstreams import CheckedBitstream
 from .dma_buffer import DmaBuffer, dma_buffer_at, mapped_bus_address
+from .loading import load
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim, claim_engine, claim_fabric
-from .uio import Uio, uio_nodes
+from .uio import FABRIC_UIO, ON_PYNQ, Uio, uio_nodes
 
-__all__ = ["open_linux"]
+__all__ = ["open_engine_uio", "open_linux"]
 
 
 def open_linux(
@@ -37,40 +37,29 @@ def open_linux(
 
     with ExitStack() as resources:
         if bitstream is not None:
-            build = Build.checked(bitstream)
+            checked = CheckedBitstream.read(bitstream)
             claim_fabric(resources)
-            _load(build, uio)
-        remedy = "pass bitstream=, so that its device-tree overlay is applied"
-        control = resources.enter_context(Uio(uio, remedy))
+            load(checked, uio)
+        control = resources.enter_context(open_engine_uio(uio))
         if bitstream is None:
             claim_engine(resources, control.address())
         fpga_manager.require_configured()
+        for node in fabric.NODES:
+            fabric.require_bound(node)
         name = buffer.removeprefix("/dev/")
         memory = DmaBuffer(name, resources)
         claim(resources, f"buffer-{name}", f"the u-dma-buf device {name!r}")
         return LinuxBackend(control, bool(interrupt), memory, resources)
 
 
-def _load(build: Build, uio: str) -> None:
-    applied, overlay = fpga_manager.applied_overlay(), build.path.with_suffix(".dtbo")
-    if applied is None and uio_nodes(uio):
-        # The tree that the board booted with has the devices, and answers for the clock.
-        fpga_manager.program(build.as_bin())
-    elif not overlay.is_file():
-        raise DeviceError(
-            f"{overlay} is missing, and it is what sets the clock and adds the devices; make it "
-            f"with `dtc -@ -O dtb -o {overlay.name} {overlay.with_suffix('.dts').name}`"
-        )
-    elif applied is None:
-        fpga_manager.apply_overlay(build.as_bin(), overlay.read_bytes())
-    elif applied == overlay.read_bytes():
-        fpga_manager.program(build.as_bin())
+def open_engine_uio(name: str) -> Uio:
+    if uio_nodes(FABRIC_UIO):
+        remedy = ON_PYNQ
+    elif overlays.is_possible():
+        remedy = "pass bitstream=, so that its device-tree overlay is applied"
     else:
-        # Removing an overlay frees its u-dma-buf, even if some process still has that mapped.
-        raise DeviceError(
-            f"another build's overlay is applied, with other settings than {overlay}; end every "
-            f"program that has used the engine, then run `rmdir {fpga_manager.OVERLAY}`"
-        )
+        remedy = overlays.BOOT_TREE
+    return Uio(name, remedy)
 
 
 class LinuxBackend(MappedBackend):

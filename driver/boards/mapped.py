@@ -33,31 +33,40 @@ class MappedBackend(Backend):
         self._registers: npt.NDArray[np.uint32] | None = registers
         self._interrupt = interrupt if interrupt and interrupt.has_interrupt() else None
         self._resources = resources.pop_all()
+        self._why_not = "the device is closed"
 
     def read_register(self, offset: int) -> int:
         if self._registers is None:
-            raise DeviceError("the device is closed")
+            raise DeviceError(self._why_not)
         return int(self._registers[offset >> 2])
 
     def write_register(self, offset: int, value: int) -> None:
         if self._registers is None:
-            raise DeviceError("the device is closed")
+            raise DeviceError(self._why_not)
         self._registers[offset >> 2] = np.uint32(value)
 
     def wait(self, timeout: float) -> bool:
         if self._interrupt is None or timeout <= 0:
             return poll_until_done(self, timeout)
+        try:
+            return self._wait_for_interrupt(self._interrupt, timeout)
+        except DeviceError as error:
+            # The overlay may have gone, and the clock with it: an access would hang the processor.
+            self._registers, self._interrupt, self._why_not = None, None, str(error)
+            raise
+
+    def _wait_for_interrupt(self, line: Uio, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
         while timeout > 0:
-            fired = self._interrupt.wait_for_interrupt(min(timeout, INTERRUPT_PATIENCE_SECONDS))
+            fired = line.wait_for_interrupt(min(timeout, INTERRUPT_PATIENCE_SECONDS))
             if self.read_register(STATUS.offset) & DONE:
-                if not (fired or self._interrupt.wait_for_interrupt(INTERRUPT_LATENCY_SECONDS)):
-                    name, self._interrupt = self._interrupt.name, None
+                if not (fired or line.wait_for_interrupt(INTERRUPT_LATENCY_SECONDS)):
+                    self._interrupt = None
                     warnings.warn(
-                        f"the engine finished but {name} saw no interrupt, so the driver will "
+                        f"the engine finished but {line.name} saw no interrupt, so the driver will "
                         "poll from now on; check that device's `interrupts` in the device tree",
                         RuntimeWarning,
-                        stacklevel=2,
+                        stacklevel=3,
                     )
                 return True
             timeout = deadline - time.monotonic()

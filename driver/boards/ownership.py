@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from ..errors import DeviceError
 from . import kernel
 
-__all__ = ["claim", "claim_engine", "claim_fabric"]
+__all__ = ["LOCKS", "claim", "claim_engine", "claim_fabric"]
 
 LOCKS = "/run/lock"
 

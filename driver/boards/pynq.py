@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import os
 import warnings
-import weakref
-from collections.abc import Callable
 from contextlib import ExitStack
 from operator import index
 from typing import Any
 
 from ...abi.zynq import ZYNQ_FAMILIES
 from ..backend import BUFFER_ALIGNMENT, Backend, Buffer, host_span
-from ..errors import DeviceError, OutOfDeviceMemory
+from ..errors import OutOfDeviceMemory
 from . import fpga_manager, kernel, pynq_setup
-from .bitstreams import Build
+from .bitstreams import CheckedBitstream
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim_engine, claim_fabric
-from .pynq_memory import PynqPart, UncachedBuffer, allocation_of
+from .pynq_memory import Allocations, PynqPart, allocation_of
+from .remedy import SetupError
 from .soc import Soc
-from .uio import Uio, uio_nodes
+from .uio import FABRIC_UIO, Uio, uio_nodes
+from .uncached import UncachedBuffer
 
 __all__ = ["open_pynq"]
-
-FABRIC_UIO = "fabric"
-"""PYNQ's images declare this for the interrupt line that `streampe build` uses."""
 
 _DEFAULT: Any = object()
 
@@ -52,8 +49,8 @@ def open_pynq(
         )
     if address is not None:
         address = _checked_address(address)
-    pynq, soc = _import_pynq(), Soc.detect()
-    build = None if bitstream is None else Build.checked(bitstream)
+    pynq, soc = pynq_setup.import_pynq(), Soc.detect()
+    build = None if bitstream is None else CheckedBitstream.read(bitstream)
 
     with ExitStack() as resources:
         if interrupt is _DEFAULT:
@@ -61,7 +58,7 @@ def open_pynq(
         line = None
         if interrupt is not None:
             line = resources.enter_context(Uio(interrupt, "declare it in the device tree"))
-        try:
+        with pynq_setup.as_root():
             if build is not None:
                 claim_fabric(resources)
                 pynq_setup.load(pynq, build)
@@ -71,13 +68,6 @@ def open_pynq(
                 claim_engine(resources, address)
                 fpga_manager.require_configured()
             registers = pynq.MMIO(address, CONTROL_BYTES).array
-        except OSError as error:
-            if isinstance(error, PermissionError) or "Root permissions" in str(error):
-                raise DeviceError(
-                    f"no permission to use the FPGA ({error}); PYNQ needs root: run from Jupyter, "
-                    "or from the shell that `sudo -i` gives"
-                ) from error
-            raise
         return PynqBackend(pynq, soc, registers, line, resources)
 
 
@@ -87,26 +77,6 @@ def _checked_address(address: Any) -> int:
     if index(address) % CONTROL_BYTES:
         raise ValueError(f"address must be a multiple of {CONTROL_BYTES:#x}, not {address:#x}")
     return index(address)
-
-
-def _import_pynq() -> Any:
-    try:
-        import pynq
-    except ImportError as error:
-        raise DeviceError(
-            f"cannot import pynq ({error}); on a PYNQ image use its own Python (`source "
-            '/etc/profile.d/pynq_venv.sh`), and on other Linux use open_device("linux")'
-        ) from error
-    try:
-        device = pynq.Device.active_device
-    except RuntimeError as error:
-        raise DeviceError(
-            f"PYNQ finds no FPGA ({error}); run on the board, as root, after "
-            "`source /etc/profile.d/xrt_setup.sh`, which sets XILINX_XRT"
-        ) from error
-    if not device.has_capability("MEMORY_MAPPED"):
-        raise DeviceError("PYNQ's active device is remote or on PCIe; run on the board itself")
-    return pynq
 
 
 def _fabric_interrupt() -> str | None:
@@ -129,37 +99,33 @@ class PynqBackend(MappedBackend):
     ) -> None:
         super().__init__(registers, interrupt, resources)
         self._pynq, self._soc = pynq, soc
-        self._known: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        """Each live PYNQ buffer that was allocated or wrapped here."""
+        self._by_host = Allocations(lambda each: host_span(each)[0])
+        self._by_bus = Allocations(lambda each: int(each.device_address))
 
     def allocate(self, nbytes: int) -> Buffer:
         size = nbytes + -nbytes % BUFFER_ALIGNMENT
         try:
             allocation = self._pynq.allocate((size,), "u1", cacheable=True)
-        except AttributeError as error:
-            raise DeviceError(
-                f"PYNQ cannot make a buffer ({error}); it needs numpy 1.x: `pip install 'numpy<2'`"
-            ) from error
         except (RuntimeError, MemoryError) as error:
             if "not downloaded" in str(error):
-                raise DeviceError(
-                    "PYNQ allocates nothing until it has loaded a bitstream; "
-                    "load your overlay with pynq.Overlay first"
+                raise SetupError(
+                    "PYNQ allocates nothing until it has loaded a bitstream",
+                    "load your overlay with pynq.Overlay first",
                 ) from error
             raise OutOfDeviceMemory(
                 f"out of contiguous memory: {nbytes:,} bytes are needed "
                 f"({kernel.contiguous_memory()}; PYNQ says: {error}); drop some tensors, or "
                 "raise cma= on the kernel's command line"
             ) from error
-        self._known[id(allocation)] = allocation
+        self._remember(allocation)
         return PynqPart(allocation, 0, size)
 
     def wrap(self, buffer: object) -> Buffer:
         pointer, nbytes = host_span(buffer)
         allocation = allocation_of(buffer)
-        if allocation is not None:
-            self._known[id(allocation)] = allocation
-        part = self._find(lambda each: pointer - host_span(each)[0], nbytes)
+        if allocation is not None and not allocation.freed:
+            self._remember(allocation)
+        part = self._by_host.part(pointer, nbytes)
         if part is None:
             raise ValueError(
                 "the engine cannot reach this buffer, which is not a view of one from "
@@ -168,20 +134,17 @@ class PynqBackend(MappedBackend):
         return part
 
     def map(self, address: int, nbytes: int) -> Buffer:
-        if part := self._find(lambda each: address - int(each.device_address), nbytes):
+        if part := self._by_bus.part(address, nbytes):
             return part
         self._soc.require_memory(address, nbytes)
         try:
-            return UncachedBuffer(self._pynq, address, nbytes)
+            return UncachedBuffer(address, nbytes, lambda *span: self._pynq.MMIO(*span).array)
         except OSError as error:
             raise ValueError(
                 f"cannot map {nbytes:,} bytes at {address:#x} through /dev/mem ({error}); "
                 "if they are a PYNQ buffer, pass that to device.wrap()"
             ) from error
 
-    def _find(self, offset_in: Callable[[Any], int], nbytes: int) -> Buffer | None:
-        for allocation in list(self._known.values()):
-            offset = offset_in(allocation)
-            if 0 <= offset <= allocation.nbytes - nbytes and not allocation.freed:
-                return PynqPart(allocation, offset, nbytes)
-        return None
+    def _remember(self, allocation: Any) -> None:
+        self._by_host.add(allocation)
+        self._by_bus.add(allocation)

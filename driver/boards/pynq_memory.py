@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
+from bisect import bisect_right, insort
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy.typing as npt
 
 from ..backend import Buffer
 
-__all__ = ["PynqPart", "UncachedBuffer", "allocation_of"]
+__all__ = ["Allocations", "PynqPart", "allocation_of"]
 
 
 def allocation_of(buffer: object) -> Any:
@@ -61,19 +64,26 @@ class PynqPart(Buffer):
             raise ValueError("the PYNQ buffer has been freed, by freebuffer() or a with block")
 
 
-class UncachedBuffer(Buffer):
-    """Memory that is known only by its address, seen through ``pynq.MMIO``."""
+class Allocations:
+    """Finds the live PYNQ buffer that holds an address, in logarithmic time."""
 
-    def __init__(self, pynq: Any, address: int, nbytes: int) -> None:
-        skip = address % 4
-        words = pynq.MMIO(address - skip, skip + nbytes + -(skip + nbytes) % 4).array
-        self.address, self.array = address, words.view(np.uint8)[skip : skip + nbytes]
+    def __init__(self, start_of: Callable[[Any], int]) -> None:
+        self._start_of = start_of
+        self._starts: list[int] = []
+        self._by_start: dict[int, weakref.ref[Any]] = {}
 
-    def flush(self) -> None:
-        """The mapping is uncached."""
+    def add(self, allocation: Any) -> None:
+        start = self._start_of(allocation)
+        if start not in self._by_start:
+            insort(self._starts, start)
+        self._by_start[start] = weakref.ref(allocation)
 
-    def invalidate(self) -> None:
-        """The mapping is uncached."""
-
-    def release(self) -> None:
-        """The memory is somebody else's."""
+    def part(self, address: int, nbytes: int) -> Buffer | None:
+        for at in reversed(range(bisect_right(self._starts, address))):
+            start = self._starts[at]
+            allocation = self._by_start[start]()
+            if allocation is not None and not allocation.freed:
+                inside = address + nbytes <= start + allocation.nbytes
+                return PynqPart(allocation, address - start, nbytes) if inside else None
+            del self._starts[at], self._by_start[start]
+        return None

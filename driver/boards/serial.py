@@ -20,7 +20,7 @@ from ...abi.serial import (
     REGISTER_BYTES,
     Command,
 )
-from ..backend import Backend, Buffer, host_span
+from ..backend import Backend, Buffer
 from ..errors import DeviceError
 from ..region import Region
 from .link import LONGEST_FRAME_BYTES, Link
@@ -146,22 +146,10 @@ class SerialBackend(Backend):
         return self._memory.allocate(nbytes)
 
     def wrap(self, buffer: object) -> Buffer:
-        part = self._memory.at_host_address(*host_span(buffer))
-        if part is None:
-            raise ValueError(
-                "the engine cannot reach this buffer, which is not a view of one of this "
-                "device's tensors; copy it in with device.tensor()"
-            )
-        return part
+        return self._memory.wrap(buffer)
 
     def map(self, address: int, nbytes: int) -> Buffer:
-        part = self._memory.at_bus_address(address, nbytes)
-        if part is None:
-            raise ValueError(
-                f"the engine cannot reach {nbytes:,} bytes at {address:#x}: "
-                f"the board's memory lies at {self._memory}"
-            )
-        return part
+        return self._memory.map(address, nbytes)
 
     def close(self) -> None:
         self._port.close()

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from streampe.driver.boards import kernel
-from support.boards.rigs import Rig
+from support.boards.zynq_system import ZynqSystem, with_pynq
 
 
 @pytest.fixture(autouse=True)
@@ -14,18 +14,18 @@ def no_real_hardware(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def make_rig(tmp_path, monkeypatch):
-    rigs = []
+def make_zynq(tmp_path, monkeypatch):
+    systems = []
 
     def make(name, *arguments):
-        rigs.append(Rig(name, tmp_path, monkeypatch, *arguments))
-        return rigs[-1]
+        systems.append(ZynqSystem(name, tmp_path, monkeypatch, *arguments))
+        return systems[-1]
 
     yield make
-    for rig in rigs:
-        rig.close()
+    for zynq in systems:
+        zynq.close()
 
 
-@pytest.fixture(params=["linux", "pynq"])
-def rig(request, make_rig):
-    return make_rig(request.param)
+@pytest.fixture(params=["linux", with_pynq("pynq")])
+def zynq(request, make_zynq):
+    return make_zynq(request.param)

@@ -11,52 +11,54 @@ import pytest
 
 from streampe import driver
 from streampe.driver import DeviceError
-from support.boards.rigs import Doubler, Rig, doubled, needs_simulator, noise
+from support.boards.doubler import Doubler, doubled, noise
+from support.boards.pynq_releases import VERSIONS
 from support.boards.serial_board import SerialBoard
+from support.boards.zynq_system import ZynqSystem, needs_simulator, with_pynq
 
 pytestmark = needs_simulator
 
-SYNCS = ("flush", "invalidate", "prepare", "refresh", "_for_device.write", "_for_cpu.write")
+SYNCS = ("flush", "invalidate", "prepare", "refresh", "_sync")
 
 
-def stored(rig, tensor):
+def stored(zynq, tensor):
     """Return the tensor's bytes as another accelerator sees them."""
-    return rig.engine.memory[tensor.device_address - rig.board.memory_base :][: tensor.nbytes]
+    return zynq.engine.memory[tensor.device_address - zynq.board.memory_base :][: tensor.nbytes]
 
 
-def frames_follow_each_other(rig, device, rng):
+def frames_follow_each_other(zynq, device, rng):
     job = Doubler(device, rng)
     return job.works() and job.works()
 
 
-def an_output_recycles_dirty_memory(rig, device, rng):
+def an_output_recycles_dirty_memory(zynq, device, rng):
     x = device.tensor(noise(rng, 8, 6))
     device.empty((8, 12), np.float16).view()[:] = 1
     return Doubler(device, rng, x=x).works()
 
 
-def another_accelerator_reads(rig, device, rng):
+def another_accelerator_reads(zynq, device, rng):
     first, second = noise(rng, 2, 40)
     tensor = device.tensor(first)
-    written = stored(rig, tensor).tobytes()
+    written = stored(zynq, tensor).tobytes()
     tensor.view()[:] = second
     tensor.flush()
-    return written + stored(rig, tensor).tobytes() == first.tobytes() + second.tobytes()
+    return written + stored(zynq, tensor).tobytes() == first.tobytes() + second.tobytes()
 
 
-def another_accelerator_reads_padding(rig, device, rng):
+def another_accelerator_reads_padding(zynq, device, rng):
     tensor = device.empty((1, 3, 1, 1), np.float16, channels_last=True, aligned=True)
-    return not stored(rig, tensor)[6:].any()
+    return not stored(zynq, tensor)[6:].any()
 
 
-def another_accelerator_writes(rig, device, rng):
+def another_accelerator_writes(zynq, device, rng):
     tensor = device.empty(40, np.uint8)
-    view, stored(rig, tensor)[:] = tensor.view(), noise(rng, 40, dtype=np.uint8)
+    view, stored(zynq, tensor)[:] = tensor.view(), noise(rng, 40, dtype=np.uint8)
     tensor.invalidate()
-    return view.tobytes() == stored(rig, tensor).tobytes()
+    return view.tobytes() == stored(zynq, tensor).tobytes()
 
 
-def wrapped_arrays_are_used_directly(rig, device, rng):
+def wrapped_arrays_are_used_directly(zynq, device, rng):
     x, output = (device.empty((8, n), np.float16).view() for n in (6, 12))
     job = Doubler(device, rng, x=device.wrap(x), output=device.wrap(output))
     x[:] = frame = noise(rng, 8, 6)
@@ -64,7 +66,7 @@ def wrapped_arrays_are_used_directly(rig, device, rng):
     return output.tobytes() == doubled(frame)
 
 
-def a_wrapped_array_is_read_through_its_tensor(rig, device, rng):
+def a_wrapped_array_is_read_through_its_tensor(zynq, device, rng):
     array = device.empty(64, np.float16).view()
     tensor = device.wrap(array)
     array[:] = frame = noise(rng, 64)
@@ -80,11 +82,11 @@ def patched_result(device, rng, patch):
     return job.output.numpy().tobytes() == expected.tobytes()
 
 
-def part_of_a_result_is_overwritten(rig, device, rng):
+def part_of_a_result_is_overwritten(zynq, device, rng):
     return patched_result(device, rng, lambda part, _: part.write(np.float16([7])))
 
 
-def part_of_a_result_is_overwritten_through_a_view(rig, device, rng):
+def part_of_a_result_is_overwritten_through_a_view(zynq, device, rng):
     def patch(part, whole):
         part.view()[:] = 7
         whole.flush()
@@ -92,10 +94,10 @@ def part_of_a_result_is_overwritten_through_a_view(rig, device, rng):
     return patched_result(device, rng, patch)
 
 
-def the_next_frame_is_prepared_in_the_same_pynq_buffer(rig, device, rng):
-    if rig.pynq is None:
+def the_next_frame_is_prepared_in_the_same_pynq_buffer(zynq, device, rng):
+    if zynq.pynq is None:
         return True
-    frames = rig.pynq.allocate((2, 8, 12), np.float16, cacheable=True)
+    frames = zynq.pynq.allocate((2, 8, 12), np.float16, cacheable=True)
     job = Doubler(device, rng, output=device.wrap(frames[0]))
     job.pe.dispatch(wait=False)
     frames[1] = frame = noise(rng, 8, 12)
@@ -123,10 +125,10 @@ def failures(name, folder):
     """Yield the scenarios that go wrong on the back end ``name``."""
     rng = np.random.default_rng(0)
 
-    def is_right(scenario, rig, opened):
+    def is_right(scenario, zynq, opened):
         try:
             with opened() as device:
-                return scenario(rig, device, rng)
+                return scenario(zynq, device, rng)
         except DeviceError as error:
             assert error.fault is not None, "only the engine may object, to stale descriptors"
             return False
@@ -136,13 +138,15 @@ def failures(name, folder):
             yield from (each for each in EVERYWHERE if not is_right(each, None, board.open))
         return
     with pytest.MonkeyPatch.context() as patch:
-        rig = Rig(name.partition("-")[0], folder / name, patch, "zynq7000", *name.split("-")[1:])
+        zynq = ZynqSystem(
+            name.partition("-")[0], folder / name, patch, "zynq7000", *name.split("-")[1:]
+        )
         try:
             yield from (
-                each for each in EVERYWHERE + ON_A_ZYNQ if not is_right(each, rig, rig.open)
+                each for each in EVERYWHERE + ON_A_ZYNQ if not is_right(each, zynq, zynq.open)
             )
         finally:
-            rig.close()
+            zynq.close()
 
 
 def call_sites():
@@ -155,8 +159,9 @@ def call_sites():
                 ((*names, node.name) if named else names, n) for n in ast.iter_child_nodes(node)
             ]
             calls = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-            if calls and ast.unparse(node.value.func).endswith(SYNCS):
-                yield pytest.param(path, names, node.lineno, id=f"{'.'.join(names)}:{node.lineno}")
+            if calls and ast.unparse(node.value.func).endswith(SYNCS) and "publish" not in names:
+                param = with_pynq if "pynq" in path.stem else pytest.param
+                yield param(path, names, node.lineno, id=f"{'.'.join(names)}:{node.lineno}")
 
 
 def remove_statement(monkeypatch, path, names, line):
@@ -174,7 +179,9 @@ def remove_statement(monkeypatch, path, names, line):
     monkeypatch.setattr(reduce(getattr, names, module), "__code__", code)
 
 
-@pytest.mark.parametrize("name", ["linux", "pynq-3.0.1", "pynq-4.0.0", "serial"])
+@pytest.mark.parametrize(
+    "name", ["linux", *(with_pynq(f"pynq-{each}") for each in VERSIONS), "serial"]
+)
 def test_with_every_sync_all_is_right(name, tmp_path):
     assert list(failures(name, tmp_path)) == []
 
@@ -187,14 +194,15 @@ def test_the_search_finds_the_syncs_of_every_layer():
 @pytest.mark.parametrize(("path", "names", "line"), list(call_sites()))
 def test_without_any_one_sync_something_is_wrong(path, names, line, tmp_path, monkeypatch):
     remove_statement(monkeypatch, path, names, line)
-    assert any(any(failures(name, tmp_path)) for name in ("linux", "pynq-4.0.0", "serial"))
+    back_ends = [f"pynq-{VERSIONS[-1]}"] if "pynq" in path.stem else ["linux", "serial"]
+    assert any(any(failures(name, tmp_path)) for name in back_ends)
 
 
-def test_nothing_is_synced_more_than_once_nor_beyond_its_buffer(rig, rng):
-    device = rig.open()
+def test_nothing_is_synced_more_than_once_nor_beyond_its_buffer(zynq, rng):
+    device = zynq.open()
     first = Doubler(device, rng)
     second = Doubler(device, rng, x=first.output)
-    rig.cache.log.clear()
+    zynq.cache.log.clear()
 
     first.x.write(noise(rng, 8, 6))
     first.pe.dispatch()
@@ -202,6 +210,6 @@ def test_nothing_is_synced_more_than_once_nor_beyond_its_buffer(rig, rng):
     for _ in range(2):
         second.output.numpy()
 
-    sizes = (4096, 4096) if rig.pynq else (128, 384)
-    offsets = [t.device_address - rig.board.memory_base for t in (first.x, second.output)]
-    assert rig.cache.log == list(zip(("clean", "invalidate"), offsets, sizes))
+    sizes = (8192, 8192) if zynq.pynq else (128, 384)
+    offsets = [t.device_address - zynq.board.memory_base for t in (first.x, second.output)]
+    assert zynq.cache.log == list(zip(("clean", "invalidate"), offsets, sizes))

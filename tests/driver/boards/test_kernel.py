@@ -1,10 +1,12 @@
 """The system calls that the stand-ins replace, here on ordinary files."""
 
 import os
+import pickle
 
 import numpy as np
 
 from streampe.driver.boards import kernel
+from streampe.driver.boards.remedy import SetupError
 
 
 def test_mappings_are_shared_and_outlive_their_file(tmp_path):
@@ -33,3 +35,8 @@ def test_attributes_and_directories():
     kernel.remove_directory("/class/b")
     assert kernel.names("/class") == ["a"]
     assert kernel.contiguous_memory() == "the kernel has no CMA pool"
+
+
+def test_an_error_crosses_between_processes():
+    error = pickle.loads(pickle.dumps(SetupError("it is off", "turn it on")))
+    assert (str(error), error.remedy, error.fault) == ("it is off; turn it on", "turn it on", None)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from support.boards.rigs import needs_simulator
+from support.boards.zynq_system import needs_simulator
 
 pytestmark = needs_simulator
 
@@ -28,7 +28,7 @@ def test_in_simulation(capsys):
     assert "(1, 4, 32, 32) in " in capsys.readouterr().out
 
 
-def test_on_a_zynq(rig, monkeypatch):
-    monkeypatch.chdir(rig.bitstream.parent)
-    assert run_cells(rig.name)["expected"].shape == (1, 4, 24, 24)
-    assert rig.board.accesses > 0
+def test_on_a_zynq(zynq, monkeypatch):
+    monkeypatch.chdir(zynq.bitstream.parent)
+    assert run_cells(zynq.name)["expected"].shape == (1, 4, 24, 24)
+    assert zynq.board.accesses > 0

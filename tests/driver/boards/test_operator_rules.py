@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.boards.rigs import needs_simulator
 from support.boards.serial_board import SerialBoard
+from support.boards.zynq_system import needs_simulator, with_pynq
 
 pytestmark = needs_simulator
 
@@ -18,10 +18,12 @@ globals().update(
 )
 
 
-@pytest.fixture(params=["linux", "pynq", pytest.param("serial", marks=pytest.mark.verify)])
-def device(request, make_rig):
+@pytest.fixture(
+    params=["linux", with_pynq("pynq"), pytest.param("serial", marks=pytest.mark.verify)]
+)
+def device(request, make_zynq):
     if request.param != "serial":
-        yield make_rig(request.param).open()
+        yield make_zynq(request.param).open()
         return
     if request.node.originalname == "test_no_length_register_limits_a_transfer":
         pytest.skip("its tensors are larger than the simulated block RAM")

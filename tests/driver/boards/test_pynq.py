@@ -1,90 +1,115 @@
+"""The pynq back end on PYNQ's own Python."""
+
 import gc
-import shutil
+import sys
 
 import numpy as np
 import pytest
 
-from streampe.driver import DeviceError, open_device
-from support.boards.fake_pynq import VERSIONS, WIDTH_FIELDS, PynqBuffer
-from support.boards.rigs import Doubler, doubled, needs_simulator, noise
-from support.boards.zynq_board import BIN, MEMORY_BYTES, write_build
+from streampe.driver import DeviceError
+from support.boards.doubler import Doubler, doubled, noise
+from support.boards.pynq_image import WIDTH_FIELDS
+from support.boards.pynq_releases import VERSIONS
+from support.boards.zynq_board import MEMORY_BYTES, write_build
+from support.boards.zynq_system import needs_simulator
 
-pytestmark = needs_simulator
+pytestmark = [needs_simulator, pytest.mark.verify]
+
+each_release = pytest.mark.parametrize("version", VERSIONS)
+each_family = pytest.mark.parametrize("family", WIDTH_FIELDS)
 
 
 @pytest.fixture
-def rig(make_rig):
-    return make_rig("pynq")
+def zynq(make_zynq):
+    return make_zynq("pynq")
 
 
 @pytest.fixture(params=VERSIONS)
-def attached(request, make_rig):
-    """A rig with the user's own overlay running, and the device attached to it."""
-    rig = make_rig("pynq", "zynq7000", request.param)
-    rig.pynq.load_overlay(BIN)
-    return rig, rig.attach(address=np.uint32(rig.board.control_base))
+def attached(request, make_zynq):
+    """A board with the user's own overlay running, and the device attached to it."""
+    zynq = make_zynq("pynq", "zynq7000", request.param)
+    zynq.image.load_overlay(zynq.bitstream)
+    return zynq, zynq.attach(address=np.uint32(zynq.board.control_base))
 
 
-@pytest.mark.parametrize("family", WIDTH_FIELDS)
-def test_sets_the_clock_then_loads_then_sets_only_the_width_bits(make_rig, family):
-    rig = make_rig("pynq", family)
-    rig.open()
-    fields = WIDTH_FIELDS[family]
-    assert rig.board.history == ["clock", "load", *["width"] * len(fields)]
-    assert rig.pynq.Clocks.fclk0_mhz == 100
-    assert rig.pynq.settings == {address: 0x1FFF & ~mask for address, mask in fields.items()}
+@each_release
+@each_family
+def test_sets_the_clock_then_loads_then_sets_only_the_width_bits(make_zynq, family, version):
+    zynq = make_zynq("pynq", family, version)
+    assert zynq.pynq.__version__ == version
+    zynq.open()
+    assert zynq.board.history == ["load"]
+    assert zynq.image.at_load == (pytest.approx(100e6), False)
+    for address, mask in WIDTH_FIELDS[family].items():
+        assert zynq.image.peek(address) == 0x1FFF & ~mask
 
 
-@pytest.mark.filterwarnings("error")
-def test_the_clock_never_exceeds_what_timing_was_met_at(rig, tmp_path):
-    rig.open(bitstream=write_build(tmp_path / "odd", clock_hz=160_000_000))
-    assert rig.pynq.Clocks.fclk0_mhz == pytest.approx(1000 / 7)
+@each_release
+@pytest.mark.parametrize(("family", "hz"), [("zynq7000", 33_333_333), ("zynqmp", 50_000_000)])
+def test_the_clock_is_right_with_a_crystal_that_pynq_does_not_expect(
+    make_zynq, family, hz, version
+):
+    zynq = make_zynq("pynq", family, version)
+    zynq.image.fit_crystal(hz)
+    zynq.open()
+    assert zynq.image.clock_hz == pytest.approx(100e6)
+
+
+def test_a_tree_that_names_no_crystal_leaves_pynqs_own_guess(zynq):
+    zynq.image.fit_crystal(50_000_000, in_tree=False)
+    zynq.open()
+    assert zynq.image.clock_hz == 100e6
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_clock_never_exceeds_what_timing_was_met_at(zynq, tmp_path):
+    zynq.open(bitstream=write_build(tmp_path / "odd", clock_hz=160_000_000))
+    assert zynq.image.clock_hz == pytest.approx(1e9 / 7)
 
 
 def test_attaching_changes_nothing_and_polls(attached, rng):
-    rig, device = attached
+    zynq, device = attached
     assert Doubler(device, rng).works()
     device.close()
-    assert rig.board.history == []
-    assert rig.kernel.unmasks == 0
+    assert (zynq.board.history, zynq.image.clock_hz, zynq.kernel.unmasks) == ([], 250e6, 0)
 
 
-def test_a_short_timeout_waits_for_the_interrupt_too(rig):
-    rig.pynq.load_overlay(BIN)
-    device = rig.attach(address=rig.board.control_base, interrupt="fabric")
-    rig.kernel.unmasks = 0
+def test_a_short_timeout_waits_for_the_interrupt_too(zynq):
+    zynq.image.load_overlay(zynq.bitstream)
+    device = zynq.attach(address=zynq.board.control_base, interrupt="fabric")
+    zynq.kernel.unmasks = 0
     assert not device.backend.wait(0.2)
-    assert rig.kernel.unmasks > 0
+    assert zynq.kernel.unmasks > 0
 
 
 @pytest.mark.parametrize("interrupt", ["fabric", "/dev/uio1"])
-def test_attaching_with_an_interrupt(rig, rng, interrupt):
-    rig.pynq.load_overlay(BIN)
-    job = Doubler(rig.attach(address=rig.board.control_base, interrupt=interrupt), rng)
-    rig.kernel.unmasks = 0
+def test_attaching_with_an_interrupt(zynq, rng, interrupt):
+    zynq.image.load_overlay(zynq.bitstream)
+    job = Doubler(zynq.attach(address=zynq.board.control_base, interrupt=interrupt), rng)
+    zynq.kernel.unmasks = 0
     assert job.works()
-    assert rig.kernel.unmasks == 1
+    assert zynq.kernel.unmasks == 1
 
 
-def test_an_image_without_the_fabric_device_polls(rig, rng):
-    shutil.rmtree(rig.kernel.path("/sys/class/uio"))
+def test_an_image_without_the_fabric_device_polls(zynq, rng):
+    zynq.kernel.remove("/sys/class/uio")
     with pytest.raises(DeviceError, match="no UIO device named 'mine'"):
-        rig.open(interrupt="mine")
-    assert rig.board.history == []
+        zynq.open(interrupt="mine")
+    assert zynq.board.history == []
     with pytest.warns(RuntimeWarning, match="will poll"):
-        assert Doubler(rig.open(), rng).works()
+        assert Doubler(zynq.open(), rng).works()
 
 
-def test_a_blank_fpga_is_never_accessed(rig):
+def test_a_blank_fpga_is_never_accessed(zynq):
     with pytest.raises(DeviceError, match="no bitstream is loaded"):
-        rig.attach(address=rig.board.control_base)
-    assert rig.board.accesses == 0
+        zynq.attach(address=zynq.board.control_base)
+    assert zynq.board.accesses == 0
 
 
-def test_a_design_that_pynq_did_not_load(rig):
-    rig.kernel.load(BIN)
+def test_a_design_that_pynq_did_not_load(zynq):
+    zynq.kernel.load(zynq.bitstream.with_suffix(".bin").read_bytes())
     with pytest.raises(DeviceError, match=r"pynq\.Overlay first"):
-        rig.attach(address=rig.board.control_base).empty(1, np.int8)
+        zynq.attach(address=zynq.board.control_base).empty(1, np.int8)
 
 
 @pytest.mark.parametrize(
@@ -98,40 +123,84 @@ def test_a_design_that_pynq_did_not_load(rig):
         ({"address": 0x4000_0000, "interrupt": 61}, TypeError, "name of a UIO device"),
     ],
 )
-def test_bad_options(rig, options, error, message):
+def test_bad_options(zynq, options, error, message):
     with pytest.raises(error, match=message):
-        rig.attach(**options)
-    assert (rig.board.history, rig.board.accesses) == ([], 0)
+        zynq.attach(**options)
+    assert (zynq.board.history, zynq.board.accesses) == ([], 0)
 
 
-@pytest.mark.parametrize(
-    ("lacking", "message"),
-    [("is_root", "no permission.*sudo"), ("has_xrt", "XILINX_XRT"), ("is_local", "board itself")],
-)
-def test_each_missing_piece_has_its_remedy(rig, lacking, message):
-    setattr(rig.pynq, lacking, False)
+def refused(zynq, message):
     with pytest.raises(DeviceError, match=message):
-        rig.open()
-    assert "load" not in rig.board.history
+        zynq.open()
+    assert zynq.board.history == []
 
 
-def test_pynq_under_numpy_2(rig):
-    def allocate(*arguments, **options):
-        raise AttributeError("attribute 'device' of 'numpy.ndarray' objects is not writable")
-
-    rig.pynq.allocate = allocate
-    with pytest.raises(DeviceError, match="numpy<2"):
-        rig.open().empty(1, np.int8)
+@each_release
+def test_without_root(make_zynq, version):
+    zynq = make_zynq("pynq", "zynq7000", version)
+    zynq.image.is_root = False
+    refused(zynq, "no permission.*sudo")
 
 
-def test_no_pynq():
-    with pytest.raises(DeviceError, match=r"cannot import pynq.*pynq_venv.sh"):
-        open_device("pynq", address=0x4000_0000)
+@each_release
+def test_without_pynqs_environment_the_boards_own_script_is_named(make_zynq, monkeypatch, version):
+    zynq = make_zynq("pynq", "zynqmp", version)
+    monkeypatch.delenv("XILINX_XRT")
+    zynq.image.start_process()
+    refused(zynq, "XILINX_XRT is not set.*pynq_venv.sh && source /etc/profile.d/xrt_setup.sh`")
+    zynq.kernel.remove("/etc/profile.d/xrt_setup.sh")
+    refused(zynq, "XILINX_XRT is not set; run `source /etc/profile.d/pynq_venv.sh` as root")
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_a_newer_pynq_on_an_image_that_it_does_not_know(make_zynq, version):
+    zynq = make_zynq("pynq", "zynqmp", version)
+    zynq.kernel.remove("/proc/device-tree/chosen")
+    zynq.image.start_process()
+    refused(zynq, f"PYNQ {version} cannot open the FPGA.*came with the board's image")
+
+
+def test_a_device_that_is_not_the_boards_own(zynq):
+    zynq.pynq.Device.active_device = zynq.pynq.Device("remote")
+    refused(zynq, "board itself")
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="needs numpy 2")
+@each_release
+def test_pynq_under_numpy_2(make_zynq, version):
+    zynq = make_zynq("pynq", "zynq7000", version)
+    zynq.image.start_process(bear_numpy_2=False)
+    refused(zynq, "numpy<2")
+
+
+@each_release
+def test_a_design_that_an_earlier_process_loaded(make_zynq, rng, version):
+    zynq = make_zynq("pynq", "zynqmp", version)
+    zynq.open().close()
+    zynq.image.start_process()
+    assert Doubler(zynq.attach(address=zynq.board.control_base), rng).works()
+
+
+def test_finding_a_buffer_takes_no_longer_among_many(zynq):
+    device = zynq.open()
+    tensors = [device.empty(8, np.int8) for _ in range(100)]
+    views = [tensor.view() for tensor in tensors]
+
+    def calls(index):
+        events = []
+        sys.setprofile(lambda *event: events.append(event[1]))
+        device.backend.wrap(np.asarray(views[index]))
+        device.backend.map(tensors[index].device_address, 8)
+        sys.setprofile(None)
+        return events.count("call")
+
+    gc.collect()
+    assert calls(0) == calls(50) == calls(99)
 
 
 def test_the_users_buffers_become_tensors_without_a_copy(attached, rng):
-    rig, device = attached
-    x, output = (rig.pynq.allocate((3, 8, n), np.float16, cacheable=True) for n in (6, 12))
+    zynq, device = attached
+    x, output = (zynq.pynq.allocate((3, 8, n), np.float16, cacheable=True) for n in (6, 12))
     job = Doubler(device, rng, x=device.wrap(x[1]), output=device.wrap(np.asarray(output)[2]))
     assert job.x.device_address == x.device_address + 96
     for _ in range(2):
@@ -141,7 +210,7 @@ def test_the_users_buffers_become_tensors_without_a_copy(attached, rng):
 
 
 def test_a_result_is_handed_on_as_a_pynq_buffer(attached, rng):
-    rig, device = attached
+    zynq, device = attached
     x = noise(rng, 8, 6)
     result = device.concat([x, x], 1)
     handed, address = result.view(), result.device_address
@@ -150,27 +219,27 @@ def test_a_result_is_handed_on_as_a_pynq_buffer(attached, rng):
     del result
     gc.collect()
 
-    assert isinstance(handed, PynqBuffer)
+    assert isinstance(handed, zynq.pynq.buffer.PynqBuffer)
     assert (handed.device_address, handed[2:].device_address) == (address, address + 48)
     handed.flush()
-    assert rig.engine.memory[address - rig.board.memory_base :][:192].tobytes() == doubled(x)
+    assert zynq.engine.memory[address - zynq.board.memory_base :][:192].tobytes() == doubled(x)
     del handed
     gc.collect()
-    assert rig.pynq.live == set()
+    assert zynq.image.xrt.mapped == set()
 
 
 def test_a_wrapped_buffer_lives_as_long_as_its_tensor(attached):
-    rig, device = attached
-    tensor = device.wrap(rig.pynq.allocate(8, np.int8, cacheable=True)[2:])
+    zynq, device = attached
+    tensor = device.wrap(zynq.pynq.allocate(8, np.int8, cacheable=True)[2:])
     gc.collect()
-    assert len(rig.pynq.live) == 1
+    assert len(zynq.image.xrt.mapped) == 1
     del tensor
-    assert rig.pynq.live == set()
+    assert zynq.image.xrt.mapped == set()
 
 
 def test_copies_and_freed_buffers_are_refused(attached, rng):
-    rig, device = attached
-    buffer = rig.pynq.allocate((8, 6), np.float16, cacheable=True)
+    zynq, device = attached
+    buffer = zynq.pynq.allocate((8, 6), np.float16, cacheable=True)
     for stranger in buffer.copy(), buffer.copy()[1:], np.zeros(8), bytearray(8):
         with pytest.raises(ValueError, match="cannot reach"):
             device.wrap(stranger)
@@ -182,15 +251,40 @@ def test_copies_and_freed_buffers_are_refused(attached, rng):
         device.wrap(buffer)
 
 
+@pytest.mark.parametrize("shape", [(7,), (33, 7)])
+def test_uncached_memory_crosses_in_aligned_words(zynq, rng, shape):
+    device, offset = zynq.open(), MEMORY_BYTES - 1022
+    x = device.from_address(zynq.board.memory_base + offset, shape, np.float16)
+    memory = zynq.engine.memory[offset:][: x.nbytes]
+    assert x.numpy().tobytes() == x.view().tobytes() == memory.tobytes()
+
+    x.write(frame := noise(rng, *shape))
+    assert memory.tobytes() == frame.tobytes()
+    x.view()[...] = frame = noise(rng, *shape)
+    x.flush()
+    assert memory.tobytes() == frame.tobytes()
+
+
+def test_a_look_at_uncached_memory_does_not_undo_what_its_owner_writes_next(zynq, rng):
+    device, offset = zynq.open(), MEMORY_BYTES - 1022
+    x = device.from_address(zynq.board.memory_base + offset, (8, 6), np.float16)
+    x.view()
+    frame = noise(rng, 8, 6)
+    zynq.engine.memory[offset:][:96] = np.frombuffer(frame.tobytes(), np.uint8)
+    assert device.concat([x, x], 1).numpy().tobytes() == doubled(frame)
+    assert x.numpy().tobytes() == frame.tobytes()
+
+
 def test_memory_that_is_known_only_by_its_address(attached, rng):
-    rig, device = attached
-    offset = MEMORY_BYTES - 1022
-    x = device.from_address(rig.board.memory_base + offset, (8, 6), np.float16)
-    assert Doubler(device, rng, x=x).works()
-    assert x.numpy().tobytes() == rig.engine.memory[offset:][:96].tobytes()
+    zynq, device = attached
+    start = zynq.board.memory_base + MEMORY_BYTES - 1022
+    x = device.from_address(start, (8, 6), np.float16)
+    output = device.from_address(start + 97, (8, 12), np.float16)
+    job = Doubler(device, rng, x=x, output=output)
+    assert job.works() and job.works()
 
     with pytest.raises(ValueError, match="cannot reach 4 bytes at 0xf8000000"):
         device.from_address(0xF800_0000, 4, np.int8)
-    rig.pynq.can_map_ram = False
+    zynq.image.can_map_ram = False
     with pytest.raises(ValueError, match=r"/dev/mem.*device.wrap"):
         device.from_address(x.device_address, 4, np.int8)

@@ -10,9 +10,8 @@ import pytest
 from streampe.abi import EngineParameters, registers
 from streampe.cli import main
 from streampe.driver import throughput
-from support.boards.rigs import needs_simulator
 from support.boards.serial_board import SerialBoard
-from support.boards.zynq_board import BIN
+from support.boards.zynq_system import needs_simulator
 
 pytestmark = needs_simulator
 
@@ -45,8 +44,8 @@ def test_a_rate_is_the_result_over_the_time_of_one_call(capsys, monkeypatch):
     assert re.search(r"^concat, 3\+1 channels +2,048 +[\d,]+(?: +0\.131){3}", out, re.MULTILINE)
 
 
-def test_on_a_zynq_sizes_grow_until_memory_ends(rig, capsys):
-    flags = "--device", rig.name, "--bitstream", rig.bitstream, "--patience", "inf"
+def test_on_a_zynq_sizes_grow_until_memory_ends(zynq, capsys):
+    flags = "--device", zynq.name, "--bitstream", zynq.bitstream, "--patience", "inf"
     status, out, err = selftest(capsys, *flags)
     assert_passed(status, out, err)
     assert re.findall(r"3\+1 channels +(\S+)", out) == ["2,048", "32,768"]
@@ -60,21 +59,21 @@ def test_over_serial(capsys):
         assert_passed(*selftest(capsys, *flags))
 
 
-def test_wrong_bytes_fail(make_rig, capsys):
-    rig = make_rig("linux")
-    rig.cache.invalidate = lambda offset, nbytes: None
-    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", rig.bitstream, "--poll")
+def test_wrong_bytes_fail(make_zynq, capsys):
+    zynq = make_zynq("linux")
+    zynq.cache.invalidate = lambda offset, nbytes: None
+    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", zynq.bitstream, "--poll")
     assert status == 1
     assert re.search(r"^crop +FAILED: \d+ of 160 bytes differ; byte \d+ is 0x", out, re.MULTILINE)
     assert "MB/s" not in out
     assert out.endswith("The selftest FAILED.\n")
 
 
-def test_wrong_bytes_in_large_tensors_alone_fail(make_rig, capsys):
-    rig = make_rig("linux")
-    invalidate = rig.cache.invalidate
-    rig.cache.invalidate = lambda offset, nbytes: invalidate(offset, min(nbytes, 2048))
-    flags = "--device", "linux", "--bitstream", rig.bitstream, "--patience", 0
+def test_wrong_bytes_in_large_tensors_alone_fail(make_zynq, capsys):
+    zynq = make_zynq("linux")
+    invalidate = zynq.cache.invalidate
+    zynq.cache.invalidate = lambda offset, nbytes: invalidate(offset, min(nbytes, 2048))
+    flags = "--device", "linux", "--bitstream", zynq.bitstream, "--patience", 0
     status, out, _ = selftest(capsys, *flags)
     assert status == 1
     assert re.findall(r"^(\w+) .*FAILED: (.*)", out, re.MULTILINE) == [
@@ -82,19 +81,21 @@ def test_wrong_bytes_in_large_tensors_alone_fail(make_rig, capsys):
     ]
 
 
-def test_a_fault_of_the_engine_fails(make_rig, capsys):
-    rig = make_rig("linux")
-    rig.engine.fail("write", 0, 1 << 32)
-    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", rig.bitstream)
+def test_a_fault_of_the_engine_fails(make_zynq, capsys):
+    zynq = make_zynq("linux")
+    zynq.engine.fail("write", 0, 1 << 32)
+    status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", zynq.bitstream)
     assert status == 1
     assert out.count("FAILED: memory answered a write with an error") == 17
 
 
-def test_units_that_the_engine_lacks_are_left_out(make_rig, capsys):
-    rig = make_rig("pynq")
-    rig.pynq.load_overlay(BIN)
+@pytest.mark.verify
+def test_units_that_the_engine_lacks_are_left_out(make_zynq, capsys):
+    zynq = make_zynq("pynq")
+    zynq.image.load_overlay(zynq.bitstream)
     lacking = EngineParameters(operators=["concat", "crop"])
-    rig.board.overrides[registers.CONFIG.offset] = registers.encode_config(lacking)
+    zynq.board.overrides[registers.CONFIG.offset] = registers.encode_config(lacking)
+    zynq.board.overrides[registers.CAPABILITIES.offset] = registers.encode_capabilities(lacking)
     flags = "--device", "pynq", "--address", "0x40000000", "--interrupt", "fabric", "--patience", 0
     status, out, _ = selftest(capsys, *flags)
     assert status == 0

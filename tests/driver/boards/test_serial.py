@@ -14,8 +14,9 @@ from streampe.driver import DeviceError, open_device
 from streampe.driver.boards import serial as serial_backend
 from streampe.driver.errors import OutOfDeviceMemory
 from streampe.driver.selftest import check_operators
-from support.boards.rigs import Doubler, doubled, needs_simulator, noise
+from support.boards.doubler import Doubler, doubled, noise
 from support.boards.serial_board import MEMORY_BYTES, SerialBoard, Terminal
+from support.boards.zynq_system import needs_simulator
 
 serial = pytest.importorskip("serial")
 pytestmark = needs_simulator

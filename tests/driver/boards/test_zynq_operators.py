@@ -4,31 +4,33 @@ import numpy as np
 import pytest
 
 from streampe import golden
+from streampe.abi.zynq import ZYNQ_FAMILIES
 from streampe.driver.selftest import check_operators
-from support.boards.fake_pynq import VERSIONS
-from support.boards.rigs import needs_simulator, noise
+from support.boards.doubler import noise
+from support.boards.pynq_releases import VERSIONS
+from support.boards.zynq_system import needs_simulator, with_pynq
 
 pytestmark = needs_simulator
 
 SETUPS = [
-    ("linux", "zynq7000"),
-    ("linux", "zynqmp"),
-    *(("pynq", "zynq7000", version) for version in VERSIONS[:2]),
-    ("pynq", "zynqmp", VERSIONS[2]),
+    *(("linux", family) for family in ZYNQ_FAMILIES),
+    *(("pynq", family, version) for family in ZYNQ_FAMILIES for version in VERSIONS),
 ]
 
 
-@pytest.mark.parametrize("setup", SETUPS, ids="-".join)
-def test_every_operator_equals_golden(make_rig, setup):
-    verdicts = list(check_operators(make_rig(*setup).open(), golden))
+@pytest.mark.parametrize(
+    "setup", [with_pynq(each) if "pynq" in each else each for each in SETUPS], ids="-".join
+)
+def test_every_operator_equals_golden(make_zynq, setup):
+    verdicts = list(check_operators(make_zynq(*setup).open(), golden))
     assert len(verdicts) > 15
     assert [verdict for verdict in verdicts if verdict.skipped or verdict.problem] == []
 
 
 @pytest.mark.parametrize("polls", [False, True])
-def test_random_jobs_in_recycled_memory_under_stalls(rig, rng, polls):
-    device = rig.open(interrupt=None) if polls else rig.open()
-    rig.engine.configure(stall=0.3)
+def test_random_jobs_in_recycled_memory_under_stalls(zynq, rng, polls):
+    device = zynq.open(interrupt=None) if polls else zynq.open()
+    zynq.engine.configure(stall=0.3)
     for dtype in np.float16, np.int8, np.float32, np.int64:
         rows, columns, more = rng.integers(2, 30, 3).tolist()
         x, y = noise(rng, rows, columns, dtype=dtype), noise(rng, rows, more, dtype=dtype)

@@ -8,18 +8,38 @@ import sys
 
 import numpy as np
 
-from streampe.driver.boards import kernel
+from streampe.driver.boards import kernel, overlays
+from streampe.driver.boards.device_tree import Overlay
+from support.boards.dtbo import LABELS, overlay_nodes
 from support.boards.zynq_board import MEMORY_BYTES
 
 MANAGER = "/sys/class/fpga_manager/fpga0"
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"
+TREE = "/sys/firmware/devicetree/base"
+BUS = "/sys/bus/platform"
+DRIVERS = {
+    b"generic-uio\0": "uio_pdrv_genirq",
+    b"ikwzm,u-dma-buf\0": "u-dma-buf",
+    b"xlnx,fclk\0": "xilinx_fclk",
+    b"xlnx,zynq-afi-fpga\0": "zynq-afi-fpga",
+    b"xlnx,afi-fpga\0": "afi-fpga",
+}
+PLL_HZ = 1_000_000_000
 MANAGER_NAMES = {"zynq7000": "Xilinx Zynq FPGA Manager", "zynqmp": "Xilinx ZynqMP FPGA Manager"}
 OWN_BUFFER_BYTES = MEMORY_BYTES // 2
-"""The overlay's u-dma-buf is the first half of memory; the rest is for other accelerators."""
+"""The overlay's u-dma-buf is the first half of memory, whatever size it asks of the CMA pool."""
 
 
 def _error(code):
     return OSError(code, os.strerror(code))
+
+
+def _nodes_of(overlay, family):
+    return {
+        node: {name: overlay.get(node.partition("@")[0], name) for name in properties}
+        for node, properties in overlay_nodes(family).items()
+        if overlay.get(node.partition("@")[0], "compatible")
+    }
 
 
 class FakeKernel:
@@ -27,14 +47,17 @@ class FakeKernel:
 
     def __init__(self, board, monkeypatch):
         self.board = board
-        self.modules = {"uio_pdrv_genirq", "u-dma-buf"}
-        self.has_contiguous_memory = self.interrupt_is_wired = self.uio_has_interrupt = True
+        self.is_unbound = False
+        """Whether the UIO and u-dma-buf drivers have let go of their devices."""
+        self.failing = set()
+        """The drivers whose probe fails."""
+        self.interrupt_is_wired = self.uio_has_interrupt = True
         self.forbidden = set()
         """Files that this user may not open."""
         self.unmasks = self.spurious_events = 0
-        self._buffers = {}
+        self._buffers, self._nodes = {}, {}
         self._unmasked, self._events, self._events_seen = True, 0, {}
-        board.on_clock = self._sample_interrupt
+        board.on_clock, board.on_access = self._sample_interrupt, self._require_set_up
 
         for name in "/run/lock", "/dev", "/proc/self", OVERLAYS:
             self.path(name).mkdir(parents=True)
@@ -43,12 +66,18 @@ class FakeKernel:
             maps="00400000-00401000 r-xp 00000000 b3:02 7  /usr/bin/a b\n"
             "00500000-00501000 rw-p 00000000 00:00 0",
         )
-        self.put("/proc", meminfo="MemTotal: 500000 kB\nCmaTotal:  131072 kB\nCmaFree:  2048 kB")
-        self.put(MANAGER, name=MANAGER_NAMES[board.family], state="unknown", flags="1", firmware="")
+        self.put("/proc/sys/kernel", osrelease="6.1.0")
+        self.set_cma(128 << 20)
+        # The flags are as `xmutil unloadapp` leaves them.
+        self.put(MANAGER, name=MANAGER_NAMES[board.family], state="unknown", flags=20, firmware="")
+        self.put(f"{TREE}/__symbols__", **{x: f"/{x}\0".encode() for x in LABELS[board.family]})
+        for properties in overlay_nodes(board.family).values():
+            self.add_driver(DRIVERS[properties["compatible"]])
         if board.family == "zynq7000":
             self.put("/sys/devices/soc0", soc_id="0x7")
 
-        self._real_open, self._real_write = kernel.File.__init__, kernel.File.write
+        self._real_open = kernel.File.__init__
+        monkeypatch.setattr(overlays, "BINDING_SECONDS", 0)
         monkeypatch.setattr(kernel, "ROOT", board.root)
         monkeypatch.setattr(kernel, "make_directory", self._make_directory)
         monkeypatch.setattr(kernel, "remove_directory", lambda name: shutil.rmtree(self.path(name)))
@@ -67,12 +96,39 @@ class FakeKernel:
     def put(self, directory, **attributes):
         self.path(directory).mkdir(parents=True, exist_ok=True)
         for name, value in attributes.items():
-            self.path(f"{directory}/{name}").write_text(f"{value}\n")
+            content = value if isinstance(value, bytes) else f"{value}\n".encode()
+            self.path(f"{directory}/{name}").write_bytes(content)
 
-    def add_uio(self, name, address):
+    def remove(self, *names):
+        for path in map(self.path, names):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def set_cma(self, nbytes):
+        self._cma_bytes = nbytes
+        self.put(
+            "/proc", meminfo=f"MemTotal: 9 kB\nCmaTotal:  {nbytes >> 10} kB\nCmaFree:  2048 kB"
+        )
+
+    def add_driver(self, name):
+        self.put(f"{BUS}/drivers/{name}")
+        if name == "u-dma-buf":
+            self.put("/sys/class/u-dma-buf")
+        self._probe()
+
+    def remove_driver(self, name):
+        self.remove(f"{BUS}/drivers/{name}", *["/sys/class/u-dma-buf"] * (name == "u-dma-buf"))
+
+    def become_mainline(self):
+        """Lose all that only AMD's kernel has."""
+        self.remove(f"{MANAGER}/firmware", f"{MANAGER}/flags", OVERLAYS)
+        self.remove_driver("xilinx_fclk")
+        self.remove_driver("zynq-afi-fpga" if self.board.family == "zynq7000" else "afi-fpga")
+
+    def add_uio(self, name, address, interrupts=b""):
         node = f"uio{len(list(self.path('/dev').glob('uio*')))}"
         self.put(f"/sys/class/uio/{node}", name=name)
         self.put(f"/sys/class/uio/{node}/maps/map0", addr=f"{address:#010x}")
+        self.put(f"/sys/class/uio/{node}/device/of_node", interrupts=interrupts)
         self.path(f"/dev/{node}").touch()
 
     def add_buffer(self, name, offset, nbytes):
@@ -82,13 +138,48 @@ class FakeKernel:
         self.put(f"/sys/class/u-dma-buf/{name}", **attributes)
         self.path(f"/dev/{name}").touch()
 
-    def add_overlay_devices(self):
-        if "uio_pdrv_genirq" in self.modules:
-            self.add_uio("streampe", self.board.control_base)
-        if "u-dma-buf" in self.modules:
-            self.put("/sys/module/u_dma_buf")
-            if self.has_contiguous_memory:
-                self.add_buffer("streampe-buffer", 0, OWN_BUFFER_BYTES)
+    def declare(self, nodes=None, without=()):
+        """Add the overlay's nodes to the tree, as devices that their drivers then probe."""
+        for node, properties in (nodes or overlay_nodes(self.board.family)).items():
+            name, _, address = node.partition("@")
+            if name not in without:
+                device = f"{BUS}/devices/{f'{address}.' if address else 'axi:'}{name}"
+                self.put(f"{device}/of_node", **properties)
+                self._nodes[name] = device, properties
+        self._probe()
+
+    def attribute(self, node, name):
+        return self.path(f"{self._nodes[node][0]}/{name}")
+
+    def _probe(self):
+        for name, (device, properties) in self._nodes.items():
+            driver = DRIVERS[properties["compatible"]]
+            size = int.from_bytes(properties.get("size", b""), "big")
+            interrupts = properties.get("interrupts")
+            lines = self.path("/sys/class/uio").glob("*/device/of_node/interrupts")
+            if (
+                self.attribute(name, "driver").exists()
+                or not self.path(f"{BUS}/drivers/{driver}").exists()
+                or driver in self.failing
+                or (size and size >= self._cma_bytes)
+                or interrupts in [line.read_bytes() for line in lines]
+            ):
+                continue
+            self.put(device, driver=driver)
+            if driver == "uio_pdrv_genirq":
+                self.add_uio(name, self.board.control_base, interrupts)
+            elif driver == "u-dma-buf":
+                self.add_buffer(name, 0, OWN_BUFFER_BYTES)
+            elif driver == "xilinx_fclk":
+                self._set_rate(device, int.from_bytes(properties["assigned-clock-rates"], "big"))
+
+    def _set_rate(self, device, hz):
+        rates = (PLL_HZ // divisor for divisor in range(1, 64))
+        self.put(device, set_rate=min(rates, key=lambda rate: abs(rate - hz)))
+
+    def _require_set_up(self):
+        for name in self._nodes.keys() & {"streampe-clock", "streampe-afi"}:
+            assert self.attribute(name, "driver").exists(), f"an access without {name}"
 
     def load(self, image):
         """Load a .bin as the FPGA manager does; return whether the FPGA took it."""
@@ -131,23 +222,35 @@ class FakeKernel:
             self._unmask(content)
         elif attribute.startswith("sync_for_"):
             self._sync(directory.rpartition("/")[2], attribute, int(content, 0))
-        elif file.name == f"{MANAGER}/firmware":
-            assert self.path(f"{MANAGER}/flags").read_text().strip() == "0", "a partial load"
-            if not self.load(self._firmware(content.decode())):
+        else:
+            self.store(file.name, content)
+
+    def store(self, name, content):
+        """Write an attribute, with what that sets off."""
+        self._require_permission(name)
+        directory, _, attribute = name.rpartition("/")
+        if name == f"{MANAGER}/firmware":
+            if not self._load_file(content.decode()):
                 raise _error(errno.ETIMEDOUT)
         elif directory.startswith(OVERLAYS) and attribute == "path":
-            assert self._firmware(content.decode()).startswith(b"an overlay")
-            if self.load(self._firmware("streampe.bin")):  # A failure is not reported.
+            overlay = Overlay.read(self.path(f"/lib/firmware/{content.decode()}"))
+            if self._load_file("streampe.bin"):  # A failure is not reported.
                 self.board.history.append("overlay")
                 self.put(directory, path=content.decode(), status="applied")
-                self.add_overlay_devices()
+                self.declare(_nodes_of(overlay, self.board.family))
+        elif attribute == "set_rate":
+            self._set_rate(directory, int(content))
         else:
-            self._real_write(file, content)
+            self.path(name).write_bytes(content)
 
-    def _firmware(self, name):
-        return self.path(f"/lib/firmware/{name}").read_bytes()
+    def _load_file(self, name):
+        flags = self.path(f"{MANAGER}/flags")
+        assert not flags.exists() or int(flags.read_text(), 16) == 0, "a load with stale flags"
+        return self.load(self.path(f"/lib/firmware/{name}").read_bytes())
 
     def _sync(self, name, attribute, command):
+        if self.is_unbound:
+            raise _error(errno.ENODEV)
         start, size = self._buffers[name]
         offset, nbytes, direction = command >> 32, command & 0xFFFF_FFF0, command >> 2 & 3
         if command >> 1 == 0:
@@ -168,7 +271,7 @@ class FakeKernel:
     def _unmask(self, content):
         if not self.uio_has_interrupt:
             raise _error(errno.EIO)
-        if len(content) != 4:
+        if len(content) != 4 or self.is_unbound:
             raise _error(errno.EINVAL)
         self._unmasked, self.unmasks = any(content), self.unmasks + 1
         self._sample_interrupt()
@@ -179,6 +282,8 @@ class FakeKernel:
             self._unmasked, self._events = False, self._events + 1
 
     def _read_uio(self, file, nbytes, timeout):
+        if self.is_unbound:
+            raise _error(errno.EIO)
         if nbytes != 4:
             raise _error(errno.EINVAL)
         if timeout and self.spurious_events:

@@ -12,6 +12,7 @@ from streampe.abi.manifest import Manifest
 from streampe.abi.zynq import ZYNQ_FAMILIES
 from support.boards.bitfiles import bit_file
 from support.boards.cache import Cache
+from support.boards.dtbo import dtbo, overlay_nodes
 from support.boards.simulators import open_engine
 
 MEMORY_BYTES = 1 << 20
@@ -26,26 +27,27 @@ def parameters_of(family):
     return EngineParameters(data_width=chip.data_width, address_width=chip.address_width)
 
 
-def write_build(folder, family="zynq7000", **manifest):
+def write_build(folder, family="zynq7000", buffer_bytes=64 << 20, **manifest):
     """Leave what `streampe build` would, and return the path of the .bit."""
     folder.mkdir(parents=True, exist_ok=True)
+    chip = family if family in PARTS else "zynq7000"
     files = {"bit": bit_file(), "bin": BIN}
     fields = {
         "part": PARTS.get(family),
         "family": family,
         "clock_hz": 100_000_000,
-        "parameters": parameters_of(family if family in PARTS else "zynq7000"),
+        "parameters": parameters_of(chip),
         "toolchain": "vivado",
         "sha256": {kind: hashlib.sha256(content).hexdigest() for kind, content in files.items()},
     } | manifest
     files["json"] = Manifest(**fields).to_json().encode()
-    files["dtbo"] = b"an overlay for %d Hz" % fields["clock_hz"]
+    files["dtbo"] = dtbo(chip, overlay_nodes(chip, fields["clock_hz"], buffer_bytes))
     for kind, content in files.items():
         (folder / f"streampe.{kind}").write_bytes(content)
     return folder / "streampe.bit"
 
 
-class Board:
+class ZynqBoard:
     """Its kernel's files lie under ``root``. Indexing it accesses the engine's registers."""
 
     def __init__(self, root, family="zynq7000"):
@@ -68,7 +70,7 @@ class Board:
         self.accesses = 0
         self.overrides = {}
         """Register values that stand in for the engine's, by offset."""
-        self.on_clock = self.on_doorbell = lambda: None
+        self.on_access = self.on_clock = self.on_doorbell = lambda: None
         self._running = False
 
     def load(self, image):
@@ -99,6 +101,7 @@ class Board:
 
     def _access(self, word):
         assert self.loaded, "a register access with no bitstream hangs the processor"
+        self.on_access()
         self.accesses += 1
         if self._running:
             self.engine.run(CLOCKS_PER_ACCESS)
