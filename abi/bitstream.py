@@ -43,6 +43,16 @@ class Bitstream:
             raise ValueError("not a Xilinx .bit file: it lacks a part name or a sync word")
         return cls(texts[b"b"], payload)
 
+    def to_bit(self, design: str) -> bytes:
+        """Return a .bit file. Its date is fixed, so that the same payload gives the same file."""
+        texts = {b"a": f"{design};UserID=0XFFFFFFFF", b"b": self.part}
+        texts |= {b"c": "1970/01/01", b"d": "00:00:00"}
+        header = bytes.fromhex("0009 0ff00ff00ff00ff000 0001")
+        for tag, text in texts.items():
+            field = text.encode() + b"\0"
+            header += tag + len(field).to_bytes(2, "big") + field
+        return header + b"e" + len(self.payload).to_bytes(4, "big") + self.payload
+
     def to_bin(self) -> bytes:
         """Return the payload with the four bytes of each word reversed."""
         swapped = bytearray(len(self.payload))

@@ -15,7 +15,7 @@ def run(args: argparse.Namespace) -> int:
 
     rows = [("NAME", "BOARD", "PART", "TOOLCHAINS")]
     for board in BOARDS.values():
-        usable = (name for name, flow in TOOLCHAINS.items() if board.family in flow.families)
+        usable = (name for name, flow in TOOLCHAINS.items() if flow.serves(board))
         rows.append((board.name, board.title, board.part, ", ".join(usable)))
     widths = [max(map(len, column)) for column in zip(*rows)]
     for row in rows:

@@ -6,7 +6,7 @@ import argparse
 import re
 import sys
 
-from ..abi import OPERATORS
+from ..abi import UNITS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,12 +41,12 @@ def add_operators_argument(parser: argparse._ActionsContainer) -> None:
         nargs="+",
         action="append",
         metavar="NAME,...",
-        help=f"the engine's units; default: {','.join(OPERATORS)}",
+        help=f"the engine's units; default: {','.join(UNITS)}",
     )
 
 
 def operators_in(args: argparse.Namespace) -> list[str]:
-    groups = [OPERATORS] if args.operators is None else [g for use in args.operators for g in use]
+    groups = [UNITS] if args.operators is None else [g for use in args.operators for g in use]
     return [name for group in groups for name in group]
 
 
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         sources_only=args.sources_only,
         clock_mhz=args.clock,
         inputs=args.inputs,
-        operators=operators_in(args),
+        operators=None if args.operators is None else operators_in(args),
         memory_bytes=args.memory,
         baud=args.baud,
         progress=lambda message: print(message, file=sys.stderr, flush=True),

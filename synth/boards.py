@@ -38,6 +38,10 @@ class Board:
     part: str
     family: str
 
+    @property
+    def is_kria(self) -> bool:
+        return bool(re.match(r"x[acq]k2[46]", self.part))
+
     @classmethod
     def named(cls, name: str) -> Board:
         key = str(name).lower().replace("-", "_")
@@ -86,6 +90,11 @@ _ZYNQ_BOARDS = [
     ("zybo_z7_10", "Zybo Z7-10", "xc7z010clg400-1"),
     ("zybo_z7_20", "Zybo Z7-20", "xc7z020clg400-1"),
 ]
+
+WARNINGS = {
+    "ebaz4205": "this board's Ethernet runs through the fabric, so loading the bitstream cuts its "
+    "network; work over the serial console",
+}
 
 BOARDS = {name: Board.with_part(part, name, title) for name, title, part in _ZYNQ_BOARDS}
 BOARDS["ulx3s_85f"] = Board("ulx3s_85f", "ULX3S 85F", "LFE5U-85F-6BG381C", ECP5)

@@ -5,22 +5,28 @@ from __future__ import annotations
 import hashlib
 import os
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..abi.bitstream import Bitstream
 from ..abi.manifest import STEM
-from ..abi.parameters import ABI_VERSION, OPERATORS, require_choice
-from . import tools
+from ..abi.parameters import ABI_VERSION, require_choice
+from . import kria, tools
 from .boards import ECP5, Board
 from .design import Design
-from .flows import TOOLCHAINS, Outcome, Toolchain
+from .flows import TOOLCHAINS, Toolchain
+from .timing import Outcome
+from .xc7 import programs
 
 __all__ = ["Build", "build"]
 
 REPORT = "report.txt"
-PRODUCTS = [*(f"{STEM}.{suffix}" for suffix in ("bit", "bin", "json", "dts", "dtbo")), REPORT]
+PRODUCTS = [
+    *(f"{STEM}.{suffix}" for suffix in ("bit", "bin", "json", "dts", "dtbo")),
+    *(f"{kria.FOLDER}/{name}" for name in kria.FILES),
+    REPORT,
+]
 
 
 @dataclass(frozen=True)
@@ -41,15 +47,16 @@ def build(
     sources_only: bool = False,
     clock_mhz: float | None = None,
     inputs: int = 4,
-    operators: Collection[str] = OPERATORS,
+    operators: Collection[str] | None = None,
     memory_bytes: int | None = None,
     baud: int | None = None,
-    progress: Callable[[str], object] = lambda message: None,
+    progress: tools.Progress = tools.silent,
 ) -> Build:
     """Build the engine for ``board``, or for any Zynq ``part``, in ``build/NAME`` or ``directory``.
 
     ``toolchain`` defaults to the first that is installed and makes a bitstream. If there is none,
     or a tool fails, or timing is missed, the sources are left in place and ``ToolError`` says why.
+    ``operators`` defaults to every unit for which the chip has room.
     """
     if (board is None) == (part is None):
         raise ValueError("name either a board or a part; `streampe boards` lists the boards")
@@ -62,13 +69,12 @@ def build(
         memory_bytes=memory_bytes,
         baud=baud,
     )
-    usable = {name: flow for name, flow in TOOLCHAINS.items() if target.family in flow.families}
-    makers = [flow for flow in usable.values() if flow.makes_bitstream]
-    if toolchain is not None:
-        require_choice(f"toolchain for {target.title}", toolchain, usable)
-    candidates = makers if toolchain is None else [usable[toolchain]]
+    makers = [flow for flow in TOOLCHAINS.values() if flow.serves(target) and flow.makes_bitstream]
+    candidates = makers if toolchain is None else [_named(toolchain, target)]
     folder = Path("build", target.name) if directory is None else Path(directory)
 
+    for warning in design.warnings:
+        progress(f"Warning: {warning}")
     _write_sources(design, folder, progress)
     if sources_only:
         return Build(
@@ -82,14 +88,22 @@ def build(
         raise tools.ToolError(f"no bitstream was made: {lacking}. {advice}")
 
     progress(f"Running {flow.name}, which takes minutes; its logs are in {folder}")
-    outcome = flow.run(design, folder)
+    outcome = flow.run(design, folder, progress)
     if not flow.makes_bitstream:
         verdict = f"none was made: {flow.name} gives only a netlist. {_advice(makers, folder)}"
         return Build(folder, None, _report(design, folder, verdict, flow, outcome))
     return _finish(design, folder, flow, outcome)
 
 
-def _write_sources(design: Design, folder: Path, progress: Callable[[str], object]) -> None:
+def _named(toolchain: str, board: Board) -> Toolchain:
+    usable = [name for name, flow in TOOLCHAINS.items() if board.family in flow.families]
+    require_choice(f"toolchain for {board.title}", toolchain, usable)
+    if not TOOLCHAINS[toolchain].serves(board):
+        raise ValueError(f"{toolchain}'s database has no {board.part}; this part needs Vivado")
+    return TOOLCHAINS[toolchain]
+
+
+def _write_sources(design: Design, folder: Path, progress: tools.Progress) -> None:
     manifest = design.manifest("none", {}).to_json()
     files = {**design.logic(), **design.scripts(), f"{STEM}.json": manifest}
     folder.mkdir(parents=True, exist_ok=True)
@@ -102,6 +116,7 @@ def _write_sources(design: Design, folder: Path, progress: Callable[[str], objec
         for name in PRODUCTS:
             (previous / name).unlink(missing_ok=True)
             if (folder / name).exists():
+                (previous / name).parent.mkdir(exist_ok=True)
                 (folder / name).replace(previous / name)
     for name in PRODUCTS:
         (folder / name).unlink(missing_ok=True)
@@ -109,10 +124,10 @@ def _write_sources(design: Design, folder: Path, progress: Callable[[str], objec
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
     if f"{STEM}.dts" in files:
-        command = ["dtc", "-@", "-I", "dts", "-O", "dtb", "-o", f"{STEM}.dtbo", f"{STEM}.dts"]
-        if not tools.find("dtc"):
-            progress(f"dtc is not installed; compile the overlay with: {shlex.join(command)}")
-        elif failure := tools.call(command, folder, "dtc.log"):
+        options = ["-@", "-I", "dts", "-O", "dtb", "-o", f"{STEM}.dtbo", f"{STEM}.dts"]
+        if (dtc := programs.dtc()) is None:
+            progress(f"dtc is not installed; compile the overlay with: dtc {shlex.join(options)}")
+        elif failure := tools.call([*dtc, *options], folder, "dtc.log"):
             raise tools.ToolError(f"dtc failed: {failure}")
 
 
@@ -129,12 +144,13 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: Outcome) -> 
     bit = folder / f"{STEM}.bit"
     if outcome.missed or not outcome.slack_ns:
         bit.unlink(missing_ok=True)
-        misses = [f"{kind} slack is {ns:.3f} ns" for kind, ns in outcome.missed.items()]
         why = f"{flow.name} reported no timing"
-        if misses:
-            why = f"timing was missed at {design.clock_hz / 1e6:g} MHz ({', '.join(misses)})"
+        if outcome.missed:
+            why = (
+                f"timing was missed at {design.clock_hz / 1e6:g} MHz ({outcome.describe_misses()})"
+            )
         if "setup" in outcome.missed:
-            why += f"; this placement reaches {_reached_mhz(design, outcome):.1f} MHz"
+            why += f"; this placement reaches {outcome.reached_mhz(design.clock_hz):.1f} MHz"
         _report(design, folder, f"none was made: {why}", flow, outcome)
         raise tools.ToolError(f"no bitstream was made: {why}; see {folder / REPORT}")
     if not bit.exists():
@@ -146,11 +162,9 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: Outcome) -> 
         bit.with_suffix(".bin").write_bytes(contents["bin"])
     digests = {kind: hashlib.sha256(content).hexdigest() for kind, content in contents.items()}
     bit.with_suffix(".json").write_text(design.manifest(flow.name, digests).to_json())
+    if design.board.is_kria:
+        outcome.facts["Kria app"] = kria.write_app(folder)
     return Build(folder, bit, _report(design, folder, str(bit), flow, outcome))
-
-
-def _reached_mhz(design: Design, outcome: Outcome) -> float:
-    return 1e3 / (1e9 / design.clock_hz - outcome.slack_ns["setup"])
 
 
 def _report(
@@ -173,7 +187,10 @@ def _report(
         verdict = "missed" if outcome.missed else "met"
         rows["Timing"] = f"{verdict}: {slacks}" if slacks else "not checked"
         if "setup" in outcome.slack_ns:
-            rows["Highest clock"] = f"{_reached_mhz(design, outcome):.1f} MHz"
+            rows["Highest clock"] = f"{outcome.reached_mhz(design.clock_hz):.1f} MHz"
+        rows |= outcome.facts
+    if design.warnings:
+        rows["Warning"] = "; ".join(design.warnings)
     rows["Bitstream"] = bitstream
     width = max(map(len, rows))
     text = "".join(f"{name:{width}}  {value}\n" for name, value in rows.items())

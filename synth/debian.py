@@ -34,6 +34,9 @@ Acquire::Languages "none";
 Acquire::Retries "3";
 """
 
+_NO_CACHE = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=")
+"""Even a question would have the system's apt write these files."""
+
 
 def unsupported() -> str | None:
     """Say why this system cannot unpack Debian's packages, if it cannot."""
@@ -129,7 +132,7 @@ def system_mirror() -> str:
     fields = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(LABEL)."
 
     def sources(*options: str) -> list[list[str]]:
-        text = _output("apt-get", "indextargets", *options, "--format", fields)
+        text = _output("apt-get", "indextargets", *_NO_CACHE, *options, "--format", fields)
         return [line.split(maxsplit=3) for line in text.splitlines()]
 
     found = [uri for uri, *_, label in sources() if label == "Debian."]
@@ -149,7 +152,7 @@ def _system_keyring(folder: Path) -> Path:
     if KEYRING.is_file():
         return KEYRING
     package = KEYRING.stem
-    tools.follow(["apt-get", "-oDir::Cache::pkgcache=", "download", package], folder, tools.silent)
+    tools.follow(["apt-get", *_NO_CACHE, "download", package], folder, tools.silent)
     unpack(folder.glob(f"{package}_*.deb"), folder / package)
     keyring = folder / package / "usr/share/keyrings" / KEYRING.name
     if not keyring.is_file():

@@ -4,23 +4,23 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from numbers import Real
 
 from ..abi import manifest
-from ..abi.parameters import PAGE_BYTES, EngineParameters
+from ..abi.parameters import PAGE_BYTES, UNITS, EngineParameters
 from ..abi.registers import CONTROL_ADDRESS_BITS
 from ..abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
 from ..abi.zynq import ZYNQ7000, ZYNQ_FAMILIES, ZYNQMP
 from ..hdl.serial import SerialTop
 from ..hdl.zynq import ZynqTop
 from ..hdl.zynq.processor import BLOCKS
-from . import ulx3s
-from .boards import ECP5, Board
+from . import ulx3s, yosys
+from .boards import ECP5, WARNINGS, Board
 from .templates import render
 from .verilog import ALLOW_RAM_RACES, to_verilog
+from .xc7.database import die_of
 
 TOP = "streampe_top"
 DEFAULT_MHZ = {ZYNQ7000.name: 100, ZYNQMP.name: 100, ECP5: 50}
@@ -39,6 +39,7 @@ class Design:
     parameters: EngineParameters
     memory_bytes: int
     baud: int | None
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def checked(
@@ -47,7 +48,7 @@ class Design:
         *,
         clock_mhz: float | None,
         inputs: int,
-        operators: Collection[str],
+        operators: Collection[str] | None,
         memory_bytes: int | None,
         baud: int | None,
     ) -> Design:
@@ -73,8 +74,18 @@ class Design:
                 f"memory on {board.title} must be a multiple of {PAGE_BYTES:,} bytes "
                 f"up to {most_bytes:,}, not {memory_bytes!r}"
             )
-        parameters = EngineParameters(**widths, inputs=inputs, operators=operators)
-        return cls(board, round(float(mhz) * 1e6), parameters, memory_bytes, baud)
+        warnings = [WARNINGS[board.name]] if board.name in WARNINGS else []
+        units = UNITS if operators is None else operators
+        parameters = EngineParameters(**widths, inputs=inputs, operators=units)
+        # Even the smallest Zynq of each family has room for every unit.
+        if operators is None and board.family == ECP5:
+            parameters = ulx3s.fitted(parameters, memory_bytes)
+            if absent := [unit for unit in UNITS if unit not in parameters.operators]:
+                warnings.append(
+                    f"{memory_bytes >> 10}K of memory leaves no block RAM for {', '.join(absent)}, "
+                    "so the engine goes without; choose less --memory, or name --operators"
+                )
+        return cls(board, round(float(mhz) * 1e6), parameters, memory_bytes, baud, tuple(warnings))
 
     def manifest(self, toolchain: str, sha256: dict[str, str]) -> manifest.Manifest:
         return manifest.Manifest(
@@ -141,11 +152,7 @@ class Design:
             ),
         }
         if self.board.family == ZYNQ7000.name:
-            files["openxc7.sh"] = render("openxc7.sh", **facts, die=_die(self.board.part))
+            files["openxc7.sh"] = render(
+                "openxc7.sh", **facts, die=die_of(self.board.part), yosys=yosys
+            )
         return files
-
-
-def _die(part: str) -> str:
-    """Return the device whose silicon ``part`` has: a single-core Zynq shares a larger one's."""
-    device = "xc7z" + re.split(r"7z(\d+)", part)[1]
-    return {"xc7z007": "xc7z010", "xc7z012": "xc7z015", "xc7z014": "xc7z020"}.get(device, device)

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import asdict, replace
 from fractions import Fraction
 from typing import Any
 
 from amaranth import ClockDomain, Elaboratable, Instance, Module, ResetSignal, Signal
+from amaranth.back import rtlil
 from amaranth.lib import cdc, io
 from amaranth_boards.ulx3s import ULX3S_85F_Platform
+
+from ..abi.parameters import OPERATORS, UNITS, EngineParameters
+from ..hdl import Engine
 
 CRYSTAL_HZ = 25_000_000
 VCO_MULTIPLES = range(16, 33)
 """The PLL's oscillator runs at 400 to 800 MHz."""
 
 OUTPUT_DIVIDERS = range(1, 129)
-MAX_MEMORY_BYTES = 384 * 1024
-"""Of the 208 block RAMs of 2 KiB, the engine needs the rest."""
+BLOCK_RAMS, BLOCK_RAM_BYTES = 208, 2048
+BLOCK_RAM_SHAPES = ((36, 512), (18, 1024), (9, 2048), (4, 4096))
+MAX_MEMORY_BYTES = 192 * BLOCK_RAM_BYTES
+"""The serial link and an engine of the first four units need the rest."""
 
 
 class Platform(ULX3S_85F_Platform):
@@ -23,6 +31,25 @@ class Platform(ULX3S_85F_Platform):
     def file_templates(self) -> dict[str, str]:
         # Nothing reads the debug Verilog, and it takes longer to write than all the rest.
         return {k: v for k, v in super().file_templates.items() if not k.endswith(".debug.v")}
+
+
+def fitted(engine: EngineParameters, memory_bytes: int) -> EngineParameters:
+    """Return ``engine``, less the units that do not fit beside the memory and the serial link."""
+    room = BLOCK_RAMS - memory_bytes // BLOCK_RAM_BYTES - 1
+    for operators in UNITS, tuple(unit for unit in UNITS if unit != "shuffle"):
+        if block_rams(smaller := replace(engine, operators=operators)) <= room:
+            return smaller
+    return replace(engine, operators=OPERATORS)
+
+
+def block_rams(engine: EngineParameters) -> int:
+    """Count the block RAMs that the memories of ``engine`` fill."""
+    netlist = rtlil.convert(Engine(**asdict(engine)), emit_src=False)
+    memories = re.findall(r'"block"\s+(?:attribute .*\s+)*memory width (\d+) size (\d+)', netlist)
+    return sum(
+        min(-(-int(width) // bits) * -(-int(depth) // words) for bits, words in BLOCK_RAM_SHAPES)
+        for width, depth in memories
+    )
 
 
 def pll_dividers(clock_hz: int) -> tuple[int, int]:

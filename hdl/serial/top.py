@@ -8,7 +8,7 @@ from amaranth import Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.parameters import OPERATORS, EngineParameters
+from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import LIST_ALIGNMENT
 from ...abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
 from ..engine.engine import Engine
@@ -42,7 +42,7 @@ class SerialTop(wiring.Component):
         data_width: int = 64,
         address_width: int = 32,
         inputs: int = 4,
-        operators: Collection[str] = OPERATORS,
+        operators: Collection[str] = UNITS,
     ) -> None:
         self._divisor = clocks_per_bit(clock_hz, baud)
         sizes = range(LIST_ALIGNMENT, MAX_MEMORY_BYTES + 1, LIST_ALIGNMENT)

@@ -8,7 +8,7 @@ from typing import Any
 from amaranth import ClockDomain, Elaboratable, Module, ResetSignal, Signal
 from amaranth.lib import wiring
 
-from ...abi.parameters import OPERATORS, require_choice
+from ...abi.parameters import UNITS, require_choice
 from ...abi.zynq import ZYNQ_FAMILIES
 from ..engine.engine import Engine
 from .bridge import ControlBridge
@@ -24,9 +24,7 @@ class ZynqTop(Elaboratable):
     initial values alone, because a later one would cut off open AXI transactions.
     """
 
-    def __init__(
-        self, family: str, *, inputs: int = 4, operators: Collection[str] = OPERATORS
-    ) -> None:
+    def __init__(self, family: str, *, inputs: int = 4, operators: Collection[str] = UNITS) -> None:
         require_choice("family", family, ZYNQ_FAMILIES)
         self.processor = Processor(BLOCKS[family])
         self.engine = Engine(

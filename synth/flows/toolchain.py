@@ -6,19 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..boards import Board
 from ..design import Design
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a run reported. ``slack_ns`` holds the worst slack of each kind that was checked."""
-
-    utilisation: dict[str, str]
-    slack_ns: dict[str, float]
-
-    @property
-    def missed(self) -> dict[str, float]:
-        return {kind: slack for kind, slack in self.slack_ns.items() if slack < 0}
+from ..timing import Outcome
+from ..tools import Progress
 
 
 @dataclass(frozen=True)
@@ -26,7 +17,7 @@ class Toolchain:
     """``missing`` says what to install, if anything. ``run`` raises ``ToolError`` if a tool fails.
 
     A run that ``makes_bitstream`` leaves one only if it met timing. ``command`` does the same
-    by hand, in the build folder.
+    by hand, in the build folder. ``lacks`` picks out the boards of ``families`` that it cannot do.
     """
 
     name: str
@@ -34,4 +25,8 @@ class Toolchain:
     makes_bitstream: bool
     command: str
     missing: Callable[[], str | None]
-    run: Callable[[Design, Path], Outcome]
+    run: Callable[[Design, Path, Progress], Outcome]
+    lacks: Callable[[Board], bool] = lambda board: False
+
+    def serves(self, board: Board) -> bool:
+        return board.family in self.families and not self.lacks(board)

@@ -8,8 +8,8 @@ from ...abi.manifest import STEM
 from .. import tools
 from ..boards import ECP5
 from ..design import TOP, Design
-from . import nextpnr
-from .toolchain import Outcome, Toolchain
+from ..timing import Outcome, read_nextpnr
+from .toolchain import Toolchain
 
 _SCRIPT = f"build_{TOP}.sh"
 _PROGRAMS = {"YOSYS": "yosys", "NEXTPNR_ECP5": "nextpnr-ecp5", "ECPPACK": "ecppack"}
@@ -20,13 +20,13 @@ def _missing() -> str | None:
     return f"{absent[0]} was not found ({tools.SYNTH_EXTRA})" if absent else None
 
 
-def _run(design: Design, directory: Path) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
     log, packed = directory / f"{TOP}.tim", directory / f"{TOP}.bit"
     for stale in (log, packed):
         stale.unlink(missing_ok=True)
     programs = {variable: tools.packaged(name) for variable, name in _PROGRAMS.items()}
     failure = tools.call(["sh", _SCRIPT], directory, "trellis.log", **programs)
-    outcome = nextpnr.conclude(tools.read_log(log), design.clock_hz, "the ECP5 flow", failure)
+    outcome = read_nextpnr(tools.read_log(log), design.clock_hz, "the ECP5 flow", failure)
     if packed.exists():
         packed.replace(directory / f"{STEM}.bit")
     return outcome

@@ -8,7 +8,8 @@ from pathlib import Path
 from ...abi.zynq import ZYNQ_FAMILIES
 from .. import tools
 from ..design import Design
-from .toolchain import Outcome, Toolchain
+from ..timing import Outcome
+from .toolchain import Toolchain
 
 _COMMAND = "vivado -mode batch -nojournal -source vivado.tcl"
 
@@ -24,7 +25,7 @@ def _missing() -> str | None:
     return None if tools.find("vivado") else "vivado is not on PATH (source its settings64.sh)"
 
 
-def _run(design: Design, directory: Path) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
     slack, utilisation = directory / "vivado_slack.txt", directory / "vivado_utilization.rpt"
     for stale in (slack, utilisation):
         stale.unlink(missing_ok=True)

@@ -10,6 +10,11 @@ def test_gives_the_part_and_the_word_order_that_the_fpga_manager_wants():
     assert bitstream.to_bin() == bytes.fromhex("ffffffff bb000000 44002211 665599aa 00000020")
 
 
+def test_writes_a_file_that_differs_only_by_its_date():
+    written = Bitstream.parse(bit_file()).to_bit("top")
+    assert written == bit_file().replace(b"2000/01/01", b"1970/01/01")
+
+
 def test_refuses_a_file_cut_anywhere():
     whole = bit_file()
     for length in range(len(whole)):

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 
 import amaranth_boards
 import pytest
@@ -11,9 +12,12 @@ from amaranth.vendor import XilinxPlatform
 from streampe.abi import EngineParameters
 from streampe.abi.manifest import Manifest
 from streampe.cli import main
+from streampe.hdl.parts.fifo import Fifo
+from streampe.hdl.zynq import ZynqTop
 from streampe.synth import BOARDS, tools
 from streampe.synth.boards import Board, part_of
 from streampe.synth.ulx3s import pll_dividers
+from streampe.synth.verilog import to_verilog
 
 SMALL = ["--operators", "crop", "--inputs", "2"]
 
@@ -21,6 +25,7 @@ SMALL = ["--operators", "crop", "--inputs", "2"]
 @pytest.fixture(autouse=True)
 def no_tools(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STREAMPE_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(tools, "search_path", lambda: str(tmp_path / "bin"))
 
 
@@ -41,6 +46,9 @@ def test_every_zynq_board_of_amaranth_boards_is_listed(capsys):
     assert rows.keys() >= BOARDS.keys()
     assert rows["pynq_z2"].split()[2:] == ["xc7z020clg400-1", "vivado,", "openxc7,", "yosys"]
     assert rows["rfsoc4x2"].split()[3:] == ["xczu48dr-ffvg1517-2-e", "vivado,", "yosys"]
+    assert rows["cora_z7_07s"].split()[3:] == ["xc7z007sclg400-1", "vivado,", "yosys"]
+    offered = {BOARDS[name].part[:8] for name in BOARDS if "openxc7" in rows[name]}
+    assert offered == {"xc7z010c", "xc7z020c"}
 
 
 @pytest.mark.parametrize(
@@ -61,6 +69,7 @@ def test_without_a_toolchain_the_folder_is_complete_and_the_status_is_failure(tm
     assert main(["build", "--board", "PYNQ-Z2", "--clock", "142.857", *SMALL]) == 1
     error = capsys.readouterr().err.splitlines()[-1]
     assert "no bitstream was made: vivado is not on PATH" in error
+    assert "run `streampe toolchain install`" in error
     assert "`vivado -mode batch -nojournal -source vivado.tcl` or `sh openxc7.sh`" in error
 
     folder = tmp_path / "build/pynq_z2"
@@ -78,6 +87,25 @@ def test_without_a_toolchain_the_folder_is_complete_and_the_status_is_failure(tm
         sha256={},
     )
     assert "-period 7.000 " in (folder / "streampe_top.xdc").read_text()
+
+
+def test_a_board_whose_network_runs_through_the_fabric_gets_a_warning(capsys):
+    assert main(["build", "--board", "ebaz4205", "--sources-only", *SMALL]) == 0
+    for stream in capsys.readouterr():
+        assert re.search("Warning.*loading the bitstream cuts its network", stream)
+
+
+def test_block_ram_is_written_as_vivado_expects_it():
+    verilog = to_verilog(Fifo(70, 512, block=True), "fifo", None)
+    assert re.search(r'ram_style = "block" \*\)\s+reg \[69:0\] \\ram.words', verilog)
+    assert re.search(r"<= \\ram.words \[head\]", verilog)
+    assert not re.search(r"assign .*ram.words", verilog)
+
+
+def test_initial_values_are_on_registers_alone():
+    verilog = to_verilog(ZynqTop("zynq7000", inputs=2, operators=["crop"]), "top", [])
+    assert "(* init" not in verilog
+    assert "reg [15:0] resetting = 16'hffff;" in verilog
 
 
 def test_an_earlier_bitstream_is_kept_apart_from_new_sources(tmp_path, capsys):
@@ -104,6 +132,7 @@ def test_an_earlier_bitstream_is_kept_apart_from_new_sources(tmp_path, capsys):
         ("--part xc7z020", "package and speed grade"),
         ("--part xc7z020clg400-1;exit", "part must be a Zynq"),
         ("--board kv260 --toolchain openxc7", "Kria KV260 must be one of 'vivado', 'yosys'"),
+        ("--board cora_z7_07s --toolchain openxc7", "database has no xc7z007sclg400-1"),
         ("--board ulx3s_85f --toolchain vivado", "one of 'trellis', 'yosys'"),
         ("--board pynq_z2 --clock 100e6", "1 to 250 MHz"),
         ("--board pynq_z2 --clock nan", "1 to 250 MHz"),

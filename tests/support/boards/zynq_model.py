@@ -9,6 +9,7 @@ from amaranth.sim import Simulator
 from streampe.abi.zynq import ZYNQ_FAMILIES
 from streampe.driver.backend import Backend
 from streampe.hdl.zynq import ZynqTop
+from streampe.hdl.zynq.processor import BLOCKS
 from streampe.sim.device.memory import (
     Conditions,
     MasterPins,
@@ -27,23 +28,21 @@ INCR = 1
 PATIENCE = 20_000
 
 
-class ZynqModel(Backend):
-    """Every register access is a burst with a fresh ID; write data often precedes its address."""
+class Fabric:
+    """A ZynqTop in Amaranth's simulator."""
 
-    default_timeout = math.inf
-
-    def __init__(self, family, *, control_bits, memory_base, **engine):
-        self._family, self._beat_bytes = ZYNQ_FAMILIES[family], control_bits // 8
+    def __init__(self, family, **engine):
         self._hp, self._irq, self._clocks = PINS[family]
         self._processor = (top := ZynqTop(family, **engine)).processor
-        self._storage = blank_region(1 << 20, memory_base, self._family.address_width)
-        self._memory = MemoryModel(self._storage.array, memory_base, self._family.data_width // 8)
-        self._memory.configure(Conditions(Timing(read_latency=8, write_latency=5, stall=0.1)))
-        self._memory.clock(MasterPins(None, None, None, 0, 0), reset=True)
-        self._random, self._driven, self._seen = random.Random(1), {}, {}
-        self._ids = 1 << len(self._processor.outputs["MAXIGP0ARID"])
         self._simulator = Simulator(top)
         self._simulator.add_testbench(self._clock_pins)
+
+    def cycle(self, driven):
+        """Set the processor's outputs, and return its inputs as they are before the next edge."""
+        self._driven, self._seen = driven, {}
+        while not self._seen:
+            self._simulator.advance()
+        return self._seen
 
     async def _clock_pins(self, ctx):
         processor, before = self._processor, {}
@@ -66,21 +65,35 @@ class ZynqModel(Backend):
             self._seen = seen
             await ctx.delay(1e-8)
 
+
+class ZynqModel(Backend):
+    """Every register access is a burst with a fresh ID; write data often precedes its address."""
+
+    default_timeout = math.inf
+
+    def __init__(self, family, *, control_bits, memory_base, fabric=None, **engine):
+        self._family, self._beat_bytes = ZYNQ_FAMILIES[family], control_bits // 8
+        self._hp, self._irq, _ = PINS[family]
+        self._fabric = fabric or Fabric(family, **engine)
+        self._storage = blank_region(1 << 20, memory_base, self._family.address_width)
+        self._memory = MemoryModel(self._storage.array, memory_base, self._family.data_width // 8)
+        self._memory.configure(Conditions(Timing(read_latency=8, write_latency=5, stall=0.1)))
+        self._memory.clock(MasterPins(None, None, None, 0, 0), reset=True)
+        self._random, self._ids = random.Random(1), 1 << BLOCKS[family].control.id_width
+
     def _cycle(self, **control):
         """Run a cycle with these pins of the control port high; return what the fabric drove."""
         idle = dict.fromkeys(["ARVALID", "AWVALID", "WVALID", "RREADY", "BREADY"], 0)
-        self._driven = {f"MAXIGP0{name}": int(n) for name, n in (idle | control).items()}
+        driven = {f"MAXIGP0{name}": int(n) for name, n in (idle | control).items()}
         for name, value in self._memory.pins._asdict().items():
-            self._driven[self._hp + name.upper()] = int(value)
-        self._seen = {}
-        while not self._seen:
-            self._simulator.advance()
+            driven[self._hp + name.upper()] = int(value)
+        seen = self._fabric.cycle(driven)
 
         def hp(name):
-            return self._seen[self._hp + name.upper()]
+            return seen[self._hp + name.upper()]
 
         for channel in ("ar", "aw", "w"):
-            assert not self._seen.get(f"{self._hp}{channel.upper()}ID"), "IDs may reorder traffic"
+            assert not seen.get(f"{self._hp}{channel.upper()}ID"), "IDs may reorder traffic"
         beats = [
             kind(*(hp(channel + field) for field in kind._fields))
             if hp(f"{channel}valid")
@@ -88,7 +101,7 @@ class ZynqModel(Backend):
             for channel, kind in (("ar", Request), ("aw", Request), ("w", WriteBeat))
         ]
         self._memory.clock(MasterPins(*beats, hp("rready"), hp("bready")), reset=False)
-        return {name.removeprefix("MAXIGP0"): value for name, value in self._seen.items()}
+        return {name.removeprefix("MAXIGP0"): value for name, value in seen.items()}
 
     def _request(self, channel, offset, beats):
         fields = {
