@@ -8,7 +8,9 @@ import inspect
 from typing import Any
 
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
+from ..abi.conversions import FORMATS, ROUNDINGS
 from ..abi.parameters import LANES
+from ..golden.conversions import scale_exponent
 from .build import add_operators_argument, operators_in
 from .lists import allow_negative_lists, integer_list
 
@@ -29,6 +31,7 @@ JOBS = {
     "crop": (("offsets", "shape"), ()),
     "logical": (("op",), ("scalar",)),
     "sequence_expand": (("repeats",), ("lengths",)),
+    "convert": (("source", "target"), ("scale", "zero_point", "rounding")),
 }
 """The menu's stream units: the options that a fixed shape needs, and those that it may have."""
 
@@ -53,6 +56,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("parameters")
     for key, text in PARAMETERS.items():
         group.add_argument(_flag(key), type=int, metavar="N", help=text)
+    group.add_argument(
+        "--compare",
+        action="store_const",
+        const=True,
+        help="logical: compare every type, not only fp16",
+    )
     add_operators_argument(group)
 
     group = parser.add_argument_group(
@@ -72,6 +81,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--repeats", **lists, help="sequence_expand: one for all, or one each")
     group.add_argument(
         "--lengths", **lists, help="sequence_expand: rows in each sequence; default: 1"
+    )
+    group.add_argument("--from", dest="source", choices=FORMATS, help="convert: the input's type")
+    group.add_argument("--to", dest="target", choices=FORMATS, help="convert: the output's type")
+    group.add_argument("--scale", type=float, help="convert to 8 bits: a power of two; default: 1")
+    group.add_argument("--zero-point", type=int, metavar="N", help="convert to 8 bits; default: 0")
+    group.add_argument(
+        "--rounding", choices=ROUNDINGS, help="convert to 8 bits; default: half_even"
     )
 
     group = parser.add_argument_group("beats", "Give each port of a fixed shape its own width.")
@@ -93,7 +109,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..synth.ip import UNITS, export
 
-    kind, parameters = UNITS[args.unit], _given(args, PARAMETERS)
+    kind, parameters = UNITS[args.unit], _given(args, [*PARAMETERS, "compare"])
     if args.operators is not None:
         parameters["operators"] = operators_in(args)
     _refuse_others(args, parameters, inspect.signature(kind).parameters)
@@ -135,7 +151,7 @@ def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> An
 
 
 def _flag(key: str) -> str:
-    return "--" + key.replace("_", "-")
+    return "--" + {"source": "from", "target": "to"}.get(key, key).replace("_", "-")
 
 
 def _given(args: argparse.Namespace, keys: Any) -> dict[str, Any]:
@@ -157,7 +173,7 @@ def _job(args: argparse.Namespace) -> dict[str, Any]:
     needed, optional = JOBS[args.unit]
     _refuse_others(args, job, needed + optional)
     if args.framing == "video" and args.unit in ("logical", "sequence_expand"):
-        raise ValueError(f"--framing video is for units that move pixels, not {args.unit}")
+        raise ValueError(f"--framing video is for units that take and give pixels, not {args.unit}")
     if "beats" in beats and args.framing != "count":
         raise ValueError("--beats needs --framing count")
     if "pixels" in beats and args.framing == "packet":
@@ -170,4 +186,6 @@ def _job(args: argparse.Namespace) -> dict[str, Any]:
         if missing:
             what = causes[0] if causes else "a fixed shape"
             raise ValueError(f"{what} for {args.unit} needs {' and '.join(missing)}")
+    if "scale" in job:
+        job["exponent"] = scale_exponent(job.pop("scale"))
     return job

@@ -16,6 +16,7 @@ from ..parts.layouts import beat
 from ..parts.logic import final_keep
 from ..parts.stage import assign
 from ..units.concat import Concat
+from ..units.convert import Convert
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
 from .fixed import JOBS, FixedShape
@@ -160,6 +161,8 @@ class CountFraming(Wrapper):
             return list(command.input_elements)
         if isinstance(self.core, Logical):
             return [command.x_lanes, command.y_lanes]
+        if isinstance(self.core, Convert):
+            return [command.lanes]
         if isinstance(self.core, SequenceExpand):
             first = Signal(init=1)
             with m.If(self.cmd.valid & self.cmd.ready):

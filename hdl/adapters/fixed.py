@@ -14,20 +14,24 @@ from amaranth.lib import wiring
 
 from ...abi.commands import MAX_ENTRY_LENGTH
 from ...abi.parameters import MAX_TENSOR_BYTES
+from ..parts.layouts import beat
 from ..units.concat import Concat
+from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
 from ..units.split import Split
 from . import jobs
+from .link import regroup
 from .repeater import Repeater
-from .wrapper import Wrapper, input_ports, output_ports, pass_through, payloads
+from .wrapper import Wrapper, input_ports, output_ports
 
 JOBS: dict[type, Callable[..., jobs.Job]] = {
     Concat: jobs.concat_job,
     Split: jobs.split_job,
     Crop: jobs.crop_job,
     Logical: jobs.logical_job,
+    Convert: jobs.convert_job,
     SequenceExpand: jobs.sequence_expand_job,
 }
 
@@ -40,6 +44,8 @@ class FixedShape(Wrapper):
     - ``Crop``: a shape, ``offsets`` and ``shape``.
     - ``Logical``, on fp16: x's shape, y's if it differs, ``op``, and optionally a ``scalar`` for
       y. With a scalar or ``"not"`` there is no port ``y``.
+    - ``Convert``: a shape, the names of the ``source`` and ``target`` types, and optionally
+      ``abi.convert_command``'s options. A lane of each port is an element of its type.
     - ``SequenceExpand``: a shape, ``repeats`` (one number for all sequences, or one each), and
       optionally their ``lengths`` in rows; otherwise each row is a sequence.
 
@@ -64,17 +70,21 @@ class FixedShape(Wrapper):
 
         self.unit, self.arguments = unit, arguments
         self._commands = job.commands
-        inputs = payloads(input_ports(unit))[: len(job.input_shapes)]
-        super().__init__(unit, inputs=inputs, outputs=payloads(output_ports(unit)))
+        width = unit.lanes * unit.element_bits
+        taken, sent = (beat(width // n, n) for n in job.element_bits or [unit.element_bits] * 2)
+        super().__init__(
+            unit, inputs=[taken] * len(job.input_shapes), outputs=[sent] * len(job.output_shapes)
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.unit = unit = self.unit
         m.submodules.commands = commands = Repeater(unit.cmd.payload.shape(), self._commands)
         wiring.connect(m, commands.o, unit.cmd)
-        for ports in input_ports, output_ports:
-            for outer, inner in zip(ports(self), ports(unit)):
-                pass_through(m, outer, inner)
+        for outer, inner in zip(input_ports(self), input_ports(unit)):
+            regroup(m, outer, inner)
+        for outer, inner, shape in zip(output_ports(self), output_ports(unit), self.output_shapes):
+            regroup(m, inner, outer, elements=prod(shape))
         m.d.comb += self.status.eq(unit.status)
         return m
 

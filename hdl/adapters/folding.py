@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 from ...abi.parameters import LANES
 from ..parts.layouts import MAX_BEAT_BITS
 from ..units.concat import Concat
+from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.sequence_expand import SequenceExpand
 from ..units.split import Split
 from .fixed import FixedShape, fitted
 from .jobs import Shape, sequences
 from .rewire import Rewire
+from .wrapper import element_widths
 
 MAX_BEAT_ELEMENTS = 1024
 
@@ -60,9 +62,12 @@ def _unit(
 
 
 def _as_it_is(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
-    unit = type(model.unit)(lanes=lanes_for(max(beats)))
+    """A unit that computes: its lanes stay what they are."""
+    kind, widths = type(model.unit), element_widths(model)
+    widest = max(beat * bits for beat, bits in zip(beats, widths))
+    unit = kind(lanes=lanes_for(max(widest, 32 * (kind is Convert)), model.element_bits))
     core = FixedShape(unit, *model.input_shapes, **model.arguments)
-    return [Stage(core, [prod(shape) * model.element_bits for shape in model.input_shapes])]
+    return [Stage(core, [prod(shape) * widths[0] for shape in model.input_shapes])]
 
 
 def _rows_by_wire(rows: Sequence[int], beats: Sequence[int], grain: int, bits: int) -> int:

@@ -12,8 +12,10 @@ from operator import index
 
 from ... import abi
 from ...abi.commands import EXPAND_COMMAND
+from ...abi.conversions import FORMATS
 from ...abi.parameters import CONCAT_INPUTS, require_choice
 from ..units.concat import Concat
+from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
@@ -34,6 +36,8 @@ class Job:
     commands: list[Run]
     input_shapes: list[Shape]
     output_shapes: list[Shape]
+    element_bits: tuple[int, int] | None = None
+    """Of the input and the output, where an element is not one of the unit's lanes."""
 
 
 def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> Job:
@@ -109,6 +113,24 @@ def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | 
         hold = prod(x) // prod(y)
     command = abi.logical_command(op, shapes[0], scalar=scalar, hold=hold, lanes=unit.lanes)
     return Job([(int(command), 1)], shapes, shapes[:1])
+
+
+def convert_job(
+    unit: Convert,
+    shapes: list[Shape],
+    *,
+    source: str,
+    target: str,
+    exponent: int = 0,
+    zero_point: int = 0,
+    rounding: str = "half_even",
+) -> Job:
+    _require_shapes(shapes, 1, "Convert")
+    command = abi.convert_command(
+        shapes[0], source, target, exponent=exponent, zero_point=zero_point, rounding=rounding
+    )
+    bits = 8 * FORMATS[source].bytes, 8 * FORMATS[target].bytes
+    return Job([(int(command), 1)], shapes, shapes, bits)
 
 
 def sequence_expand_job(

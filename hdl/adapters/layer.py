@@ -15,7 +15,7 @@ from .count import bare_beat, fixed_packets
 from .fixed import FixedShape, model_of
 from .folding import MAX_BEAT_ELEMENTS, fold
 from .link import link
-from .wrapper import Wrapper, input_ports, output_ports
+from .wrapper import Wrapper, element_widths, input_ports, output_ports
 
 
 class Layer(Wrapper):
@@ -42,13 +42,14 @@ class Layer(Wrapper):
         self.kind, self.arguments = kind, arguments
         self.input_shapes, self.output_shapes = model.input_shapes, model.output_shapes
         self.beats = _beats([*self.input_shapes, *self.output_shapes], beats, pixels)
-        require_beat(max(self.beats), element_bits)
+        ports, count = [*zip(self.beats, element_widths(model))], len(self.input_shapes)
+        for port in ports:
+            require_beat(*port)
         self._stages = fold(model, self.beats)
-        count = len(self.input_shapes)
         super().__init__(
             model,
-            inputs=[bare_beat(lanes, element_bits) for lanes in self.beats[:count]],
-            outputs=[beat(lanes, element_bits) for lanes in self.beats[count:]],
+            inputs=[bare_beat(*port) for port in ports[:count]],
+            outputs=[beat(*port) for port in ports[count:]],
         )
         self.lanes = max(self.beats)
 
@@ -61,7 +62,8 @@ class Layer(Wrapper):
                 link(m, f"into{n}_{k}", source, sink, bits=input_bits[k])
             sources = output_ports(core)
         for k, (source, sink) in enumerate(zip(sources, output_ports(self))):
-            link(m, f"out{k}", source, sink, bits=prod(self.output_shapes[k]) * self.element_bits)
+            bits = prod(self.output_shapes[k]) * len(sink.payload.data[0])
+            link(m, f"out{k}", source, sink, bits=bits)
         units = [core for core, _ in self._stages if isinstance(core, FixedShape)]
         if units:
             m.d.comb += self.status.eq(any_status(*(unit.status for unit in units)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import gcd
 from typing import Any
 
-from amaranth import Cat, Module, Value
+from amaranth import Cat, Module, Mux, Value
 
 from ..parts.gearbox import Gearbox
 
@@ -37,9 +37,9 @@ def link(
             dense=not rows_in,
             row=row if rows_out else None,
         )
-        _connect(m, source, gearbox.i)
+        regroup(m, source, gearbox.i)
         source = gearbox.o
-    _connect(m, source, sink)
+    regroup(m, source, sink)
 
 
 def regrouped(keep: Value, element_bits: int, group_bits: int) -> Value:
@@ -47,7 +47,8 @@ def regrouped(keep: Value, element_bits: int, group_bits: int) -> Value:
     return Cat(keep[at // element_bits] for at in range(0, len(keep) * element_bits, group_bits))
 
 
-def _connect(m: Module, source: Any, sink: Any) -> None:
+def regroup(m: Module, source: Any, sink: Any, *, elements: int | None = None) -> None:
+    """Join streams of one width. A packet of the sink's ``elements`` may end within a lane."""
     given, taken = source.payload, sink.payload
     m.d.comb += [
         sink.valid.eq(source.valid),
@@ -55,5 +56,7 @@ def _connect(m: Module, source: Any, sink: Any) -> None:
         Value.cast(taken.data).eq(given.data),
     ]
     if "keep" in taken.shape().members:
-        keep = regrouped(given.keep, len(given.data[0]), len(taken.data[0]))
+        keep, lanes = regrouped(given.keep, len(given.data[0]), len(taken.data[0])), len(taken.keep)
+        if elements is not None and lanes > len(given.keep):
+            keep = Mux(given.last, (2 << (elements - 1) % lanes) - 1, -1)
         m.d.comb += [taken.keep.eq(keep), taken.last.eq(given.last)]

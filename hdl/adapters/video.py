@@ -17,7 +17,7 @@ from ..units.sequence_expand import SequenceExpand
 from .fixed import FixedShape
 from .layer import Layer, require_beat
 from .link import link
-from .wrapper import Wrapper, input_ports, output_ports, pass_through
+from .wrapper import Wrapper, element_widths, input_ports, output_ports, pass_through
 
 PIXELS = (1, 2, 4, 8)
 
@@ -187,15 +187,16 @@ class VideoFraming(Wrapper):
             raise TypeError(f"video framing needs a FixedShape or Layer, not {type(core).__name__}")
         kind = core.kind if isinstance(core, Layer) else type(core.unit)
         if issubclass(kind, Logical | SequenceExpand):
-            raise TypeError(f"video framing is for units that move pixels, not {kind.__name__}")
+            raise TypeError(
+                f"video framing is for units that take and give pixels, not {kind.__name__}"
+            )
         require_choice("pixels", pixels, PIXELS)
         self.core, self.pixels = core, pixels
-        self._inputs, self._outputs = (
-            [Frame.of(shape, core.element_bits, pixels) for shape in shapes]
-            for shapes in (core.input_shapes, core.output_shapes)
-        )
-        for frame in *self._inputs, *self._outputs:
-            require_beat(pixels * frame.channels, core.element_bits)
+        shapes, count = [*core.input_shapes, *core.output_shapes], len(core.input_shapes)
+        frames = [Frame.of(*port, pixels) for port in zip(shapes, element_widths(core))]
+        for frame in frames:
+            require_beat(pixels * frame.channels, frame.element_bits)
+        self._inputs, self._outputs = frames[:count], frames[count:]
         super().__init__(
             core,
             inputs=[frame.video_beat for frame in self._inputs],

@@ -24,6 +24,11 @@ def output_ports(core: Any) -> list[Any]:
     return list(core.o) if isinstance(core.o, Sequence) else [core.o]
 
 
+def element_widths(core: Any) -> list[int]:
+    """Return the bits in a lane of each input, and then of each output."""
+    return [len(port.payload.data[0]) for port in (*input_ports(core), *output_ports(core))]
+
+
 def payloads(ports: Sequence[Any]) -> list[data.StructLayout]:
     return [port.payload.shape() for port in ports]
 

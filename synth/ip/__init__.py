@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...hdl import Concat, Crop, Engine, Logical, SequenceExpand, Split
+from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Split
 from ...hdl.adapters import CountFraming, FixedShape, Layer, VideoFraming
 from ..templates import render
 from ..verilog import to_verilog
@@ -24,6 +24,7 @@ UNITS: dict[str, Any] = {
     "crop": Crop,
     "logical": Logical,
     "sequence_expand": SequenceExpand,
+    "convert": Convert,
     "engine": Engine,
 }
 

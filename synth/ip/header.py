@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from ...abi import commands, descriptors, parameters, registers
+from ...abi import commands, conversions, descriptors, parameters, registers
 from ...abi.layout import Layout
-from ...hdl import Concat, Crop, Engine, Logical, Split
+from ...hdl import Concat, Convert, Crop, Engine, Logical, Split
 from ..templates import render
 from .shell import COMMAND_WORD_BITS
 
@@ -48,12 +48,20 @@ def _numbers(prefix: str, values: Iterable[IntEnum]) -> list[Macro]:
     return [Macro(f"{prefix}_{value.name}", f"{value.value}u") for value in values]
 
 
+_FORMAT_SECTION = (
+    "Values of a conversion's source and target",
+    _numbers("FORMAT", conversions.Format),
+)
+
+
 def _command_layout(unit: Any) -> Layout:
     if isinstance(unit, Concat | Split):
         return commands.concat_layout(unit.inputs if isinstance(unit, Concat) else unit.outputs)
     if isinstance(unit, Crop):
         return commands.crop_layout(unit.dimensions)
-    return commands.LOGICAL_COMMAND if isinstance(unit, Logical) else commands.EXPAND_COMMAND
+    if isinstance(unit, Logical):
+        return commands.COMPARE_COMMAND if unit.compare else commands.LOGICAL_COMMAND
+    return conversions.CONVERT_COMMAND if isinstance(unit, Convert) else commands.EXPAND_COMMAND
 
 
 def _command_sections(unit: Any) -> Iterator[Section]:
@@ -63,6 +71,8 @@ def _command_sections(unit: Any) -> Iterator[Section]:
     yield "A beat of s_axis_cmd, word 0 lowest", [lanes, words, *_fields("CMD", layout)]
     if isinstance(unit, Logical):
         yield _logical_section()
+    if isinstance(unit, Convert):
+        yield _FORMAT_SECTION
 
 
 def _logical_section() -> Section:
@@ -73,10 +83,11 @@ def _logical_section() -> Section:
 
 def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]:
     yield (
-        "What ID and CONFIG read in this engine, and the rules of a descriptor list",
+        "What ID, CONFIG and CAPABILITIES read in this engine, and the rules of a descriptor list",
         [
             Macro("ID", f"{registers.ENGINE_ID:#x}u"),
             Macro("CONFIG", f"{registers.encode_config(engine):#x}u"),
+            Macro("CAPABILITIES", f"{registers.encode_capabilities(engine):#x}u"),
             Macro("LANES", f"{engine.lanes}u"),
             Macro("LIST_ALIGNMENT", f"{registers.LIST_ALIGNMENT}u"),
             Macro("LIST_GRANULE", f"{registers.LIST_GRANULE}u"),
@@ -107,10 +118,11 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
             yield f"The body of a {kind.name} word", [*_fields(kind.name, body, 64)]
     yield "Values of STEP.operator", _numbers("OPERATOR", descriptors.Operator)
 
+    compares = "compare" in engine.operators
     layouts = {
         "concat": commands.concat_layout(engine.inputs),
         "crop": commands.crop_layout(parameters.ENGINE_CROP_DIMENSIONS),
-        "logical": commands.LOGICAL_COMMAND,
+        "logical": commands.COMPARE_COMMAND if compares else commands.LOGICAL_COMMAND,
         "sequence_expand": commands.EXPAND_STEP,
     }
     for operator in filter(layouts.__contains__, engine.operators):
@@ -119,5 +131,7 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
         yield f"What the COMMAND words of a {operator} step hold", [bits, *_fields(prefix, layout)]
     if "logical" in engine.operators:
         yield _logical_section()
+    if "convert" in engine.operators:
+        yield _FORMAT_SECTION
     if "sequence_expand" in engine.operators:
         yield "An entry of sequence_expand's table", [*_fields("ENTRY", commands.EXPAND_ENTRY)]

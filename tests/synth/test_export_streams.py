@@ -6,20 +6,23 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from streampe import golden
 from streampe.cli import main
+from streampe.hdl import Convert
 from support.hdl.framings import counted, packet, random_tensor, video
 from support.hdl.icarus import buses_of, ports_of, simulate, to_pins
 
 pytestmark = pytest.mark.synth
 
 TENSORS = 3
+DRAIN = Convert.LATENCY + 3
 
 
 class Core(NamedTuple):
     """``beats`` has each port's elements, or for video its pixels. ``clocks`` is per tensor."""
 
     command: str
-    bits: int
+    bits: int | tuple
     beats: list
     model: object
     clocks: int
@@ -62,6 +65,14 @@ CORES = {
         "logical --framing count --op and --input-shape 5,3 --lanes 2",
         *(16, [2] * 3, lambda x, y: [np.float16(np.logical_and(x, y))], 8 + 3),
     ),
+    "quantize": Core(
+        "convert --input-shape 5,7 --from float16 --to int8 --scale 0.5 --rounding half_up",
+        *((16, 8), [4, 8], lambda x: [golden.quantize(x, 0.5, rounding="half_up")], 9 + DRAIN),
+    ),
+    "video-convert": Core(
+        "convert --framing video --input-shape 3,5,3 --from uint8 --to float32",
+        *((8, 32), [1, 1], lambda x: [np.float32(x)], 15 + DRAIN),
+    ),
     "sequence_expand": Core(
         "sequence_expand --input-shape 3,5 --repeats 2,0,3 --depth 8 --lanes 8",
         *(16, [8] * 2, lambda x: [np.repeat(x, [2, 0, 3], 0)], 6 + 4),
@@ -72,7 +83,8 @@ CORES = {
 @pytest.mark.parametrize("name", CORES)
 def test_a_core_equals_numpy_with_stalls_and_keeps_its_rate_without(tmp_path, rng, name):
     command, bits, beats, model, clocks = CORES[name]
-    words = [*command.split(), *["--element-bits", str(bits)] * (bits != 16)]
+    bits, bits_out = bits if isinstance(bits, tuple) else (bits, bits)
+    words = [*command.split(), *["--element-bits", str(bits)] * (bits == bits_out != 16)]
     assert main(["export", *words, "--name", "core", "-o", str(tmp_path)]) == 0
     ports = ports_of((tmp_path / "core.v").read_text())
     buses, shapes = buses_of(ports, "s"), words[words.index("--input-shape") + 1 :]
@@ -89,7 +101,7 @@ def test_a_core_equals_numpy_with_stalls_and_keeps_its_rate_without(tmp_path, rn
     expected = [
         to_pins(
             [beat for y in ys for beat in frame_out(y, n)],
-            8 * ys[0].itemsize if "convert" in words else bits,
+            bits_out,
         )
         for ys, n in zip(zip(*(model(*xs) for xs in tensors)), beats[len(buses) :])
     ]

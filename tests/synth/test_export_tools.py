@@ -22,6 +22,8 @@ CORES = {
     "engine": "engine",
     "wide": "engine --data-width 128 --address-width 40 --inputs 2 --operators concat",
     "narrow": "concat --lanes 1 --element-bits 8 --inputs 8 --framing count",
+    "convert": "convert",
+    "compare": "logical --compare --lanes 2",
     "split": "split --outputs 3",
     "alpha": "concat --framing video --element-bits 10 --pixels 2 "
     "--input-shape 3,5,3 3,5,1 --axis 2",
@@ -115,6 +117,9 @@ def test_c_sees_the_same_registers_and_descriptors_as_python(core, folder):
     expected |= {f"FAULT_{fault.name}": fault.value for fault in abi.Fault}
     expected |= {
         "CONFIG": registers.encode_config(abi.EngineParameters()),
+        "CAPABILITIES": registers.encode_capabilities(abi.EngineParameters()),
+        "LOGICAL_BITS": abi.commands.COMPARE_COMMAND.width,
+        "FORMAT_HALF": abi.conversions.Format.HALF,
         "REG_STATUS_FAULT_MASK": registers.STATUS.layout.mask("fault"),
         "WORD_KIND_MASK": descriptors.DESCRIPTOR_WORD.mask("kind"),
         "RUN_ADDRESS_MASK": descriptors.BODIES[descriptors.Kind.RUN].mask("address"),

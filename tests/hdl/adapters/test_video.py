@@ -128,7 +128,7 @@ def test_the_frame_after_a_bad_one_is_right(sent, expected, faults, stall):
 def test_refuses_what_is_no_video():
     with pytest.raises(TypeError, match="needs a FixedShape"):
         VideoFraming(Crop())
-    with pytest.raises(TypeError, match="for units that move pixels, not Logical"):
+    with pytest.raises(TypeError, match="for units that take and give pixels, not Logical"):
         VideoFraming(FixedShape(Logical(), (2, 2, 1), op="not"))
     for shape in [(6,), (2, 4, 4, 3)]:
         with pytest.raises(ValueError, match=r"\(height, width, channels\)"):
