@@ -12,7 +12,7 @@ from ..abi.conversions import FORMATS, ROUNDINGS
 from ..abi.parameters import LANES
 from ..golden.conversions import scale_exponent
 from .build import add_operators_argument, operators_in
-from .lists import allow_negative_lists, integer_list
+from .lists import allow_negative_lists, integer_list, parse_lod
 
 PARAMETERS = {
     "inputs": "concat, engine: inputs, 2 to 8; default: 4, or one per --input-shape",
@@ -32,8 +32,14 @@ JOBS = {
     "logical": (("op",), ("scalar",)),
     "sequence_expand": (("repeats",), ("lengths",)),
     "convert": (("source", "target"), ("scale", "zero_point", "rounding")),
+    "transpose": (("axes",), ()),
+    "pad": (("pad_width",), ("mode", "value")),
+    "upsample": (("factors",), ()),
 }
 """The menu's stream units: the options that a fixed shape needs, and those that it may have."""
+
+MOVES = ("transpose", "pad", "upsample")
+"""These always have a fixed shape."""
 
 _JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed + optional}]
 
@@ -89,6 +95,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--rounding", choices=ROUNDINGS, help="convert to 8 bits; default: half_even"
     )
+    group.add_argument(
+        "--axes", **lists, help="transpose: the input's dimensions, in their new order"
+    )
+    group.add_argument("--pad-width", metavar="N,...", help="pad: before and after each dimension")
+    group.add_argument("--mode", help="pad: constant (default), edge, reflect or wrap")
+    group.add_argument(
+        "--value",
+        type=_bits,
+        metavar="BITS",
+        help="pad: the constant as an integer, so 0x3c00 for fp16 1.0",
+    )
+    group.add_argument("--factors", **lists, help="upsample: one per dimension")
 
     group = parser.add_argument_group("beats", "Give each port of a fixed shape its own width.")
     choice = group.add_mutually_exclusive_group()
@@ -120,8 +138,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
-    from ..hdl.adapters import CountFraming, FixedShape, Layer, VideoFraming
-    from ..hdl.adapters.fixed import fitted
+    from ..hdl.adapters import CountFraming, Layer, VideoFraming
     from ..hdl.adapters.folding import lanes_for
 
     shapes, beats = args.input_shape, _given(args, ["beats", "pixels"])
@@ -133,21 +150,34 @@ def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> An
         pixels = 1 if args.pixels is None else args.pixels
         if sized:
             channels = sum(shape[-1] if len(shape) > 2 else 1 for shape in shapes)
-            unit = kind(
-                **{"lanes": lanes_for(pixels * channels), **fitted(kind, shapes, job), **parameters}
-            )
-            return VideoFraming(FixedShape(unit, *shapes, **job), pixels=pixels)
+            parameters.setdefault("lanes", lanes_for(pixels * channels))
+            return VideoFraming(_fixed(args, kind, parameters, job), pixels=pixels)
         beats = {"pixels" if len(shapes[0]) > 2 else "beats": pixels}
         return VideoFraming(Layer(kind, *shapes, **parameters, **beats, **job), pixels=pixels)
     if beats:
         if sized:
             raise ValueError(f"a core with its own beats sizes itself: leave out {sized[0]}")
         return Layer(kind, *shapes, **parameters, **beats, **job)
-    if shapes:
-        core = FixedShape(kind(**fitted(kind, shapes, job) | parameters), *shapes, **job)
-    else:
-        core = kind(**parameters)
+    core = _fixed(args, kind, parameters, job) if shapes else kind(**parameters)
     return CountFraming(core) if args.framing == "count" else core
+
+
+def _fixed(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
+    from ..hdl.adapters.fixed import FixedShape, fitted
+
+    if args.unit in MOVES:
+        return kind(*args.input_shape, **parameters, **job)
+    unit = kind(**fitted(kind, args.input_shape, job) | parameters)
+    return FixedShape(unit, *args.input_shape, **job)
+
+
+def _bits(text: str) -> int:
+    try:
+        return int(text, 0)
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"give the element's bits as an integer, like 0, -128 or 0xfc00, not {text!r}"
+        ) from None
 
 
 def _flag(key: str) -> str:
@@ -172,6 +202,8 @@ def _job(args: argparse.Namespace) -> dict[str, Any]:
         return job
     needed, optional = JOBS[args.unit]
     _refuse_others(args, job, needed + optional)
+    if args.unit in MOVES and len(args.input_shape or ()) > 1:
+        raise ValueError(f"{args.unit} takes 1 input shape, not {len(args.input_shape)}")
     if args.framing == "video" and args.unit in ("logical", "sequence_expand"):
         raise ValueError(f"--framing video is for units that take and give pixels, not {args.unit}")
     if "beats" in beats and args.framing != "count":
@@ -181,11 +213,14 @@ def _job(args: argparse.Namespace) -> dict[str, Any]:
     causes = [*["--framing video"] * (args.framing == "video"), *map(_flag, beats)]
     if args.framing == "count" and args.lanes not in (None, *LANES):
         causes.append(f"--lanes {args.lanes}")
-    if job or args.input_shape or causes:
+    if job or args.input_shape or causes or args.unit in MOVES:
         missing = [_flag(key) for key in ("input_shape", *needed) if getattr(args, key) is None]
         if missing:
             what = causes[0] if causes else "a fixed shape"
             raise ValueError(f"{what} for {args.unit} needs {' and '.join(missing)}")
     if "scale" in job:
         job["exponent"] = scale_exponent(job.pop("scale"))
+    if "pad_width" in job:
+        widths = [n for pair in parse_lod("--pad-width", job["pad_width"]) for n in pair]
+        job["pad_width"] = [widths[at : at + 2] for at in range(0, len(widths), 2)]
     return job

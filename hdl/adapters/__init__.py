@@ -3,6 +3,7 @@
 from .count import CountFraming
 from .fixed import FixedShape
 from .layer import Layer
+from .moves import Pad, Transpose, Upsample
 from .video import VideoFraming
 
-__all__ = ["CountFraming", "FixedShape", "Layer", "VideoFraming"]
+__all__ = ["CountFraming", "FixedShape", "Layer", "Pad", "Transpose", "Upsample", "VideoFraming"]

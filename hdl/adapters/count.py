@@ -7,12 +7,10 @@ from math import prod
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data, stream, wiring
-from amaranth.lib.wiring import In, Out
+from amaranth.lib import stream, wiring
 
 from ...abi.parameters import COUNT_BITS
 from ..parts.fifo import SkidBuffer
-from ..parts.layouts import beat
 from ..parts.logic import final_keep
 from ..parts.stage import assign
 from ..units.concat import Concat
@@ -21,75 +19,21 @@ from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
 from .fixed import JOBS, FixedShape
 from .jobs import Shape
+from .moves import Move
+from .packetizer import Packetizer, bare_beat, fixed_packets
 from .wrapper import Wrapper, input_ports, output_ports, pass_through, payloads
 
 
-def bare_beat(lanes: int, element_bits: int) -> data.StructLayout:
-    return data.StructLayout({"data": data.ArrayLayout(element_bits, lanes)})
-
-
-class Packetizer(wiring.Component):
-    """Make a packet of each run of beats; ``final`` has its last beat's ``index`` and ``keep``.
-
-    Latency: none. Throughput: one beat per clock, with no gap between packets.
-    """
-
-    final: stream.Interface
-    i: stream.Interface
-    o: stream.Interface
-
-    def __init__(self, *, lanes: int, element_bits: int, index_bits: int) -> None:
-        super().__init__(
-            {
-                "final": In(
-                    stream.Signature(data.StructLayout({"index": index_bits, "keep": lanes}))
-                ),
-                "i": In(stream.Signature(bare_beat(lanes, element_bits))),
-                "o": Out(stream.Signature(beat(lanes, element_bits))),
-            }
-        )
-
-    @classmethod
-    def after(cls, m: Module, name: str, port: Any, index_bits: int) -> Packetizer:
-        """Add one to ``m``, behind ``m``'s own input ``port``."""
-        lanes = port.payload.data
-        m.submodules[name] = packetizer = cls(
-            lanes=len(lanes), element_bits=len(lanes[0]), index_bits=index_bits
-        )
-        pass_through(m, port, packetizer.i)
-        return packetizer
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        final, packed = self.final.payload, self.o.payload
-        position = Signal(len(final.index))
-        m.d.comb += [
-            packed.data.eq(self.i.payload.data),
-            packed.last.eq(position == final.index),
-            packed.keep.eq(Mux(packed.last, final.keep, -1)),
-            self.o.valid.eq(self.i.valid & self.final.valid),
-            self.i.ready.eq(self.o.ready & self.final.valid),
-            self.final.ready.eq(self.o.ready & self.i.valid & packed.last),
-        ]
-        with m.If(self.i.valid & self.i.ready):
-            m.d.sync += position.eq(Mux(packed.last, 0, position + 1))
-        return m
-
-
-def fixed_packets(m: Module, core: Wrapper, shapes: Sequence[Shape]) -> list[stream.Interface]:
+def counted_inputs(m: Module, core: Wrapper, shapes: Sequence[Shape]) -> list[stream.Interface]:
     """Return the inputs of ``core``, whose module is ``m``, as packets of ``shapes``."""
-    packets = []
-    for k, (port, shape) in enumerate(zip(input_ports(core), shapes)):
-        index, lane = divmod(prod(shape) - 1, len(port.payload.data))
-        packetizer = Packetizer.after(m, f"packetizer{k}", port, index.bit_length())
-        m.d.comb += packetizer.final.valid.eq(1)
-        m.d.comb += assign(packetizer.final.payload, index=index, keep=(2 << lane) - 1)
-        packets.append(packetizer.o)
-    return packets
+    return [
+        fixed_packets(m, f"packetizer{k}", port, prod(shape))
+        for k, (port, shape) in enumerate(zip(input_ports(core), shapes))
+    ]
 
 
 class CountFraming(Wrapper):
-    """A unit or a ``FixedShape`` whose inputs carry only ``data``, as FINN's and hls4ml's do.
+    """A unit, ``FixedShape`` or ``Move`` whose inputs carry only ``data``.
 
     A tensor of n elements is the next ``ceil(n / lanes)`` beats; lanes past its end are ignored.
     The counts come from the fixed shape or from ``cmd``. ``o`` keeps its ``keep`` and ``last``.
@@ -99,14 +43,14 @@ class CountFraming(Wrapper):
 
     def __init__(self, core: Any, /) -> None:
         self.core: Any = core
-        if not isinstance(core, (FixedShape, *JOBS)):
+        if not isinstance(core, (FixedShape, Move, *JOBS)):
             raise TypeError(f"core must be a stream unit or FixedShape, not {type(core).__name__}")
         lanes = [port.payload.data for port in input_ports(core)]
         super().__init__(
             core,
             inputs=[bare_beat(len(each), len(each[0])) for each in lanes],
             outputs=payloads(output_ports(core)),
-            cmd=not isinstance(core, FixedShape),
+            cmd=not isinstance(core, FixedShape | Move),
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -116,8 +60,8 @@ class CountFraming(Wrapper):
             pass_through(m, outer, inner)
         m.d.comb += self.status.eq(core.status)
 
-        if isinstance(core, FixedShape):
-            packets = fixed_packets(m, self, core.input_shapes)
+        if isinstance(core, FixedShape | Move):
+            packets = counted_inputs(m, self, core.input_shapes)
         else:
             packets = self._commanded_packets(m)
         for k, (source, inner) in enumerate(zip(packets, input_ports(core))):

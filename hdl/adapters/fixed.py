@@ -20,6 +20,7 @@ from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
+from ..units.shuffle import Shuffle
 from ..units.split import Split
 from . import jobs
 from .link import regroup
@@ -31,6 +32,7 @@ JOBS: dict[type, Callable[..., jobs.Job]] = {
     Split: jobs.split_job,
     Crop: jobs.crop_job,
     Logical: jobs.logical_job,
+    Shuffle: jobs.shuffle_job,
     Convert: jobs.convert_job,
     SequenceExpand: jobs.sequence_expand_job,
 }
@@ -44,6 +46,7 @@ class FixedShape(Wrapper):
     - ``Crop``: a shape, ``offsets`` and ``shape``.
     - ``Logical``, on fp16: x's shape, y's if it differs, ``op``, and optionally a ``scalar`` for
       y. With a scalar or ``"not"`` there is no port ``y``.
+    - ``Shuffle``, with a built-in table: (tiles, elements in each), ``tile_out`` and ``step``.
     - ``Convert``: a shape, the names of the ``source`` and ``target`` types, and optionally
       ``abi.convert_command``'s options. A lane of each port is an element of its type.
     - ``SequenceExpand``: a shape, ``repeats`` (one number for all sequences, or one each), and
@@ -57,7 +60,7 @@ class FixedShape(Wrapper):
         make = next((make for kind, make in JOBS.items() if isinstance(unit, kind)), None)
         if make is None:
             raise TypeError(f"unit must be a stream unit such as Crop(), not {type(unit).__name__}")
-        shapes = [_shape(shape) for shape in input_shapes]
+        shapes = [checked_shape(shape) for shape in input_shapes]
         try:
             inspect.signature(make).bind(unit, shapes, **arguments)
         except TypeError as error:
@@ -107,9 +110,9 @@ def model_of(
     kind: type, shapes: Sequence[Any], element_bits: int, arguments: Mapping[str, Any]
 ) -> FixedShape:
     """Return a ``FixedShape`` that checks a job and gives its shapes, but is never built."""
-    if not isinstance(kind, type) or kind not in JOBS:
+    if not isinstance(kind, type) or kind not in JOBS or kind is Shuffle:
         raise TypeError(f"kind must be the class of a stream unit, such as Crop, not {kind!r}")
-    parameters = fitted(kind, [*map(_shape, shapes)], arguments)
+    parameters = fitted(kind, [*map(checked_shape, shapes)], arguments)
     if "element_bits" in inspect.signature(kind).parameters:
         parameters["element_bits"] = element_bits
     if kind is SequenceExpand:
@@ -122,7 +125,7 @@ def model_of(
     return model
 
 
-def _shape(extents: Sequence[int]) -> jobs.Shape:
+def checked_shape(extents: Sequence[int]) -> jobs.Shape:
     try:
         shape = tuple(map(index, extents))
     except TypeError:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from math import gcd, prod
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...abi.parameters import LANES
 from ..parts.layouts import MAX_BEAT_BITS
@@ -19,19 +19,13 @@ from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.sequence_expand import SequenceExpand
 from ..units.split import Split
+from .chain import Stage
 from .fixed import FixedShape, fitted
 from .jobs import Shape, sequences
 from .rewire import Rewire
 from .wrapper import element_widths
 
 MAX_BEAT_ELEMENTS = 1024
-
-
-class Stage(NamedTuple):
-    """A core, and the bits in a tensor on each of its inputs."""
-
-    core: FixedShape | Rewire
-    input_bits: list[int]
 
 
 def fold(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
@@ -44,7 +38,7 @@ def lanes_for(beat: int, grain: int = 1) -> int:
     return next((lanes for lanes in LANES if lanes * grain >= beat), LANES[-1])
 
 
-def _grain(lengths: Sequence[int], beat: int) -> int:
+def grain_for(lengths: Sequence[int], beat: int) -> int:
     """Return how many elements to move as one: a divisor of ``lengths``, at best of ``beat``."""
     whole = gcd(*lengths)
     grains = [grain for grain in range(1, beat + 1) if whole % grain == 0]
@@ -87,7 +81,7 @@ def _interleaving(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
     joins, bits = isinstance(model.unit, Concat), model.element_bits
     parts = model.input_shapes if joins else model.output_shapes
     segments = [prod(shape[model.arguments["axis"] :]) for shape in parts]
-    rows, row, grain = prod(parts[0]) // segments[0], sum(segments), _grain(segments, max(beats))
+    rows, row, grain = prod(parts[0]) // segments[0], sum(segments), grain_for(segments, max(beats))
     shares = [*segments, row] if joins else [row, *segments]
     at_once = _rows_by_wire(shares, beats, grain, bits)
     if not at_once:
@@ -120,7 +114,7 @@ def _crop(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
         spans, inner = outer, kept
         if kept == size:
             continue
-        grain = _grain([size, at, kept], beat)
+        grain = grain_for([size, at, kept], beat)
         at_once = _rows_by_wire([size], [beat], grain, bits)
         if not at_once:
             sizes, offsets, shape = zip(*outer, (size // grain, at // grain, kept // grain))
@@ -137,7 +131,7 @@ def _crop(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
 
 def _sequence_expand(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
     rows, *row = model.input_shapes[0]
-    grain = _grain([prod(row)], max(beats))
+    grain = grain_for([prod(row)], max(beats))
     shapes, job = [(rows, prod(row) // grain)], model.arguments
     repeated = [length for length, copies, _ in sequences(rows, **job) if copies > 1]
     unit = SequenceExpand(

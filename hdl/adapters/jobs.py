@@ -14,11 +14,13 @@ from ... import abi
 from ...abi.commands import EXPAND_COMMAND
 from ...abi.conversions import FORMATS
 from ...abi.parameters import CONCAT_INPUTS, require_choice
+from ...abi.shuffle import shuffle_command
 from ..units.concat import Concat
 from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
+from ..units.shuffle import Shuffle
 from ..units.split import Split
 
 Shape = tuple[int, ...]
@@ -113,6 +115,13 @@ def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | 
         hold = prod(x) // prod(y)
     command = abi.logical_command(op, shapes[0], scalar=scalar, hold=hold, lanes=unit.lanes)
     return Job([(int(command), 1)], shapes, shapes[:1])
+
+
+def shuffle_job(unit: Shuffle, shapes: list[Shape], *, tile_out: int, step: int = 0) -> Job:
+    _require_shapes(shapes, 1, "Shuffle")
+    tiles, tile_in = prod(shapes[0][:-1]), shapes[0][-1]
+    command = shuffle_command(tiles, tile_in, tile_out, rows=unit.rows, step=step, load=False)
+    return Job([(int(command), 1)], shapes, [(*shapes[0][:-1], tile_out)])
 
 
 def convert_job(

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """A fixed job between other people's layers, where each port has a beat of its own."""
 
 from __future__ import annotations
@@ -10,17 +11,20 @@ from typing import Any
 from amaranth import Module
 
 from ...abi.parameters import require_choice
-from ..parts.layouts import MAX_BEAT_BITS, any_status, beat
-from .count import bare_beat, fixed_packets
+from ..parts.layouts import MAX_BEAT_BITS, beat
+from .chain import add_chain
+from .count import counted_inputs
 from .fixed import FixedShape, model_of
 from .folding import MAX_BEAT_ELEMENTS, fold
-from .link import link
-from .wrapper import Wrapper, element_widths, input_ports, output_ports
+from .moves import Move, Pad, Transpose, Upsample
+from .packetizer import bare_beat
+from .wrapper import Wrapper, element_widths, output_ports
 
 
 class Layer(Wrapper):
     """What ``FixedShape(kind(...), ...)`` does, framed by count, as FINN's and hls4ml's layers are.
 
+    ``kind`` is a unit's class, or ``Transpose``, ``Pad`` or ``Upsample``.
     ``beats`` gives the elements in a beat: one number for all ports, or one for each input and
     then each output. ``pixels`` instead gives each port that many times its innermost extent.
     Elements lie side by side, the first lowest. The layer builds the hardware that its beats need.
@@ -30,7 +34,7 @@ class Layer(Wrapper):
 
     def __init__(
         self,
-        kind: type,
+        kind: type[Any],
         /,
         *input_shapes: Sequence[int],
         element_bits: int = 16,
@@ -38,14 +42,20 @@ class Layer(Wrapper):
         pixels: int | None = None,
         **arguments: Any,
     ) -> None:
-        model = model_of(kind, input_shapes, element_bits, arguments)
+        model: FixedShape | Move
+        if kind in (Transpose, Pad, Upsample):
+            model = kind(*input_shapes, element_bits=element_bits, **arguments)
+        else:
+            model = model_of(kind, input_shapes, element_bits, arguments)
         self.kind, self.arguments = kind, arguments
         self.input_shapes, self.output_shapes = model.input_shapes, model.output_shapes
         self.beats = _beats([*self.input_shapes, *self.output_shapes], beats, pixels)
         ports, count = [*zip(self.beats, element_widths(model))], len(self.input_shapes)
         for port in ports:
             require_beat(*port)
-        self._stages = fold(model, self.beats)
+        self._stages = (
+            model.fold(*self.beats) if isinstance(model, Move) else fold(model, self.beats)
+        )
         super().__init__(
             model,
             inputs=[bare_beat(*port) for port in ports[:count]],
@@ -55,18 +65,9 @@ class Layer(Wrapper):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        sources = fixed_packets(m, self, self.input_shapes)
-        for n, (core, input_bits) in enumerate(self._stages):
-            m.submodules[f"stage{n}"] = core
-            for k, (source, sink) in enumerate(zip(sources, input_ports(core))):
-                link(m, f"into{n}_{k}", source, sink, bits=input_bits[k])
-            sources = output_ports(core)
-        for k, (source, sink) in enumerate(zip(sources, output_ports(self))):
-            bits = prod(self.output_shapes[k]) * len(sink.payload.data[0])
-            link(m, f"out{k}", source, sink, bits=bits)
-        units = [core for core, _ in self._stages if isinstance(core, FixedShape)]
-        if units:
-            m.d.comb += self.status.eq(any_status(*(unit.status for unit in units)))
+        sources, sinks = counted_inputs(m, self, self.input_shapes), output_ports(self)
+        bits = [prod(shape) * element_widths(self)[-1] for shape in self.output_shapes]
+        m.d.comb += self.status.eq(add_chain(m, sources, self._stages, sinks, bits))
         return m
 
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from amaranth import Cat, Module
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..parts.fifo import SkidBuffer
-from ..parts.layouts import beat
+from ..parts.layouts import STATUS, beat
 from ..parts.stage import assign
 from .wrapper import pass_through
 
@@ -23,8 +23,10 @@ class Rewire(wiring.Component):
 
         rgbRGB and aA   leave as   rgbaRGBA   for places 0, 1, 2, 6, 3, 4, 5, 7
 
-    Latency: one clock. Throughput: one beat per clock on every port.
+    Latency: one clock. Throughput: one beat per clock on every port. ``status`` stays zero.
     """
+
+    status: data.View
 
     def __init__(
         self, *, lanes: Sequence[int], places: Sequence[Sequence[int]], element_bits: int
@@ -35,7 +37,7 @@ class Rewire(wiring.Component):
             f"o{k}": Out(stream.Signature(beat(len(each), element_bits)))
             for k, each in enumerate(places)
         }
-        super().__init__(inputs | outputs)
+        super().__init__({**inputs, **outputs, "status": Out(STATUS)})
         self.i: list[stream.Interface] = [getattr(self, name) for name in inputs]
         self.o: list[stream.Interface] = [getattr(self, name) for name in outputs]
 

@@ -17,6 +17,7 @@ from ..units.sequence_expand import SequenceExpand
 from .fixed import FixedShape
 from .layer import Layer, require_beat
 from .link import link
+from .moves import Move
 from .wrapper import Wrapper, element_widths, input_ports, output_ports, pass_through
 
 PIXELS = (1, 2, 4, 8)
@@ -172,7 +173,7 @@ class FrameWriter(wiring.Component):
 
 
 class VideoFraming(Wrapper):
-    """A ``FixedShape`` or a ``Layer`` on video streams of (height, width, channels) frames.
+    """A ``FixedShape``, ``Move`` or ``Layer`` on video streams of (height, width, channels) frames.
 
     Each port's ``data`` is ``pixels`` pixels of its own frame, the leftmost and channel 0 lowest.
     A line starts a new beat. A frame of the wrong size is padded or cut line by line and pulses
@@ -182,10 +183,10 @@ class VideoFraming(Wrapper):
     Throughput: one beat per clock, while the core's own beats are as wide.
     """
 
-    def __init__(self, core: FixedShape | Layer, /, *, pixels: int = 1) -> None:
-        if not isinstance(core, FixedShape | Layer):
+    def __init__(self, core: FixedShape | Move | Layer, /, *, pixels: int = 1) -> None:
+        if not isinstance(core, FixedShape | Move | Layer):
             raise TypeError(f"video framing needs a FixedShape or Layer, not {type(core).__name__}")
-        kind = core.kind if isinstance(core, Layer) else type(core.unit)
+        kind = core.kind if isinstance(core, Layer) else type(getattr(core, "unit", core))
         if issubclass(kind, Logical | SequenceExpand):
             raise TypeError(
                 f"video framing is for units that take and give pixels, not {kind.__name__}"

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Split
-from ...hdl.adapters import CountFraming, FixedShape, Layer, VideoFraming
+from ...hdl.adapters import CountFraming, FixedShape, Layer, Pad, Transpose, Upsample, VideoFraming
+from ...hdl.adapters.moves import Move
 from ..templates import render
 from ..verilog import to_verilog
 from .header import c_header
@@ -25,6 +26,9 @@ UNITS: dict[str, Any] = {
     "logical": Logical,
     "sequence_expand": SequenceExpand,
     "convert": Convert,
+    "transpose": Transpose,
+    "pad": Pad,
+    "upsample": Upsample,
     "engine": Engine,
 }
 
@@ -76,9 +80,11 @@ def _describe(core: Any) -> str:
     if isinstance(core, CountFraming | VideoFraming):
         pixels = getattr(core, "pixels", 1)
         arguments = [_describe(core.core), *[f"pixels={pixels}"] * (pixels > 1)]
-    elif isinstance(core, Layer):
-        named = {"element_bits": core.element_bits, "beats": core.beats, **core.arguments}
-        arguments = [core.kind.__name__, *map(str, core.input_shapes)]
+    elif isinstance(core, Layer | Move):
+        width = {"beats": core.beats} if isinstance(core, Layer) else {"lanes": core.lanes}
+        named = {**width, "element_bits": core.element_bits, **core.arguments}
+        arguments = [core.kind.__name__] if isinstance(core, Layer) else []
+        arguments += map(str, core.input_shapes)
         arguments += [f"{key}={_literal(value)}" for key, value in named.items()]
     elif isinstance(core, FixedShape):
         arguments = [_describe(core.unit), *map(str, core.input_shapes)]

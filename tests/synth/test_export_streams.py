@@ -9,6 +9,7 @@ import pytest
 from streampe import golden
 from streampe.cli import main
 from streampe.hdl import Convert
+from streampe.hdl.adapters.moves import Move
 from support.hdl.framings import counted, packet, random_tensor, video
 from support.hdl.icarus import buses_of, ports_of, simulate, to_pins
 
@@ -68,6 +69,30 @@ CORES = {
     "quantize": Core(
         "convert --input-shape 5,7 --from float16 --to int8 --scale 0.5 --rounding half_up",
         *((16, 8), [4, 8], lambda x: [golden.quantize(x, 0.5, rounding="half_up")], 9 + DRAIN),
+    ),
+    "transpose": Core(
+        "transpose --input-shape 12,4,6 --axes 0,2,1",
+        *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 72 + 6 + Move.GAP),
+    ),
+    "pad": Core(
+        "pad --input-shape 6,6,3 --pad-width 1,1,2,0,0,1 --value -3",
+        8,
+        [4, 4],
+        lambda x: [np.pad(x, [(1, 1), (2, 0), (0, 1)], constant_values=253)],
+        64 + 3,
+    ),
+    "video-reflect": Core(
+        "pad --framing video --pixels 2 --input-shape 9,8,3 --pad-width 0,0,3,1,0,0 --mode reflect",
+        *(
+            10,
+            [2, 2],
+            lambda x: [np.pad(x, [(0, 0), (3, 1), (0, 0)], "reflect")],
+            54 + 4 + Move.GAP,
+        ),
+    ),
+    "hls4ml-upsample": Core(
+        "upsample --framing count --pixels 1 --input-shape 5,6,19 --factors 2,3,1",
+        *(4, [19, 19], lambda x: [x.repeat(2, 0).repeat(3, 1)], 180 + 6 + Move.GAP),
     ),
     "video-convert": Core(
         "convert --framing video --input-shape 3,5,3 --from uint8 --to float32",

@@ -24,6 +24,8 @@ CORES = {
     "narrow": "concat --lanes 1 --element-bits 8 --inputs 8 --framing count",
     "convert": "convert",
     "compare": "logical --compare --lanes 2",
+    "planes": "transpose --input-shape 5,7,3 --axes 2,0,1",
+    "border": "pad --input-shape 5,7 --pad-width 1,0,2,2 --lanes 2",
     "split": "split --outputs 3",
     "alpha": "concat --framing video --element-bits 10 --pixels 2 "
     "--input-shape 3,5,3 3,5,1 --axis 2",

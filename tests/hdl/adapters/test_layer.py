@@ -2,8 +2,9 @@
 import numpy as np
 import pytest
 
+from streampe.abi.commands import UNIT_STATUS
 from streampe.hdl import Concat, Crop, Logical, SequenceExpand, Split
-from streampe.hdl.adapters import Layer
+from streampe.hdl.adapters import Layer, Pad, Transpose, Upsample
 from streampe.hdl.adapters.wrapper import input_ports, output_ports
 from streampe.sim import StreamBench
 from support.hdl.framings import as_beats, counted, kept, packet, random_tensor
@@ -46,12 +47,29 @@ def random_job(rng, kind):
         ends = np.where(rng.integers(2, size=3), shape, rng.integers(offsets, shape) + 1)
         job = {"offsets": offsets.tolist(), "shape": (ends - offsets).tolist()}
         return [shape], job, lambda x: [x[tuple(map(slice, offsets, ends))]], 2
+    if kind is Transpose:
+        axes = rng.permutation(3).tolist()
+        return [shape], {"axes": axes}, lambda x: [x.transpose(axes)], 2
+    if kind is Upsample:
+        a, b, c = factors = rng.integers(1, [3, 4, 3]).tolist()
+        return (
+            [shape],
+            {"factors": factors},
+            lambda x: [x.repeat(a, 0).repeat(b, 1).repeat(c, 2)],
+            2,
+        )
+    if kind is Pad:
+        widths = (rng.integers(4, size=(3, 2)) * rng.integers(2, size=(3, 1))).tolist()
+        mode = str(rng.choice(["constant", "constant", "edge", "reflect", "wrap"]))
+        job, fill = ({key: 1} if mode == "constant" else {} for key in ("value", "constant_values"))
+        job |= {"pad_width": widths, "mode": mode}
+        return [shape], job, lambda x: [np.pad(x, widths, mode, **fill)], 2
     repeats = [2, *rng.integers(0, 3, shape[0] - 1).tolist()]
     return [shape], {"repeats": repeats}, lambda x: [np.repeat(x, repeats, 0)], 2
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("kind", [Concat, Split, Crop, SequenceExpand])
+@pytest.mark.parametrize("kind", [Concat, Split, Crop, SequenceExpand, Transpose, Pad, Upsample])
 def test_any_beats_give_numpys_result(kind, seed):
     rng = np.random.default_rng([seed, len(kind.__name__)])
     shapes, job, model, ports = random_job(rng, kind)
@@ -74,6 +92,25 @@ def test_a_concat_sends_a_beat_on_every_clock(rng, shapes, axis, beats):
     layer = Layer(Concat, *shapes, element_bits=4, beats=beats, axis=axis)
     sent = run(layer, lambda *xs: [np.concatenate(xs, axis)], rng, stall=0)[-1]
     assert set(np.diff(np.reshape(sent, (2, -1))).flat) == {1}
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect", "wrap"])
+def test_a_border_may_be_wider_than_the_tensor(rng, mode):
+    widths = [(2, 1), (7, 5)]
+    layer = Layer(Pad, (1, 3), element_bits=8, beats=4, pad_width=widths, mode=mode)
+    run(layer, lambda x: [np.pad(x, widths, mode)], rng, stall=0)
+
+
+def test_a_move_reports_a_short_or_long_packet_and_recovers(rng):
+    move, x = Transpose((2, 3, 4), axes=(1, 0, 2)), random_tensor(rng, (2, 3, 4))
+    bench = StreamBench(move, stall=0.3)
+    bench.source(move.i, [*packet(x.flat[:22], 4), *packet(np.append(x, x), 4), *packet(x, 4)])
+    sink, status = bench.sink(move.o, packets=3), bench.probe(move.status)
+    bench.run(max_cycles=2000)
+    padded = np.pad(x.flat[:22], (0, 2)).reshape(x.shape)
+    expected = [beat for y in (padded, x, x) for beat in packet(y.transpose(1, 0, 2), 4)]
+    assert as_beats(sink.payloads) == expected
+    assert [*filter(None, status)] == [UNIT_STATUS.mask("short"), UNIT_STATUS.mask("long")]
 
 
 def test_logical_takes_whole_pixels(rng):
