@@ -12,6 +12,7 @@ from amaranth.lib.wiring import In, Out
 from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import CONTROL_ADDRESS_BITS
 from ..axi import axi_lite_signature, axi_signature
+from ..parts.internals import expose
 from ..parts.stage import assign, carry
 from .control import ControlPort
 from .decoder import Decoder
@@ -132,4 +133,5 @@ class Engine(wiring.Component):
             read_port.stop.eq(supervisor.stop),
             write_port.stop.eq(supervisor.stop),
         ]
+        expose(self, registers=registers, supervisor=supervisor, **datapath)
         return m

@@ -16,9 +16,21 @@ from .shapes import packed_layout, read_beat_layout
 
 
 class Gather(wiring.Component):
-    """Rotate each word by its tag and join it to what its channel has left over.
+    """Close the gaps between the bytes that bursts bring, for each channel apart.
 
-    Bursts of different channels may alternate. ``o`` is for each channel in ``valid``.
+    ``i`` is a word as memory holds it, with its burst's tag: the ``channel``, the ``first_byte``
+    and ``last_byte`` that count, and the ``rotation`` that puts them behind the channel's earlier
+    bytes. ``o`` is a word of a dense packet, and bit k of ``valid`` says that it is channel k's.
+    Bursts of different channels may alternate.
+
+    A pattern of six bytes at address 3 and five at address 17::
+
+        i          ...abcde   f.......   .ghijk..
+        rotated    abcde...   .....f..   ijk...gh
+        o                                abcdefgh   ijk.....  last
+        left over  abcde...   abcdef..   ijk.....
+
+    A word leaves once its top byte has come. What wrapped round begins the next one.
 
     Latency: three clocks. Throughput: a word per clock, and one more clock per pattern.
     """

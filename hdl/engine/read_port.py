@@ -12,6 +12,7 @@ from ...abi.parameters import EngineParameters
 from ..axi import axi_signature
 from ..parts.counters import nudged
 from ..parts.fifo import Fifo
+from ..parts.internals import expose
 from ..parts.stage import assign, carry, stage
 from .shapes import drive_request, read_beat_layout, read_request_layout, tag_layout
 
@@ -94,4 +95,5 @@ class ReadPort(wiring.Component):
             open_bursts.eq(nudged(open_bursts, up=tags.i.valid, down=closed)),
         ]
         m.d.comb += self.quiet.eq((open_bursts == 0) & ~self.ar.valid)
+        expose(self, open_bursts=open_bursts, tags=tags, word=word, closed=closed)
         return m

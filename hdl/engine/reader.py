@@ -12,6 +12,7 @@ from amaranth.utils import exact_log2
 from ...abi.descriptors import MAX_LOOKAHEAD, Kind
 from ...abi.parameters import EngineParameters
 from ..parts.fifo import Fifo
+from ..parts.internals import expose
 from ..parts.layouts import feed
 from ..parts.logic import choose
 from ..parts.stage import assign, carry, stage
@@ -106,4 +107,5 @@ class Reader(wiring.Component):
                 owed.eq(owed + change),
                 walker.eligible[k].eq(owed <= lookahead),
             ]
+        expose(self, walker=walker)
         return m

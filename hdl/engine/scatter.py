@@ -11,6 +11,7 @@ from amaranth.utils import exact_log2
 
 from ...abi.parameters import EngineParameters
 from ..parts.banks import LaneQueue
+from ..parts.internals import expose
 from ..parts.layouts import feed
 from ..parts.logic import count_ones, enters_word, mask_from, mask_through, rotate_down
 from ..parts.stage import assign, carry, stage
@@ -27,6 +28,17 @@ def write_beat_layout(engine: EngineParameters) -> data.StructLayout:
 class Scatter(wiring.Component):
     """Fill each of ``bursts`` with the next bytes of ``i``, and with its zero fill.
 
+    ``bursts`` says where bytes go, ``i`` is the dense packet that a unit made, and ``o`` is a beat
+    for AXI's W channel, with a strobe for each byte that the burst covers.
+
+    Six bytes and two of fill at address 3, and then five at address 17::
+
+        i          abcdefgh              ijk.....  last
+        offset     0          5          6             where the packet's next byte lies
+        read       abcde...   .....f..   ijk...gh      each lane from the old word or the new
+        o          ...abcde   f00.....   .ghijk..
+
+    Each beat is planned from the burst alone, so only the read of the queue waits for data.
     A packet must have as many words as its pattern needs; otherwise the burst is ``misframed``.
 
     Latency: five clocks from ``i``. Throughput: one output beat per clock.
@@ -129,6 +141,7 @@ class Scatter(wiring.Component):
             m.d.sync += exhausted.eq(coarse.note.last & ~final)
             m.d.sync += misframed.eq(misframed | coarse.note.misframed | wrong_length)
         m.d.comb += [self.o.payload.eq(out), self.o.payload.misframed.eq(misframed)]
+        expose(self, stages=[beat, masks, counted, plan, issued, addressed, coarse])
         return m
 
     def _beats(self, m: Module, advance: Signal) -> Any:

@@ -8,6 +8,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from ..parts.internals import expose
 from ..parts.logic import choose
 
 
@@ -99,6 +100,7 @@ class Turns(wiring.Component):
                 )
         with m.Else():
             m.d.sync += self.go.eq(0)
+        expose(self, choosing=choosing)
         return m
 
 

@@ -23,6 +23,7 @@ from amaranth.utils import exact_log2
 
 from ...abi.descriptors import MAX_LOOPS
 from ...abi.parameters import COUNT_BITS, MAX_BURST_BEATS, PAGE_BYTES, EngineParameters
+from ..parts.internals import expose
 from ..parts.logic import choose, lookup, mask_from
 from ..parts.ram import Ram
 from ..parts.stage import assign, carry, stage
@@ -127,6 +128,8 @@ class Walker(wiring.Component):
             ends_pattern=Mux(whole, ends_step, cut.ends_pattern),
             ends_step=ends_step,
         )
+        expose(self, turns=turns, state=state, measured=measured)
+        expose(self, measuring=measuring, cutting=cutting, storing=storing)
         return m
 
     def _recall(self, m: Module, now: Value, place: Any, started: Value) -> Any:

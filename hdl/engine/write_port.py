@@ -13,6 +13,7 @@ from ...abi.registers import Fault
 from ..axi import axi_signature
 from ..parts.counters import Tally
 from ..parts.fifo import Fifo
+from ..parts.internals import expose
 from ..parts.layouts import feed
 from ..parts.stage import assign, carry
 from .scatter import write_beat_layout
@@ -127,4 +128,6 @@ class WritePort(wiring.Component):
         with m.Elif(complete.o.valid & ~sound & self.quiet & (self.fault == 0)):
             cause = Mux(verdict.spoilt, Fault.READ, Mux(head.strays, Fault.WINDOW, Fault.PACKET))
             m.d.sync += self.fault.eq(cause)
+        expose(self, waiting=waiting, buffer=buffer, complete=complete)
+        expose(self, sendable=sendable, unanswered=unanswered)
         return m

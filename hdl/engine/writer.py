@@ -11,6 +11,7 @@ from amaranth.utils import exact_log2
 
 from ...abi.parameters import PAGE_BYTES, EngineParameters
 from ..parts.fifo import Fifo
+from ..parts.internals import expose
 from ..parts.layouts import feed
 from ..parts.stage import assign, carry, stage
 from .scatter import Scatter, write_beat_layout
@@ -82,4 +83,5 @@ class Writer(wiring.Component):
             **carry(burst, "address", "len", "ends_step"),
             strays=checked.below | checked.above,
         )
+        expose(self, walker=walker, scatter=scatter, stages=[taken, checked])
         return m

@@ -9,6 +9,7 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from .internals import expose
 from .layouts import feed
 from .ram import BlockRam, Ram
 from .stage import assign, stage
@@ -55,9 +56,12 @@ class Fifo(wiring.Component):
             read.item = ram.read_data
             # Block RAM's output comes too late in the clock for any logic to follow it.
             out = stage(m, "out", read.valid, advance=advance, item=read.item)
+            stages = [read, out]
         else:
             out = stage(m, "read", stored, advance=advance, item=ram.read_data)
+            stages = [out]
         m.d.comb += assign(self.o, valid=out.valid, payload=out.item)
+        expose(self, ram=ram, head=head, tail=tail, stages=stages)
         return m
 
 

@@ -9,6 +9,8 @@ from amaranth.hdl import ShapeLike
 from amaranth.lib import memory, wiring
 from amaranth.lib.wiring import In, Out
 
+from .internals import expose
+
 LUT_RAM_WORDS = 64
 """One LUT holds a bit of so many words. A memory no deeper would waste a block RAM."""
 
@@ -45,6 +47,7 @@ class Ram(wiring.Component):
         )
         write, read = words.write_port(), words.read_port(domain="comb")
         m.d.comb += _wire(self, write, read)
+        expose(self, words=words)
         return m
 
 
@@ -79,6 +82,7 @@ class BlockRam(wiring.Component):
         )
         write, read = words.write_port(), words.read_port()
         m.d.comb += [*_wire(self, write, read), read.en.eq(self.read)]
+        expose(self, words=words)
         return m
 
 

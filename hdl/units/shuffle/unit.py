@@ -25,6 +25,7 @@ from ....abi.parameters import ELEMENT_BITS, LANES, require_choice
 from ....abi.shuffle import ENTRY_BITS, RING_BEATS, TABLE_ROWS, TILE_BITS
 from ...parts.fifo import Fifo
 from ...parts.guard import PacketGuard
+from ...parts.internals import expose
 from ...parts.layouts import ELEMENT_WIDTHS, STATUS
 from ...parts.packer import Packer
 from ...parts.stage import assign, carry, stage
@@ -168,4 +169,5 @@ class Shuffle(wiring.Component):
         m.d.comb += assign(
             self.status, **carry(guard.status, "short", "long"), overflow=overflow.valid
         )
+        expose(self, packer=packer)
         return m

@@ -5,9 +5,10 @@ from unittest import mock
 
 from amaranth import Const, Instance, Module, ResetInserter, ResetSignal, Signal, Value
 from amaranth.hdl import Fragment
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
-from .insides import observed
+from .insides import Part
 
 
 def implies(condition, consequence):
@@ -33,6 +34,12 @@ def _any_behaviour(component, platform):
     return m
 
 
+def _with_spare_port(memory, platform, elaborate=Memory.elaborate):
+    """Give a memory a read port that only properties use."""
+    memory.spare_port = memory.read_port(domain="comb")
+    return elaborate(memory, platform)
+
+
 class Scope:
     """Named properties and the registers that they need. None applies during reset."""
 
@@ -52,12 +59,12 @@ class Scope:
         so what is proved holds for the real ones too.
         """
         with ExitStack() as stack:
-            part = stack.enter_context(observed(component))
+            stack.enter_context(mock.patch.object(Memory, "elaborate", _with_spare_port))
             for cls in free:
                 stack.enter_context(mock.patch.object(cls, "elaborate", _any_behaviour))
             self.m.submodules[name] = Fragment.get(component, None)
         _leave_to_solver(self.m, component, In)
-        return part
+        return Part(component)
 
     def asserts(self, name, condition):
         self._check("$assert", name, condition)

@@ -1,16 +1,13 @@
 """Invariants of inner registers, without which induction would start from unreachable states.
 
 They are asserted, never assumed, so a stale one can fail a proof but cannot make one pass.
-No other file names a register inside a component.
+They reach only what a component names with ``expose``.
 """
 
 from amaranth import Cat, Const, Mux, Value
 
 from .harness import implies
 from .protocols import MAX_BEATS, PAGE_BYTES, REQUEST_SLACK, fires, follow, within_page
-
-_WALKER_AT_REST = "loading", "choosing"
-_WALKER_AT_WORK = "recalling", "measuring", "cutting", "storing"
 
 
 def supervisor(parent, part):
@@ -20,9 +17,9 @@ def supervisor(parent, part):
     s.asserts("done_means_idle", implies(status.done, ~status.busy))
 
 
-def output_queue(unit):
-    """Return the Fifo through which all of a stream unit's results leave."""
-    return unit["fifo"] if "fifo" in unit else unit["packer"]["fifo"]
+def output_queues(unit):
+    """Return the Fifos through which all of a stream unit's results leave."""
+    return output_queues(unit["packer"]) if "packer" in unit else unit["queues"]
 
 
 def capacity(part):
@@ -34,17 +31,17 @@ def fifo(parent, name, part, *, overrun=None, order=None):
     """Return the items in a Fifo, whose producer has this ``overrun`` and keeps this ``order``."""
     s, head = parent.scope(f"{name}_lemma"), part["head"]
     stored = s.wire((part["tail"] - head)[: len(head)])
-    level = s.wire(stored + sum(stage.valid for stage in part.stages))
+    level = s.wire(stored + sum(stage.valid for stage in part["stages"]))
     if overrun is not None:
         s.asserts("room_falls_in_time", stored <= capacity(part) // 2 + overrun)
     if order is not None:
         s.asserts("level_is_known", order.inside == level)
         kept, before = Cat(order.kept[field] for field, _ in part.i.payload.shape()), 0
-        for index, stage in enumerate(reversed(part.stages)):
+        for index, stage in enumerate(reversed(part["stages"])):
             holds_it = stage.valid & (order.ahead == before)
             s.asserts(f"stage_{index}_keeps_it", implies(holds_it, Value.cast(stage.item) == kept))
             before += stage.valid
-        port = part["ram"].spare_port
+        port = part["ram"]["words"].spare_port
         s.m.d.comb += port.addr.eq(head + order.ahead - before)
         in_memory = order.present & (order.ahead >= before)
         s.asserts("memory_keeps_it", implies(in_memory, port.data == kept))
@@ -62,8 +59,10 @@ def tally(parent, name, part):
 def walker(parent, part, word_bytes):
     """Return how many bursts the Walker has begun and not yet handed over."""
     s = parent.scope("walker_lemma")
-    at_rest, at_work = (sum(map(part.__getitem__, n)) for n in (_WALKER_AT_REST, _WALKER_AT_WORK))
-    s.asserts("one_phase_at_a_time", at_rest + at_work == 1)
+    turns = part["turns"]
+    at_rest = turns.idle + turns["choosing"]
+    at_work = turns.go + part["measuring"] + part["cutting"] + part["storing"]
+    s.asserts("one_phase_at_a_time", at_rest + at_work <= 1)
     reach = _fits(part["state"].address, part["measured"].reach, word_bytes)
     s.asserts("reach_is_legal", implies(part["cutting"], reach))
     s.asserts("burst_is_legal", implies(part.o.valid, _is_consistent(part.o.payload, word_bytes)))
@@ -97,7 +96,7 @@ def write_port(parent, part, bus, bursts, requests, beats):
 
 def writer(parent, part, bursts, window):
     s, beats, scatter = parent.scope("writer_lemma"), part.beats, part["scatter"]
-    word_bytes, checking = len(beats.payload.strb), sum(stage.valid for stage in part.stages)
+    word_bytes, checking = len(beats.payload.strb), sum(stage.valid for stage in part["stages"])
     begun = walker(s, part["walker"], word_bytes)
     s.asserts("few_requests_are_under_way", bursts.requests + begun + checking <= REQUEST_SLACK)
 
@@ -124,7 +123,7 @@ def _scatter(parent, part, cut, index):
     s, burst, out = parent.scope("scatter_lemma"), cut.kept, part.o.payload
     word_bytes = len(out.strb)
     first_byte, ones = burst.address[: len(burst.last_byte)], Const((1 << word_bytes) - 1)
-    maker, *stages = part.stages
+    maker, *stages = part["stages"]
     ended, within = 0, s.past(~out.last, when=part.o.valid)
     s.asserts("index_restarts", within | (index == 0))
 

@@ -34,12 +34,13 @@ def test_no_stall_however_long_overflows_an_output_queue(tmp_path):
     s = Scope()
     for cls in Concat, Crop, Logical, SequenceExpand:
         unit = s.add(cls.__name__, cls(lanes=4), free=[Ram, BlockRam, SegmentSequencer, Countdown])
-        t, queue = s.scope(f"{cls.__name__}_o"), lemmas.output_queue(unit)
-        overrun = feed(t, "feed", queue.i, slack=lemmas.capacity(queue) // 2 - 2, output=True)
-        level = lemmas.fifo(t, "queue", queue, overrun=overrun)
-        held = t.count(8, queue.i.valid, down=fires(queue.o))
-        t.asserts("every_beat_is_held", held == level)
-        t.covers("a_beat_waits", held)
+        for k, queue in enumerate(lemmas.output_queues(unit)):
+            t, slack = s.scope(f"{cls.__name__}_o{k}"), lemmas.capacity(queue) // 2 - 2
+            overrun = feed(t, "feed", queue.i, slack=slack, output=True)
+            level = lemmas.fifo(t, "queue", queue, overrun=overrun)
+            held = t.count(8, queue.i.valid, down=fires(queue.o))
+            t.asserts("every_beat_is_held", held == level)
+            t.covers("a_beat_waits", held)
     prove(s, tmp_path, depth=12, cover_depth=20)
 
 
