@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -86,6 +87,13 @@ def test_says_what_a_stock_kernel_will_give(zynq, doctor):
     zynq.kernel.declare()
     zynq.kernel.load(BIN)
     assert_only(doctor(zynq)[1], "64 MiB did not fit.*cma=128M")
+
+
+def test_the_manual_shows_what_it_prints(zynq, doctor):
+    zynq.kernel.set_cma(16 << 20)
+    zynq.kernel.remove_driver("uio_pdrv_genirq")
+    page = (Path(__file__).parents[3] / "docs/boards.md").read_text()
+    assert doctor(zynq, "--bitstream", zynq.bitstream)[0] in page
 
 
 def test_a_mainline_kernel(zynq, doctor):
