@@ -57,7 +57,7 @@ class VirtualBoard:
         memory_bytes: int | None = None,
         kernel_arguments: str = "",
         mirror: str | None = None,
-        keyring: Path | None = None,
+        keyring: str | os.PathLike[str] | None = None,
         progress: ProgressOption = True,
     ) -> None:
         require_choice("family", family, CHIPS)
@@ -70,6 +70,7 @@ class VirtualBoard:
             memory_bytes=memory_bytes,
             baud=None,
         )
+        keys = None if keyring is None else Path(keyring)
         if problem := unsupported():
             raise DeviceError(f"the virtual board cannot run here: {problem}")
 
@@ -87,7 +88,7 @@ class VirtualBoard:
             resources.callback(self.engine.close)
 
             folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="streampe-"))
-            self._folder, downloads = Path(folder), Downloads(mirror, keyring, report.notice)
+            self._folder, downloads = Path(folder), Downloads(mirror, keys, report.notice)
             emulator = downloads.emulator()
             image.lay_out(self._folder, chip, design.scripts()[f"{STEM}.dts"], named, downloads)
 
