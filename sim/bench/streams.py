@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import random
 from collections.abc import Callable, Coroutine, Iterable
-from contextlib import nullcontext
+from contextlib import closing
 from typing import Any
 
 from amaranth.hdl import Cat, ClockDomain, Const, Module, ShapeCastable, Signal, Value, ValueLike
@@ -14,6 +14,7 @@ from amaranth.sim import Simulator, SimulatorContext
 from ...abi import Word
 from ..errors import CycleLimitError, ProtocolError
 from ..options import require_probability
+from ..waveform import Waveform
 
 __all__ = ["Monitor", "StreamBench"]
 
@@ -195,8 +196,12 @@ class StreamBench:
         simulator.add_testbench(clock_ports)
         for testbench in testbenches:
             simulator.add_testbench(testbench, background=True)
-        with nullcontext() if vcd is None else simulator.write_vcd(os.fspath(vcd)):
+        if vcd is None:
             simulator.run()
+            return
+        with closing(Waveform(vcd)) as waveform, simulator.write_vcd(waveform):
+            simulator.run()
+        waveform.check()
 
     def _stalls(self, stall: float | None) -> tuple[float, random.Random]:
         stall = self._stall if stall is None else stall

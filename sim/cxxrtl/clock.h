@@ -8,6 +8,9 @@
 // Marks a function for ctypes; all else in a model is hidden.
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
+// What kept the design from the lean runtime, if anything did.
+EXPORT const char *model_obstacle() { return OBSTACLE; }
+
 namespace streampe {
 
 template <class Top>
@@ -19,12 +22,8 @@ struct Clock {
   template <class Sample, class After = void()>
   void cycle(Sample &&sample, After &&after = nothing) {
 #if LEAN
-    // One evaluation gives both this cycle's outputs and the next state.
-    top.prev_p_clk.set(false);
-    top.p_clk.set(true);
-    top.eval();
+    top.clock();
     sample();
-    top.commit();
 #else
     top.p_clk.set(false);
     top.step();

@@ -1,18 +1,36 @@
-// The part of CXXRTL's runtime that a model needs if it settles in one pass and has no waveform.
+// The lean runtime: bit vectors as plain integers, and Yosys's cells as functions on them.
 //
-// CXXRTL's own values are arrays with a loop in every operator, and its registers look for
-// changes. On plain integers the engine compiles and runs several times faster.
+// CXXRTL's own values are arrays with a loop in every operator, and its models run until nothing
+// changes. A design with one clock and no loops needs neither, so emitter.py writes it for this
+// header instead, as one function that runs a clock. Ports keep CXXRTL's names, so that a run loop
+// serves both kinds of model. This logic
+//
+//     m.d.comb += y.eq(total[4:])
+//     with m.If(go):
+//         m.d.sync += total.eq(total + Cat(x, C(1, 4)))
+//
+// becomes, leaving out its reset,
+//
+//     struct p_top {
+//       value<1> p_go;  value<4> p_x, p_y;  value<8> r0;       // p_go = 1, p_x = 0x7, r0 = 0xf0
+//       void clock() {
+//         p_y = slice<4, 4>(r0);                                // 0xf: outputs precede the edge
+//         if (p_go) {
+//           const auto n0 = cell_add<8, false>(r0, join(p_x, value<4>(1)));   // 0xf0 + 0x17
+//           r0 = n0;                                            // 0x07: the carry is cut off
+//         }
+//       }
+//     };
+//
+// A value<Bits> holds a uint32_t, a uint64_t or nested Pairs of those, and its bits above the width
+// are always zero. A cell widens its operands, uses C++'s operator, and cuts the result to size.
 #pragma once
 
-#define CXXRTL_H  // Keeps the design from including the full runtime.
-#define CXXRTL_ASSERT(condition)
 #define INLINE inline __attribute__((always_inline))
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
-#include <vector>
 
 namespace cxxrtl {
 
@@ -56,12 +74,15 @@ INLINE To resize(From from) {
   else return To(resize<decltype(To::low)>(from), 0);
 }
 
+constexpr size_t larger(size_t a, size_t b) { return a < b ? b : a; }
+
 template <size_t Bits>
 struct value {
   using Int = decltype(integer<Bits>());
-  Int data = 0;  // Bits above the width are zero.
+  Int data = 0;
 
   value() = default;
+  // From chunks of 32 bits, lowest first.
   template <class... Chunks>
   INLINE explicit value(uint32_t low, Chunks... high) : data(low) {
     size_t at = 0;
@@ -77,103 +98,76 @@ struct value {
 
   template <class T> INLINE T get() const { return T(data); }
   template <class T> INLINE void set(T to) { *this = of(uint64_t(to)); }
-  INLINE value val() const { return *this; }
   INLINE explicit operator bool() const { return !(data == 0); }
-  INLINE bool operator==(value b) const { return data == b.data; }
-  INLINE bool operator!=(value b) const { return !(data == b.data); }
-  INLINE value update(value b, value mask) const { return of(data ^ ((data ^ b.data) & mask.data)); }
-
-  template <size_t Stop, size_t Start = Stop>
-  INLINE value<Stop - Start + 1> slice() const { return value<Stop - Start + 1>::of(data >> Start); }
-
-  template <size_t Low>
-  INLINE value<Bits + Low> concat(value<Low> low) const {
-    using Both = typename value<Bits + Low>::Int;
-    return value<Bits + Low>::of(resize<Both>(data) << Low | resize<Both>(low.data));
-  }
-
-  template <size_t Count>
-  INLINE value<Count> repeat() const {
-    static_assert(Bits == 1);
-    using Many = typename value<Count>::Int;
-    return value<Count>::of(Many(0) - Many(data));
-  }
 
   // The value as an integer that holds both it and Width bits.
   template <size_t Width, bool Signed>
   INLINE auto extend() const {
-    using Wide = typename value<std::max(Width, Bits)>::Int;
+    using Wide = typename value<larger(Width, Bits)>::Int;
     const Wide wide = resize<Wide>(data);
     if constexpr (!Signed || !Bits) return wide;
     else return (wide ^ Wide(1) << (Bits - 1)) - (Wide(1) << (Bits - 1));
   }
 };
 
+template <size_t Start, size_t Width, size_t Bits>
+INLINE value<Width> slice(value<Bits> whole) { return value<Width>::of(whole.data >> Start); }
+
+template <size_t Count>
+INLINE value<Count> repeat(value<1> bit) {
+  using Many = typename value<Count>::Int;
+  return value<Count>::of(Many(0) - Many(bit.data));
+}
+
+// Lowest part first.
+template <size_t... Bits>
+INLINE auto join(value<Bits>... parts) {
+  value<(Bits + ...)> whole;
+  size_t at = 0;
+  ((whole.data = whole.data | resize<decltype(whole.data)>(parts.data) << at, at += Bits), ...);
+  return whole;
+}
+
 template <size_t Bits>
-struct wire {
-  value<Bits> curr, next;
-
-  template <class... Chunks>
-  explicit wire(Chunks... chunks) : curr(chunks...), next(curr) {}
-
-  template <class Observer>
-  INLINE bool commit(Observer &) { return curr = next, false; }
-};
+INLINE value<Bits> mux(value<1> select, value<Bits> low, value<Bits> high) {
+  return select ? high : low;
+}
 
 template <size_t Bits>
+INLINE value<Bits> masked(value<Bits> old, value<Bits> bits, value<Bits> mask) {
+  return value<Bits>::of(old.data ^ ((old.data ^ bits.data) & mask.data));
+}
+
+// What a transparent port reads, where the memory holds `word` at `address`.
+template <size_t Bits, size_t A>
+INLINE value<Bits> write_through(value<Bits> word, value<A> address, value<A> written,
+                                 value<Bits> bits, value<Bits> mask) {
+  return address.data == written.data ? masked(word, bits, mask) : word;
+}
+
+// Past its end it reads as zero and ignores writes.
+template <size_t Bits, size_t Depth>
 struct memory {
-  struct Write {
-    size_t index;
-    value<Bits> bits, mask;
-  };
-  std::vector<value<Bits>> data;
-  Write writes[MAX_WRITE_PORTS];
-  size_t pending = 0;
+  value<Bits> words[Depth];
 
-  explicit memory(size_t depth) : data(depth) {}
-  INLINE value<Bits> operator[](size_t index) const { return data[index]; }
+  template <size_t A>
+  static INLINE bool has(value<A> address) { return uint64_t(1) << A <= Depth || address.data < Depth; }
 
-  INLINE void update(size_t index, value<Bits> bits, value<Bits> mask, int) {
-    if (mask) writes[pending++] = {index, bits, mask};
+  template <size_t A>
+  INLINE value<Bits> read(value<A> address) const {
+    return has(address) ? words[address.data] : value<Bits>();
   }
-
-  template <class Observer>
-  INLINE bool commit(Observer &) {
-    if (pending) write();
-    return false;
+  template <size_t A>
+  INLINE void write(value<A> address, value<Bits> bits) {
+    if (has(address)) words[address.data] = bits;
   }
-
-  __attribute__((noinline)) void write() {
-    for (Write *w = writes; pending; w++, pending--)
-      data[w->index] = data[w->index].update(w->bits, w->mask);
+  template <size_t A>
+  INLINE void write(value<A> address, value<Bits> bits, value<Bits> mask) {
+    write(address, masked(read(address), bits, mask));
   }
 };
 
-struct memory_index {
-  size_t index;
-  bool valid;
-
-  template <size_t Bits>
-  INLINE memory_index(value<Bits> address, size_t offset, size_t depth)
-      : index(address.data - offset), valid(index < depth) {}
-};
-
-struct interior {};
-struct observer {};
-struct performer;
-struct module {
-  virtual ~module() = default;
-  virtual void reset() = 0;
-  virtual bool eval(performer *) = 0;
-  virtual bool commit() = 0;
-};
-
-}  // namespace cxxrtl
-
-// The cells that netlist.py lists in _LEAN_CELLS.
-namespace cxxrtl_yosys {
-
-using namespace cxxrtl;
+// The cells that netlist.py lists in _OPERATORS. Y is the width of the result.
 
 template <class Int>
 INLINE bool parity(Int a) {
@@ -181,54 +175,57 @@ INLINE bool parity(Int a) {
   else return parity(a.low ^ a.high);
 }
 
-#define UNARY(name, is_signed, result) \
-  template <size_t Y, size_t A> \
-  INLINE value<Y> name(value<A> first) { \
-    const auto a = first.template extend<Y, is_signed>(); \
+#define UNARY(name, result) \
+  template <size_t Y, bool Signed, size_t A> \
+  INLINE value<Y> cell_##name(value<A> first) { \
+    const auto a = first.template extend<Y, Signed>(); \
     return value<Y>::of(result); \
   }
-UNARY(not_u, false, ~a)
-UNARY(not_s, true, ~a)
-UNARY(neg_u, false, ~a + 1)
-UNARY(neg_s, true, ~a + 1)
-UNARY(logic_not, false, a == 0)
-UNARY(reduce_or, false, !(a == 0))
-UNARY(reduce_bool, false, !(a == 0))
-UNARY(reduce_xor, false, parity(a))
-UNARY(reduce_and, false, !value<A>::of(~a))
+UNARY(not, ~a)
+UNARY(neg, ~a + 1)
+UNARY(logic_not, a == 0)
+UNARY(reduce_or, !(a == 0))
+UNARY(reduce_bool, !(a == 0))
+UNARY(reduce_xor, parity(first.data))
+UNARY(reduce_and, !value<A>::of(~a))
 
-// Adding `bias` to signed numbers makes them compare as unsigned ones.
-#define BINARY_AS(name, is_signed, result) \
-  template <size_t Y, size_t A, size_t B> \
-  INLINE value<Y> name(value<A> first, value<B> second) { \
-    const auto a = first.template extend<std::max(Y, B), is_signed>(); \
-    const auto b = second.template extend<std::max(Y, A), is_signed>(); \
-    const auto bias = decltype(a)(is_signed) << (8 * sizeof(a) - 1); \
+// Flipping the top bit of signed numbers makes them compare as unsigned ones.
+#define BINARY(name, result) \
+  template <size_t Y, bool Signed, size_t A, size_t B> \
+  INLINE value<Y> cell_##name(value<A> first, value<B> second) { \
+    const auto a = first.template extend<larger(Y, B), Signed>(); \
+    const auto b = second.template extend<larger(Y, A), Signed>(); \
+    const auto bias = decltype(a)(Signed) << (8 * sizeof(a) - 1); \
     return value<Y>::of(result); \
   }
-#define BINARY(unsigned_name, signed_name, result) \
-  BINARY_AS(unsigned_name, false, result) BINARY_AS(signed_name, true, result)
-BINARY(and_uu, and_ss, a & b)
-BINARY(or_uu, or_ss, a | b)
-BINARY(xor_uu, xor_ss, a ^ b)
-BINARY(add_uu, add_ss, a + b)
-BINARY(sub_uu, sub_ss, a - b)
-BINARY(mul_uu, mul_ss, a * b)
-BINARY(eq_uu, eq_ss, a == b)
-BINARY(ne_uu, ne_ss, !(a == b))
-BINARY(lt_uu, lt_ss, (a ^ bias) < (b ^ bias))
-BINARY(gt_uu, gt_ss, (b ^ bias) < (a ^ bias))
-BINARY(le_uu, le_ss, !((b ^ bias) < (a ^ bias)))
-BINARY(ge_uu, ge_ss, !((a ^ bias) < (b ^ bias)))
+BINARY(and, a & b)
+BINARY(or, a | b)
+BINARY(xor, a ^ b)
+BINARY(xnor, ~(a ^ b))
+BINARY(add, a + b)
+BINARY(sub, a - b)
+BINARY(mul, a * b)
+BINARY(eq, a == b)
+BINARY(ne, !(a == b))
+BINARY(lt, (a ^ bias) < (b ^ bias))
+BINARY(gt, (b ^ bias) < (a ^ bias))
+BINARY(le, !((b ^ bias) < (a ^ bias)))
+BINARY(ge, !((a ^ bias) < (b ^ bias)))
 
-#define SHIFT(name, symbol) \
-  template <size_t Y, size_t A, size_t B> \
-  INLINE value<Y> name(value<A> first, value<B> amount) { \
-    const auto a = first.template extend<Y, false>(); \
-    return amount.data < 8 * sizeof(a) ? value<Y>::of(a symbol amount.data) : value<Y>(); \
+// `sign` is all ones for a negative operand, which an arithmetic shift treats as its complement.
+// A logical shift extends the operand's sign only as far as the result is wide.
+#define SHIFT(name, result, beyond) \
+  template <size_t Y, bool Signed, size_t A, size_t B> \
+  INLINE value<Y> cell_##name(value<A> first, value<B> amount) { \
+    const auto a = first.template extend<Y, Signed>(); \
+    const auto sign = decltype(a)(0) - (Signed ? a >> (8 * sizeof(a) - 1) : 0); \
+    const auto n = amount.data; \
+    return n < 8 * sizeof(a) ? value<Y>::of(result) : value<Y>::of(beyond); \
   }
-SHIFT(shl_uu, <<)
-SHIFT(shr_uu, >>)
-SHIFT(shift_uu, >>)
+SHIFT(shl, a << n, 0)
+SHIFT(sshl, a << n, 0)
+SHIFT(shr, value<larger(Y, A)>::of(a).data >> n, 0)
+SHIFT(shift, value<larger(Y, A)>::of(a).data >> n, 0)
+SHIFT(sshr, (a ^ sign) >> n ^ sign, sign)
 
-}  // namespace cxxrtl_yosys
+}  // namespace cxxrtl

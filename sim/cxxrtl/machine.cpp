@@ -1,8 +1,7 @@
 // The compiled harness and its memory, behind the C interface that compiled.py calls.
 
-#include <cerrno>
-#include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "clock.h"
 #include "design.h"
@@ -23,14 +22,16 @@ Word to_word(const cxxrtl::value<Bits> &value) {
   return word;
 }
 
+#if !LEAN
 template <size_t Bits>
 Word to_word(const cxxrtl::wire<Bits> &wire) {
   return to_word(wire.curr);
 }
+#endif
 
 // compiled.py has the same fields.
-struct Outcome {
-  uint64_t cycles, answer, open_bursts, breached, breach, channel, io_error;
+struct Stretch {
+  uint64_t cycles, answer, open_bursts, breached, breach, channel;
 };
 
 #define GET(port) top.p_##port.get<uint32_t>()
@@ -44,10 +45,10 @@ struct Machine {
   cxxrtl_design::p_top top;
   Clock<cxxrtl_design::p_top> clock{top};
   MemoryModel memory;
-  FILE *file = nullptr;
 #if WAVEFORM
   cxxrtl::debug_items items;
   cxxrtl::vcd_writer waveform;
+  std::string taken;
   uint64_t nanoseconds = 0;
 #endif
 
@@ -74,13 +75,13 @@ struct Machine {
   }
 
   // Returns the cycle's activity.
-  uint8_t cycle(bool reset, Outcome &outcome) {
+  uint8_t cycle(bool reset, Stretch &stretch) {
     MasterPins master;
     uint8_t activity;
     const auto observe = [&] {
       sample(master);
       activity = GET(activity);
-      outcome.answer = top.p_answer.get<uint64_t>();
+      stretch.answer = top.p_answer.get<uint64_t>();
     };
     drive(memory.pins);
 #if WAVEFORM
@@ -95,26 +96,12 @@ struct Machine {
     memory.clock(master, reset);
     return activity;
   }
-
-  // Returns an errno, or 0.
-  int flush() {
-#if WAVEFORM
-    const bool written = std::fputs(waveform.buffer.c_str(), file) >= 0 && !std::fflush(file);
-    waveform.buffer.clear();
-    if (!written) return errno;
-#endif
-    return 0;
-  }
 };
 
 }  // namespace
 
-// Returns null, and sets errno, if the waveform's file cannot be opened.
-EXPORT Machine *machine_open(uint8_t *bytes, uint64_t size, uint64_t base, const char *vcd) {
-  FILE *file = nullptr;
-  if (vcd && !(file = std::fopen(vcd, "w"))) return nullptr;
+EXPORT Machine *machine_open(uint8_t *bytes, uint64_t size, uint64_t base) {
   auto *machine = new Machine(bytes, size, base);
-  machine->file = file;
 #if WAVEFORM
   machine->top.debug_info(&machine->items, nullptr, "top ");
   machine->waveform.timescale(1, "ns");
@@ -129,23 +116,27 @@ EXPORT void machine_configure(Machine *machine, const Timing *timing, const Fail
 }
 
 EXPORT void machine_run(Machine *machine, uint64_t request, bool reset, uint8_t until,
-                        uint8_t *activity, size_t cycles, Outcome *outcome) {
-  *outcome = {};
+                        uint8_t *activity, size_t cycles, Stretch *stretch) {
+  *stretch = {};
   machine->top.p_request.set(request);
   machine->top.p_rst.set(reset);
   try {
-    for (uint8_t seen = 0; outcome->cycles < cycles && !(seen & until); outcome->cycles++)
-      activity[outcome->cycles] = seen = machine->cycle(reset, *outcome);
+    for (uint8_t seen = 0; stretch->cycles < cycles && !(seen & until); stretch->cycles++)
+      activity[stretch->cycles] = seen = machine->cycle(reset, *stretch);
   } catch (const ProtocolError &error) {
-    outcome->breached = true;
-    outcome->breach = uint64_t(error.breach);
-    outcome->channel = error.channel;
+    stretch->breached = true;
+    stretch->breach = uint64_t(error.breach);
+    stretch->channel = error.channel;
   }
-  outcome->open_bursts = machine->memory.open_bursts();
-  outcome->io_error = machine->flush();
+  stretch->open_bursts = machine->memory.open_bursts();
 }
 
-EXPORT void machine_close(Machine *machine) {
-  if (machine->file) std::fclose(machine->file);
-  delete machine;
+#if WAVEFORM
+// Returns the text since the last call. It lasts until the next.
+EXPORT const char *machine_waveform(Machine *machine) {
+  machine->taken = std::exchange(machine->waveform.buffer, {});
+  return machine->taken.c_str();
 }
+#endif
+
+EXPORT void machine_close(Machine *machine) { delete machine; }

@@ -1,112 +1,188 @@
-"""Rewrite a flat Yosys netlist so that CXXRTL evaluates it in one pass.
-
-CXXRTL schedules whole wires. A struct whose fields depend on each other is then a loop, which
-costs several evaluations in every cycle. Giving each cell's output a wire of its own removes
-such loops. The Yosys that comes with Amaranth lacks ``splitnets``, which would do the same.
-"""
+"""Read a flat Yosys netlist as gates, registers and memories that ``lean.h`` can run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
 
-Bits = Sequence[int | str]
-"""Net numbers, or the characters of constants, lowest first."""
+Net = int | str
+"""A number, or the character of a constant bit."""
+Bits = Sequence[Net]
+"""Lowest first."""
 
-_OUTPUTS = ("Y", "Q", "RD_DATA")
+MUX = "mux"
 
-LEAN_WRITE_PORTS = 4
-_SHIFTS = {"$shl", "$shr", "$shift"}
-_LEAN_CELLS = {
+_REGISTERS = {"$dff", "$dffe", "$sdff", "$sdffe", "$sdffce"}
+_SHIFTS = {"$shl", "$sshl", "$shr", "$sshr", "$shift"}
+_OPERATORS = {
     *_SHIFTS,
-    *("$dff", "$dffe", "$sdff", "$sdffe", "$sdffce", "$mem_v2", "$mux", "$pmux"),
-    *("$not", "$and", "$or", "$xor", "$neg", "$add", "$sub", "$mul"),
+    *("$not", "$and", "$or", "$xor", "$xnor", "$neg", "$add", "$sub", "$mul"),
     *("$logic_not", "$reduce_and", "$reduce_or", "$reduce_xor", "$reduce_bool"),
     *("$eq", "$ne", "$lt", "$gt", "$le", "$ge"),
 }
 
 
-def beyond_lean(module: Mapping[str, Any]) -> str | None:
-    """Name a cell that ``lean.h`` cannot simulate, if there is one."""
-    for cell in module["cells"].values():
-        kind, parameters = cell["type"], cell["parameters"]
-        widths = [len(nets) for nets in cell["connections"].values()]
-        signed = "1" in parameters.get("A_SIGNED", "") + parameters.get("B_SIGNED", "")
+class BeyondLean(Exception):
+    """The design has something that only CXXRTL's own runtime can run. The message names it."""
+
+
+@dataclass(eq=False)
+class Gate:
+    """``output = function(*operands)``. A ``MUX`` takes a select, then its values at 0 and 1."""
+
+    output: Bits
+    function: str
+    operands: Sequence[Bits]
+
+
+class Level(NamedTuple):
+    """The condition that ``net`` is high, or low."""
+
+    net: Net
+    high: bool
+
+
+@dataclass(eq=False)
+class Register:
+    """An edge loads ``reset_value`` if ``reset`` holds, else ``data`` if ``enable`` does."""
+
+    output: Bits
+    data: Bits
+    enable: Level | None = None
+    reset: Level | None = None
+    reset_value: Bits = ()
+    initial: Bits = ()
+
+
+class Write(NamedTuple):
+    """A port's address, data and mask wait in registers until all reads of the clock are done."""
+
+    enable: Bits
+    held: Sequence[Bits]
+
+
+@dataclass
+class Memory:
+    name: str
+    width: int
+    depth: int
+    initial: Bits
+    writes: list[Write] = field(default_factory=list)
+
+
+class Netlist:
+    """Made from a module as ``write_json`` gives it, after ``memory_collect``."""
+
+    def __init__(self, module: Mapping[str, Any]) -> None:
+        ports = module["ports"].items()
+        self.inputs = {name: p["bits"] for name, p in ports if p["direction"] == "input"}
+        self.outputs = {name: p["bits"] for name, p in ports if p["direction"] == "output"}
+        self.gates: list[Gate] = []
+        self.registers: list[Register] = []
+        self.memories: list[Memory] = []
+        self._new_nets = count(-1, -1)
+        self._initial = {
+            net: bit
+            for wire in module["netnames"].values()
+            for net, bit in zip(wire["bits"], reversed(wire["attributes"].get("init", "")))
+        }
+        for cell in module["cells"].values():
+            kind, pins = cell["type"], cell["connections"]
+            parameters = {name: text[::-1] for name, text in cell["parameters"].items()}
+            if kind in _REGISTERS:
+                self._add_register(kind, pins, parameters)
+            elif kind == "$mem_v2":
+                self._add_memory(pins, parameters)
+            elif kind in ("$mux", "$pmux"):
+                self._add_mux(pins)
+            else:
+                self._add_operator(kind, pins, parameters)
+
+    def _nets(self, width: int) -> Bits:
+        return [next(self._new_nets) for _ in range(width)]
+
+    def _gate(self, width: int, function: str, *operands: Bits) -> Bits:
+        self.gates.append(Gate(self._nets(width), function, operands))
+        return self.gates[-1].output
+
+    def _require_clock(self, net: Net, polarity: str) -> None:
+        if [net] != self.inputs.get("clk") or polarity != "1":
+            raise BeyondLean("a second clock")
+
+    def _add_operator(self, kind: str, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
+        signed = "1" in given.get("A_SIGNED", "")
         if (
-            kind not in _LEAN_CELLS
-            or (kind == "$mul" and max(widths) > 64)
-            or (kind in _SHIFTS and (signed or len(cell["connections"]["B"]) > 64))
-            or int(parameters.get("WR_PORTS", "0"), 2) > LEAN_WRITE_PORTS
+            kind not in _OPERATORS
+            or (kind == "$mul" and max(map(len, pins.values())) > 64)
+            or (kind in _SHIFTS and ("1" in given["B_SIGNED"] or len(pins["B"]) > 64))
         ):
-            return f"a {kind} cell"
-    return None
+            raise BeyondLean(f"a {kind} cell")
+        function = f"cell_{kind[1:]}<{len(pins['Y'])}, {str(signed).lower()}>"
+        self.gates.append(Gate(pins["Y"], function, [pins[pin] for pin in "AB" if pin in pins]))
+
+    def _add_mux(self, pins: Mapping[str, Bits]) -> None:
+        width, value = len(pins["Y"]), pins["A"]
+        for index, select in enumerate(pins["S"]):
+            value = self._gate(width, MUX, [select], value, _part(pins["B"], index, width))
+        self.gates[-1].output = pins["Y"]
+
+    def _add_register(self, kind: str, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
+        self._require_clock(pins["CLK"][0], given["CLK_POLARITY"][0])
+        enable, reset = (
+            Level(pins[pin][0], "1" in given[f"{pin}_POLARITY"]) if pin in pins else None
+            for pin in ("EN", "SRST")
+        )
+        data, reset_value = pins["D"], given.get("SRST_VALUE", "")
+        if reset and kind == "$sdffce":  # Its reset waits for the enable.
+            arms = (data, reset_value) if reset.high else (reset_value, data)
+            data, reset = self._gate(len(data), MUX, [reset.net], *arms), None
+        initial = [self._initial.get(net, "0") for net in pins["Q"]]
+        self.registers.append(Register(pins["Q"], data, enable, reset, reset_value, initial))
+
+    def _add_memory(self, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
+        width, depth, address_bits, reads, writes, offset = (
+            int(given[name][::-1], 2)
+            for name in ("WIDTH", "SIZE", "ABITS", "RD_PORTS", "WR_PORTS", "OFFSET")
+        )
+        wide = given["RD_WIDE_CONTINUATION"] + given["WR_WIDE_CONTINUATION"]
+        if offset or "1" in wide or {*pins["RD_SRST"], *pins["RD_ARST"]} - {"0"}:
+            raise BeyondLean("a memory with an offset, a wide port or a reset")
+        memory = Memory(f"memory{len(self.memories)}", width, depth, given["INIT"])
+        self.memories.append(memory)
+
+        sizes = {"WR_ADDR": address_bits, "WR_DATA": width, "WR_EN": width}
+        ports = [[_part(pins[pin], n, size) for pin, size in sizes.items()] for n in range(writes)]
+        for n, (address, data, mask) in enumerate(ports):
+            self._require_clock(pins["WR_CLK"][n], given["WR_CLK_POLARITY"][n])
+            enables = list(dict.fromkeys(mask))
+            enable = self._gate(1, "cell_reduce_or<1, false>", enables)
+            held = [
+                Register(self._nets(len(bits)), bits, Level(enable[0], True))
+                for bits in ((address, data, mask) if len(enables) > 1 else (address, data))
+            ]
+            self.registers += held
+            memory.writes.append(Write(enable, [register.output for register in held]))
+
+        for n in range(reads):
+            address, output = (
+                _part(pins["RD_ADDR"], n, address_bits),
+                _part(pins["RD_DATA"], n, width),
+            )
+            word = self._gate(width, f"{memory.name}.read", address)
+            if given["RD_CLK_ENABLE"][n] == "0":
+                self.gates[-1].output = output
+                continue
+            self._require_clock(pins["RD_CLK"][n], given["RD_CLK_POLARITY"][n])
+            for port, transparent in zip(ports, _part(given["RD_TRANSPARENCY_MASK"], n, writes)):
+                if transparent == "1":
+                    word = self._gate(width, "write_through", word, address, *port)
+            initial = _part(given["RD_INIT_VALUE"], n, width)
+            self.registers.append(
+                Register(output, word, Level(pins["RD_EN"][n], True), initial=initial)
+            )
 
 
-def one_wire_per_cell(module: Mapping[str, Any]) -> str:
-    """Return RTLIL for a module as ``write_json`` gives it, after ``memory_collect``."""
-    return "\n".join(["module \\top", *_statements(module), "end", ""])
-
-
-def _statements(module: Mapping[str, Any]) -> Iterator[str]:
-    inits = {
-        net: value
-        for wire in module["netnames"].values()
-        for net, value in zip(wire["bits"], reversed(wire["attributes"].get("init", "")))
-        if value == "1"
-    }
-    drivers: dict[int | str, tuple[str, int]] = {}
-
-    for number, (name, port) in enumerate(module["ports"].items(), 1):
-        yield f"wire width {len(port['bits'])} {port['direction']} {number} \\{name}"
-        if port["direction"] == "input":
-            drivers |= {net: (f"\\{name}", bit) for bit, net in enumerate(port["bits"])}
-
-    cells = list(module["cells"].values())
-    for nets in (nets for cell in cells for nets in _outputs(cell)):
-        if any(net in inits for net in nets):
-            yield f"attribute \\init {_constant([inits.get(net, '0') for net in nets])}"
-        yield f"wire width {len(nets)} $n{nets[0]}"
-        drivers |= {net: (f"$n{nets[0]}", bit) for bit, net in enumerate(nets)}
-
-    for number, cell in enumerate(cells):
-        yield f"cell {cell['type']} $c{number}"
-        for name, value in cell["parameters"].items():
-            if name == "INIT" and "1" not in value:
-                value = "x" * len(value)  # CXXRTL starts from zeros, without a line for each.
-            shown = f'"\\\\m{number}"' if name == "MEMID" else _constant(value[::-1])
-            yield f"parameter \\{name} {shown}"
-        for name, nets in cell["connections"].items():
-            yield f"connect \\{name} {_signal(nets, drivers)}"
-        yield "end"
-
-    for name, port in module["ports"].items():
-        if port["direction"] == "output":
-            yield f"connect \\{name} {_signal(port['bits'], drivers)}"
-
-
-def _outputs(cell: Mapping[str, Any]) -> Iterator[Bits]:
-    """Yield the nets of a cell's output; for a memory, those of each read port."""
-    for name, nets in cell["connections"].items():
-        if name in _OUTPUTS and nets:
-            width = int(cell["parameters"]["WIDTH"], 2) if name == "RD_DATA" else len(nets)
-            yield from (nets[start : start + width] for start in range(0, len(nets), width))
-
-
-def _constant(bits: Sequence[str]) -> str:
-    return f"{len(bits)}'{''.join(reversed(bits))}"
-
-
-def _signal(nets: Bits, drivers: Mapping[int | str, tuple[str, int]]) -> str:
-    parts: list[tuple[str, range] | str] = []
-    for net in nets:
-        last = parts[-1] if parts else None
-        if net not in drivers:
-            parts.append(_constant(net if isinstance(net, str) else "0"))
-            continue
-        wire, bit = drivers[net]
-        if isinstance(last, tuple) and (last[0], last[1].stop) == (wire, bit):
-            parts[-1] = wire, range(last[1].start, bit + 1)
-        else:
-            parts.append((wire, range(bit, bit + 1)))
-    shown = (p if isinstance(p, str) else f"{p[0]} [{p[1][-1]}:{p[1][0]}]" for p in parts[::-1])
-    return f"{{ {' '.join(shown)} }}"
+def _part(bits: Bits, index: int, width: int) -> Bits:
+    return bits[index * width : (index + 1) * width]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import weakref
 from ctypes import c_bool, c_char_p, c_size_t, c_uint8, c_uint64, c_void_p
 from itertools import chain
@@ -16,6 +15,7 @@ from ...hdl import axi
 from ..bench.streams import CLOCK_PERIOD
 from ..cxxrtl.compiler import PACKAGE, Design, load_model
 from ..progress import Progress
+from ..waveform import Waveform
 from . import memory
 from .machine import Machine, Stretch
 from .memory import Breach, Conditions
@@ -24,7 +24,7 @@ from .memory import Breach, Conditions
 class _CStretch(ctypes.Structure):
     _fields_ = [
         (name, c_uint64)
-        for name in ("cycles", "answer", "open_bursts", "breached", "breach", "channel", "io_error")
+        for name in ("cycles", "answer", "open_bursts", "breached", "breach", "channel")
     ]
 
 
@@ -46,7 +46,7 @@ def _load(design: Design, word_bytes: int, waveform: bool, progress: Progress) -
     }
     loop = PACKAGE / "sim/cxxrtl/machine.cpp"
     library = load_model(design, loop, constants=constants, waveform=waveform, progress=progress)
-    library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64, c_char_p]
+    library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64]
     library.machine_open.restype = c_void_p
     library.machine_configure.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t, c_bool]
     library.machine_run.argtypes = [
@@ -59,6 +59,8 @@ def _load(design: Design, word_bytes: int, waveform: bool, progress: Progress) -
         c_void_p,
     ]
     library.machine_close.argtypes = [c_void_p]
+    if waveform:
+        library.machine_waveform.argtypes, library.machine_waveform.restype = [c_void_p], c_char_p
     return library
 
 
@@ -78,18 +80,13 @@ class CompiledMachine(Machine):
     ) -> None:
         self._library = library = _load(design, word_bytes, vcd is not None, progress)
         self._array = array  # The model holds only its address.
-        self._vcd, self._cycle = vcd, 0
-        path = None if vcd is None else os.fsencode(vcd)
-        self._handle = library.machine_open(array.ctypes.data, array.size, base, path)
-        if not self._handle:
-            raise self._vcd_error(ctypes.get_errno())
+        self._cycle = 0
+        self.waveform = None if vcd is None else Waveform(vcd)
+        self._handle = library.machine_open(array.ctypes.data, array.size, base)
         self._close = weakref.finalize(self, library.machine_close, self._handle)
         self._close.atexit = False  # The driver's own exit handlers may still need the engine.
         if vcd is not None:
             self.stride //= 16
-
-    def _vcd_error(self, number: int) -> OSError:
-        return OSError(number, os.strerror(number), self._vcd)
 
     def run(self, cycles: int, *, request: int = 0, reset: bool = False, until: int = 0) -> Stretch:
         activity, stretch = ctypes.create_string_buffer(cycles), _CStretch()
@@ -97,11 +94,12 @@ class CompiledMachine(Machine):
             self._handle, request, reset, until, activity, cycles, ctypes.byref(stretch)
         )
         self._cycle += stretch.cycles
+        if self.waveform is not None:
+            self.waveform.write(self._library.machine_waveform(self._handle).decode())
+            self.waveform.flush()
         if stretch.breached:
             channel = ("AR", "AW", "W")[stretch.channel]
             raise list(Breach)[stretch.breach].error(channel, self._cycle)
-        if stretch.io_error:
-            raise self._vcd_error(stretch.io_error)
         return Stretch(activity.raw[: stretch.cycles], stretch.answer, stretch.open_bursts)
 
     def configure(self, conditions: Conditions) -> None:
@@ -117,3 +115,5 @@ class CompiledMachine(Machine):
 
     def close(self) -> None:
         self._close()
+        if self.waveform is not None:
+            self.waveform.close()

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from amaranth.hdl import Cat, ClockDomain, Module
 from amaranth.sim import Simulator, SimulatorContext
 
 from ..bench.streams import CLOCK_PERIOD
+from ..waveform import Waveform
 from .harness import Harness
 from .machine import Machine, Stretch
 from .memory import Conditions, MasterPins, MemoryModel, Request, SlavePins, WriteBeat
@@ -39,7 +40,8 @@ class InterpretedMachine(Machine):
         self._simulator.add_testbench(self._serve)
         self._files = ExitStack()
         if vcd is not None:
-            self._files.enter_context(self._simulator.write_vcd(vcd))
+            self.waveform = self._files.enter_context(closing(Waveform(vcd)))
+            self._files.enter_context(self._simulator.write_vcd(self.waveform))
 
     async def _serve(self, ctx: SimulatorContext) -> None:
         """Drive the inputs, sample the outputs at the edge, then yield for half a cycle."""

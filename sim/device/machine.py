@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from ..waveform import Waveform
 from .memory import Conditions
 
 
@@ -20,6 +21,8 @@ class Stretch(NamedTuple):
 
 class Machine(ABC):
     name: str
+
+    waveform: Waveform | None = None
 
     stride: int
     """Cycles that take some tens of milliseconds: the most to run without a look at Ctrl-C."""

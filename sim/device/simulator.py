@@ -118,6 +118,7 @@ class SimulatorBackend(Backend):
             if not self._closed:
                 self._closed = True
                 self._machine.close()
+                self._check_waveform()
 
     def run(self, cycles: int) -> None:
         """Advance the clock."""
@@ -172,6 +173,11 @@ class SimulatorBackend(Backend):
             if self._closed:
                 raise DeviceError("the simulated device is closed")
             yield
+            self._check_waveform()
+
+    def _check_waveform(self) -> None:
+        if self._machine.waveform is not None:
+            self._machine.waveform.check()
 
     def _advance(self, cycles: float, until: int = 0) -> Iterator[bytes]:
         """Run in strides, between which Ctrl-C, deadlines and other threads get their turn."""

@@ -133,6 +133,27 @@ def test_writes_a_waveform(name, tmp_path):
     assert f"{0xC0FFEE:b} " in text
 
 
+@pytest.mark.parametrize("name", SIMULATORS)
+def test_a_waveform_that_cannot_be_written_is_one_error_and_the_simulation_goes_on(name, tmp_path):
+    resource = pytest.importorskip("resource")
+    path, limits = tmp_path / "run.vcd", resource.getrlimit(resource.RLIMIT_FSIZE)
+    puppet, reference = open_puppet(name, vcd=str(path)), open_puppet(name, vcd=tmp_path / "other")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"File too large: .*run\.vcd") as caught:
+            for writes in range(1, 1000):
+                puppet.write_register(0, writes)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert caught.value.__context__ is None
+    for value in range(writes + 1):
+        reference.write_register(0, value)
+    puppet.write_register(0, 0)
+    assert puppet.cycle == reference.cycle
+    puppet.close()
+    reference.close()
+
+
 @needs_compiler
 @pytest.mark.verify
 def test_the_engine_is_the_same_with_a_waveform(tmp_path):

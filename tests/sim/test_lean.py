@@ -6,13 +6,17 @@ import random
 from pathlib import Path
 
 import pytest
-from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.hdl import C, Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
+from streampe.driver import open_device
 from streampe.sim.cxxrtl.compiler import Design, load_model
+from streampe.sim.cxxrtl.emitter import to_cpp
+from streampe.sim.cxxrtl.netlist import BeyondLean, Netlist
+from streampe.sim.cxxrtl.schedule import MAX_DEPTH
 from streampe.sim.progress import Progress
 from support.hdl.puppet import needs_compiler
 
@@ -38,10 +42,11 @@ def results(m, a, b):
     for x, y in ((a[:p], b[:q]) for p, q in WIDTHS):
         for operands in (x, y), (x.as_signed(), y.as_signed()):
             yield from (getattr(operator, name)(*operands) for name in BINARY.split())
-            yield from (~operands[0], -operands[0])
-        yield from (x.any(), x.all(), x.xor(), x == 0, x << b[:7], x >> b[:9])
+            yield from (~operands[0], -operands[0], operands[0] << b[:7], operands[0] >> b[:9])
+        yield from (x.any(), x.all(), x.xor(), x == 0, ~(x ^ y))
         yield from (x.word_select(b[:3], 40), Mux(b[0], x, y), Cat(x, b[1].replicate(len(y))))
     yield from (a[:20] * b[:40], a[:9].as_signed() * b[:5].as_signed())
+    yield from (a[:width].as_signed().bit_select(b[:4], 9) for width in (25, 100))
 
     total = Signal(100, init=3 << 70)
     with m.Switch(b[:2]):
@@ -55,7 +60,20 @@ def results(m, a, b):
     m.d.comb += [first.data.eq(a), second.data.eq(b), second.addr.eq(~first.addr)]
     m.d.comb += Cat(first.addr, first.en, second.en, reads[1].en).eq(a[100:])
     m.d.comb += [port.addr.eq(b[100:]) for port in reads]
-    yield from (total, *(port.data for port in reads))
+    m.submodules.table = table = Memory(shape=9, depth=5, init=[3, 0, 511])
+    reads.append(table.read_port())
+    m.d.comb += reads[-1].addr.eq(b[4:6])
+
+    # Registers that read each other, under one enable and under several.
+    ring = [Signal(8, init=n + 1, reset_less=n == 2) for n in range(4)]
+    for n, register in enumerate(ring):
+        with m.If(a[n // 2] | ring[0][0]):
+            m.d.sync += register.eq(Mux(b[8:11] == n, 9, ring[n - 1] + (n == 1)))
+    priority = C(0, 8)
+    for n in range(MAX_DEPTH + 4):
+        lower, priority = priority, Signal(8)
+        m.d.comb += priority.eq(Mux(a[n : n + 6].all(), b[n : n + 8] + n, lower))
+    yield from (*ring, priority, total, *(port.data for port in reads))
 
 
 class Operators(wiring.Component):
@@ -97,7 +115,9 @@ def test_agrees_with_amaranth(divide, tmp_path, monkeypatch):
     (tmp_path / "loop.cpp").write_text(LOOP.replace("READ_OUTPUTS", "\n".join(copies)))
     design = Design(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"divide": divide})
     model = load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
-    assert any("will be slow" in notice for notice in notices) == divide
+    load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
+    slow = "this model will be slow, because the design has a $divfloor cell"
+    assert [notice for notice in notices if "slow" in notice] == [slow] * 2 * divide
 
     async def compare(ctx):
         buffer = ctypes.create_string_buffer(SLOT * len(outputs))
@@ -112,3 +132,30 @@ def test_agrees_with_amaranth(divide, tmp_path, monkeypatch):
     simulator.add_clock(1e-8)
     simulator.add_testbench(compare)
     simulator.run()
+
+
+@needs_compiler
+def test_the_engine_is_lean():
+    notices = []
+    open_device("cxxrtl", progress=notices.append).close()
+    assert not [notice for notice in notices if "slow" in notice]
+
+
+def test_logic_that_only_an_enabled_register_needs_is_computed_under_that_enable():
+    def cell(kind, **pins):
+        polarities = {f"{pin}_POLARITY": "1" for pin in ("CLK", "EN")}
+        return {"type": kind, "connections": pins, "parameters": polarities}
+
+    ports = {"clk": ("input", 1), "go": ("input", 2), "y": ("output", 5)}
+    cells = [cell("$not", A=[3], Y=[4]), cell("$dffe", CLK=[1], EN=[2], D=[4], Q=[3])]
+    module = {
+        "ports": {name: {"direction": way, "bits": [net]} for name, (way, net) in ports.items()},
+        "netnames": {},
+        "cells": dict(enumerate([*cells, cell("$and", A=[2], B=[3], Y=[5])])),
+    }
+    text = to_cpp(Netlist(module))
+    assert text.index("cell_and") < text.index("if (p_go)") < text.index("cell_not")
+
+    module["cells"][0]["connections"]["A"] = [4]
+    with pytest.raises(BeyondLean, match="a loop"):
+        to_cpp(Netlist(module))

@@ -1,0 +1,145 @@
+"""Write a netlist as C++ for ``lean.h``, which shows an example."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from .netlist import MUX, Bits, Gate, Level, Net, Netlist
+from .schedule import Bank, Schedule
+
+
+def to_cpp(netlist: Netlist) -> str:
+    """Return the struct ``cxxrtl_design::p_top``, whose ports are named as CXXRTL names them."""
+    return "\n".join(_Emitter(netlist).lines())
+
+
+class _Emitter:
+    def __init__(self, netlist: Netlist) -> None:
+        self._netlist, self._schedule = netlist, Schedule(netlist)
+        variables = {
+            **{_port(name): bits for name, bits in netlist.inputs.items()},
+            **{f"n{n}": gate.output for n, gate in enumerate(netlist.gates)},
+            **{f"r{n}": register.output for n, register in enumerate(netlist.registers)},
+        }
+        self._widths = {name: len(bits) for name, bits in variables.items()}
+        self._places = {
+            net: (name, bit) for name, bits in variables.items() for bit, net in enumerate(bits)
+        }
+        self._changed: set[str] = set()
+        """The registers that the lines so far may have changed."""
+        self._kept: set[str] = set()
+        """Those of them whose old value was needed afterwards."""
+
+    def lines(self) -> Iterator[str]:
+        netlist = self._netlist
+        yield "namespace cxxrtl_design {\nusing namespace cxxrtl;\nstruct p_top {"
+        for name, bits in (netlist.inputs | netlist.outputs).items():
+            yield f"value<{len(bits)}> {_port(name)};"
+        for register in netlist.registers:
+            width = len(register.output)
+            initial = self._value(register.initial or "0" * width)
+            yield f"value<{width}> {self._name(register.output)} = {initial};"
+        for memory in netlist.memories:
+            used = -(-("".join(map(str, memory.initial)).rfind("1") + 1) // memory.width)
+            words = (memory.initial[n * memory.width :][: memory.width] for n in range(used))
+            listed = ", ".join(map(self._value, words))
+            yield f"memory<{memory.width}, {memory.depth}> {memory.name}{{{{{listed}}}}};"
+        yield "__attribute__((noinline)) void clock() {"
+        yield from self._clock()
+        yield "}\n};\n}\n"
+
+    def _clock(self) -> Iterator[str]:
+        schedule = self._schedule
+        yield from self._compute(schedule.first)
+        for name, bits in self._netlist.outputs.items():
+            yield f"{_port(name)} = {self._value(bits)};"
+        banks = [(bank, [*self._bank(bank)]) for bank in schedule.banks]
+        resets = [line for level in schedule.resets for line in self._reset(level)]
+        for bank, lines in banks:
+            names = (self._name(register.output) for register in bank.registers)
+            yield from (f"const auto old_{name} = {name};" for name in names if name in self._kept)
+            yield from lines
+        yield from resets
+        for memory in self._netlist.memories:
+            for enable, held in memory.writes:
+                arguments = ", ".join(map(self._name, held))
+                yield f"if ({self._name(enable)}) {memory.name}.write({arguments});"
+
+    def _bank(self, bank: Bank) -> Iterator[str]:
+        names = {self._name(register.output): register for register in bank.registers}
+        yield from self._compute(bank.before)
+        yield f"if ({self._condition(bank.enable)}) {{" if bank.enable else "{"
+        yield from self._compute(bank.body.gates)
+        yield from (f"const auto new_{name} = {self._value(r.data)};" for name, r in names.items())
+        yield from (f"{name} = new_{name};" for name in names)
+        yield "}"
+        self._changed.update(names)
+
+    def _reset(self, level: Level) -> Iterator[str]:
+        yield f"if ({self._condition(level)}) {{"
+        for register in self._schedule.resets[level]:
+            yield f"{self._name(register.output)} = {self._value(register.reset_value)};"
+        yield "}"
+
+    def _compute(self, gates: list[Gate]) -> Iterator[str]:
+        for gate in gates:
+            name, operands = self._name(gate.output), [*map(self._value, gate.operands)]
+            if any(arm.gates for arm in self._schedule.arms.get(gate, ())):
+                yield from self._branch(gate, name, *operands)
+            else:
+                yield f"const auto {name} = {gate.function}({', '.join(operands)});"
+
+    def _branch(self, gate: Gate, name: str, select: str, low: str, high: str) -> Iterator[str]:
+        assert gate.function == MUX
+        yield f"value<{len(gate.output)}> {name};\nif ({select}) {{"
+        yield from self._compute(self._schedule.arms[gate][1].gates)
+        yield f"{name} = {high};\n}} else {{"
+        yield from self._compute(self._schedule.arms[gate][0].gates)
+        yield f"{name} = {low};\n}}"
+
+    def _name(self, output: Bits) -> str:
+        return self._places[output[0]][0]
+
+    def _condition(self, level: Level) -> str:
+        return ("" if level.high else "!") + self._value([level.net])
+
+    def _value(self, bits: Bits) -> str:
+        """Return an expression that joins ``bits`` from as few pieces as they come in."""
+        if not bits:
+            return "value<0>()"
+        low, *higher = self._pieces(bits)
+        return f"join({', '.join([low, *higher])})" if higher else low
+
+    def _pieces(self, bits: Bits) -> Iterator[str]:
+        for driven, group in groupby(bits, self._places.__contains__):
+            nets = [*group]
+            if not driven:
+                number = sum((net == "1") << n for n, net in enumerate(nets))
+                chunks = (f"{number >> n & 0xFFFFFFFF:#x}u" for n in range(0, len(nets), 32))
+                yield f"value<{len(nets)}>({', '.join(chunks)})"
+                continue
+            while nets:
+                piece, width = self._first_piece(nets)
+                del nets[:width]
+                yield piece
+
+    def _first_piece(self, nets: list[Net]) -> tuple[str, int]:
+        """Return the longest slice, or repetition of one bit, with which ``nets`` begin."""
+        variable, start = self._places[nets[0]]
+        step = int(nets[1:2] != nets[:1])
+        width = 1
+        while width < len(nets) and self._places[nets[width]] == (variable, start + step * width):
+            width += 1
+        name = variable
+        if variable in self._changed:
+            self._kept.add(variable)
+            name = f"old_{variable}"
+        if not step:
+            return f"repeat<{width}>(slice<{start}, 1>({name}))", width
+        whole = width == self._widths[variable]
+        return name if whole else f"slice<{start}, {width}>({name})", width
+
+
+def _port(name: str) -> str:
+    return f"p_{name.replace('_', '__')}"
