@@ -5,7 +5,7 @@ from .conversions import convert_command
 from .layout import Word
 from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, UNITS, EngineParameters
 from .registers import Fault
-from .shuffle import lookup_command, shuffle_command
+from .shuffle import lookup_command, shuffle_command, shuffle_table
 
 __all__ = [
     "ABI_VERSION",
@@ -23,4 +23,5 @@ __all__ = [
     "lookup_command",
     "sequence_expand_commands",
     "shuffle_command",
+    "shuffle_table",
 ]

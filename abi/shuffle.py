@@ -6,10 +6,12 @@ output element, or ``FILL``. When the rows run out they start again, ``step`` pl
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .layout import Field, Layout, Word
 from .parameters import COUNT_BITS, ELEMENT_BITS, require_choice
 
-__all__ = ["FILL", "SHUFFLE_COMMAND", "lookup_command", "shuffle_command"]
+__all__ = ["FILL", "SHUFFLE_COMMAND", "lookup_command", "shuffle_command", "shuffle_table"]
 
 ENTRY_BITS = 16
 FILL = 1 << ENTRY_BITS - 1
@@ -76,6 +78,15 @@ def shuffle_command(
         load=load,
         fill=int.from_bytes(fill * (FILL_BITS // 8 // len(fill)), "little"),
     )
+
+
+def shuffle_table(places: Sequence[int | None], *, lanes: int = 4) -> bytes:
+    """Return the table that begins a packet, made up to whole rows. None is the fill value."""
+    if any(place is not None and not 0 <= place < FILL for place in places):
+        raise ValueError(f"a place must lie in 0..{FILL - 1:,}, or be None")
+    entries = [FILL if place is None else place for place in places]
+    entries += [FILL] * (-len(places) % lanes)
+    return b"".join(int(entry).to_bytes(ENTRY_BITS // 8, "little") for entry in entries)
 
 
 def lookup_command(elements: int, size: int, *, planes: int, rows: int, lanes: int = 8) -> Word:

@@ -16,6 +16,7 @@ from .masks import (
 )
 from .movement import concat, crop, sequence_expand, split
 from .movement import slice_ as slice
+from .shuffle import shuffle
 
 __all__ = [
     "concat",
@@ -34,6 +35,7 @@ __all__ = [
     "quantize",
     "sequence_expand",
     "shapes",
+    "shuffle",
     "slice",
     "split",
 ]

@@ -1,12 +1,9 @@
-"""Turn an operator on views into the engine's steps. Planning touches no data and no device.
+"""Plan an operator on views that have addresses, for programs that ring the engine themselves.
 
-Callers have checked the shapes. An empty result has no steps.
+Callers have checked the shapes. An empty result has no steps, and no step needs scratch memory.
 """
 
-from .concat import plan_concat
-from .expand import plan_sequence_expand
-from .logical import plan_logical
-from .select import plan_select
+from .operators import plan_concat, plan_logical, plan_select, plan_sequence_expand
 from .view import View
 
 __all__ = ["View", "plan_concat", "plan_logical", "plan_select", "plan_sequence_expand"]

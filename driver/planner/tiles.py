@@ -21,6 +21,9 @@ Tile = tuple[int, ...]
 """An extent along each axis that the walks share."""
 
 MAX_OUTPUT_WORDS = 2 * RING_BEATS
+TILE_CLOCKS = 4
+"""A tile that takes less leaves the unit idle."""
+
 RELEASE_CLOCKS = 12
 """From the last word of one tile to the first of the tile that waited for its place."""
 
@@ -147,7 +150,7 @@ class Tiling:
         writing = sum(cost.write_clocks(each, word) for each in writes) / prod(counts)
         # A tile can enter while the one before it leaves, as far as both fit the ring.
         crowding = 2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS
-        unit = max(words_in, words_out + max(crowding, 0), self.written / word)
+        unit = max(words_in, words_out + max(crowding, 0), self.written / word, TILE_CLOCKS)
         tiles = prod(cut.tiles + cut.ragged for cut in self.cuts)
         steps = prod(-(-cut.tiles // count) + cut.ragged for cut, count in zip(self.cuts, counts))
         # Within a step the ports overlap, but between steps the ring runs empty.

@@ -16,6 +16,7 @@ import numpy.typing as npt
 from ...abi import Word
 from ...abi.commands import COMPARE_COMMAND, EXPAND_COMMAND, LOGICAL_COMMAND, UNIT_STATUS
 from ...abi.conversions import CONVERT_COMMAND, Format
+from ...abi.shuffle import SHUFFLE_COMMAND
 from ..errors import ProtocolError
 from .streams import Monitor, StreamBench
 
@@ -190,6 +191,8 @@ def _work(word: Word) -> int:
     """Return at least as many elements as a command reads or writes."""
     if word.layout is EXPAND_COMMAND:
         return word.get("length", 0) * (word.get("repeats", 0) + 1)
+    if word.layout is SHUFFLE_COMMAND:
+        return 4 * word["elements"] + word.get("tiles", 0) * word.get("tile_out", 0)
     return word.get("elements", 0) + 2 * word.get("x_lanes", 0) + 4 * word.get("lanes", 0)
 
 

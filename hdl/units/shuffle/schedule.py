@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from ....abi.parameters import COUNT_BITS
 from ....abi.shuffle import LOOKUP_SIZES, SPARE_BEATS, TILE_BITS
 from ...parts.counters import Countdown
-from ...parts.layouts import feed
+from ...parts.layouts import Feed, feed
 from ...parts.logic import choose, final_keep, lookup
 from ...parts.stage import assign, stage
 from .geometry import COMMAND, Geometry
@@ -34,7 +34,7 @@ class TileSchedule(wiring.Component):
     start: Signal
     stored: Signal
     ended: Signal
-    o: wiring.PureInterface
+    o: Feed
     misfit: Signal
     finished: Signal
 
@@ -113,7 +113,7 @@ class LookupSchedule(wiring.Component):
 
     mode: Signal
     i: stream.Interface
-    o: wiring.PureInterface
+    o: Feed
 
     def __init__(self, geometry: Geometry) -> None:
         self._lanes = geometry.lanes

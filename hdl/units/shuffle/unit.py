@@ -54,7 +54,7 @@ class Shuffle(wiring.Component):
     o: stream.Interface
     status: data.View
 
-    LATENCY = 19
+    LATENCY = 20
 
     def __init__(
         self,

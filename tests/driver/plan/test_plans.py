@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from streampe.abi import MAX_TENSOR_BYTES, EngineParameters
+from streampe.abi import MAX_TENSOR_BYTES, OPERATORS, EngineParameters
 from streampe.abi.descriptors import Loop, Operator, Pattern, assemble
 from streampe.driver.plan import View, plan_concat, plan_logical, plan_select, plan_sequence_expand
 
-ENGINE = EngineParameters()
-COPY, CONCAT, CROP, LOGICAL, EXPAND = Operator
+ENGINE = EngineParameters(operators=OPERATORS)
+COPY, CONCAT, CROP, LOGICAL, EXPAND, _ = Operator
 OUT = 1 << 30
 
 
@@ -99,7 +99,7 @@ def test_select_never_reads_outside_its_tensor(rng):
         (ENGINE.expand_depth, [1, 1], [2, 3], 2, [EXPAND]),
         (ENGINE.expand_depth + 1, [1, 1], [2, 3], 2, [COPY] * 2),
         (9000, [1] * 500, [3] * 500, 2, [COPY]),
-        (10, [1, 2, 900, 1, 900, 0], [2, 1, 2, 3, 0, 5], 2, [EXPAND, COPY, EXPAND]),
+        (10, [1, 2, 900, 1, 900, 0], [2, 1, 2, 3, 0, 5], 2, [EXPAND, COPY, COPY]),
         (1001, [1, 1], [2, 3], 1, [COPY] * 2),
         (101, [1, 1], [2, 3], 1, [EXPAND]),
         (3, [1, 1], [0, 0], 2, []),

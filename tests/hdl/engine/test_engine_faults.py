@@ -114,7 +114,7 @@ def word(kind, last=0, **fields):
     ("position", "bad"),
     [
         (0, word(0)),
-        (0, word(Kind.STEP, operator=5, last=1)),
+        (0, word(Kind.STEP, operator=6, last=1)),
         (0, word(Kind.RUN)),
         (0, word(Kind.COMMAND)),
         (0, word(Kind.READ)),

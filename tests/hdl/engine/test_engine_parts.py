@@ -1,5 +1,7 @@
 """The engine's data-handling components, each on its own in Amaranth's simulator."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,30 @@ def test_walker_visits_every_byte_in_legal_bursts(stall):
         assert last // 4096 == burst.address // 4096
     assert [burst.channel for burst in bursts[:6]] == [0, 1, 2, 0, 1, 2]
     assert [burst.ends_step for burst in bursts] == [0] * (len(bursts) - 1) + [1]
+    assert stall or set(np.diff(sink.cycles)) == {4}
+
+
+@pytest.mark.parametrize("stall", [0, 0.7])
+def test_walker_takes_joined_patterns_in_turns(stall):
+    rounds = Loop(3, 5000)
+    turns = [Pattern(3, 200), Pattern(1000, 2, (Loop(2, 9), Loop(2, 30))), Pattern(2000, 1)]
+    reads = [Read(replace(t, loops=(*t.loops, rounds)), turn=len(t.loops)) for t in turns]
+    words = words_of(assemble([Step(Operator.COPY, tuple(reads), Write(Pattern(0, 1)))], 0))
+    dut = Walker(ENGINE, writing=False)
+
+    async def allow(ctx):
+        ctx.set(dut.eligible, 1)
+
+    bench = StreamBench(dut, stall=stall)
+    bench.source(dut.i, words[1 : 1 + 3 + 5 + 3])
+    sink = bench.sink(dut.o, beats=3 * (2 + 4 + 1))
+    bench.run(allow, linger=100)
+    bursts, first = sink.payloads, np.concatenate([addresses(turn).ravel() for turn in turns])
+    got = [burst.address + n for burst in bursts for n in range(burst.extra + 1)]
+    assert got == np.add.outer([0, 5000, 10_000], first).ravel().tolist()
+    assert [(b.channel, b.ends_pattern, b.ends_step) for b in bursts] == [(0, 0, 0)] * 20 + [
+        (0, 1, 1)
+    ]
     assert stall or set(np.diff(sink.cycles)) == {4}
 
 

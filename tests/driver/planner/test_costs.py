@@ -1,0 +1,93 @@
+"""Moves that nobody tuned for run near the bus rate, as the planner foresees."""
+
+import numpy as np
+import pytest
+
+from streampe.abi import OPERATORS, EngineParameters
+from streampe.abi.descriptors import assemble, image_bytes
+from streampe.driver.nodes import Lookup, Mask
+from streampe.driver.planner import RUN_CLOCKS, plan
+from support.jobs import random_moves
+from support.jobs.guarded import open_compiled
+from support.jobs.nodes import copy_of, dense, padded, remade, run_node
+
+ENGINE = EngineParameters()
+SINGLES = [random_moves.permutation, random_moves.pad, random_moves.flip, random_moves.upsample]
+
+
+def large_moves(count, most):
+    """Yield nodes of 64 KiB to ``most`` bytes, each with the words of its larger side."""
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        node = SINGLES[seed % 4](rng, int(2 ** rng.uniform(16, np.log2(most))))
+        yield (
+            node,
+            max(view.space.nbytes for view in (node.moves[0].source, node.moves[0].target)) // 8,
+        )
+
+
+def test_the_estimates_of_300_moves_are_near_their_bound():
+    clocks = [(plan(node, ENGINE).clocks, bound) for node, bound in large_moves(300, 1 << 20)]
+    assert all(bound <= estimate for estimate, bound in clocks)
+    assert sum(estimate + RUN_CLOCKS > 1.35 * bound + 1500 for estimate, bound in clocks) <= 3
+
+
+@pytest.mark.parametrize(
+    ("count", "most"), [(16, 1 << 17), pytest.param(300, 1 << 20, marks=pytest.mark.verify)]
+)
+def test_counted_cycles_are_near_the_bound_and_the_estimate(count, most):
+    with open_compiled() as device:
+        runs = [(*run_node(device, node), bound) for node, bound in large_moves(count, most)]
+    cycles, estimates, bounds = np.array(runs).T
+    print(
+        f"geometric mean share {np.exp(np.log(bounds / cycles).mean()):.3f}, least {min(bounds / cycles):.3f}"
+    )
+    print(f"counted / estimated: {min(cycles / estimates):.3f} to {max(cycles / estimates):.3f}")
+    assert (cycles <= 1.35 * bounds + 1500).mean() >= 0.95
+    assert (abs(estimates - cycles) <= 0.1 * cycles).mean() >= 0.9
+
+
+@pytest.mark.parametrize("kind", [random_moves.concat, random_moves.split, random_moves.window])
+def test_estimates_hold_for_rows_and_windows(kind):
+    with open_compiled() as device:
+        runs = [run_node(device, kind(np.random.default_rng(seed), 60_000)) for seed in range(10)]
+    cycles, estimates = np.array(runs).T
+    assert (abs(estimates - cycles) <= 0.1 * cycles).mean() >= 0.9
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: copy_of(remade(dense([n + 1, n + 3, 3], "u1"), lambda a: a.transpose(2, 1, 0))),
+        lambda n: copy_of(remade(dense([n + 1, n + 3, 3], "u2"), lambda a: a[::-1, ::-1])),
+        lambda n: padded(dense([n, n // 10, 30], "u1"), [(2, 2)] * 3, "reflect"),
+    ],
+)
+def test_descriptors_do_not_grow_with_the_tensor(make):
+    for n in 100, 1000, 6000:
+        planned = plan(make(n), ENGINE)
+        steps = planned.bind({space: k << 28 for k, space in enumerate(planned.spaces)})
+        assert len(steps) <= 16
+        assert len(assemble(steps, 1 << 31)) == image_bytes(steps) <= 40_000
+
+
+def test_only_a_plan_that_may_asks_for_scratch():
+    many = next(
+        node
+        for seed in range(100)
+        if plan(node := random_moves.split(np.random.default_rng(seed), 60_000), ENGINE).scratch
+    )
+    assert not plan(many, ENGINE, scratch=False).scratch
+    assert plan(many, ENGINE, scratch=False).clocks > plan(many, ENGINE).clocks
+
+
+def test_what_needs_a_missing_unit_names_the_build_option():
+    engine, x = EngineParameters(operators=OPERATORS), dense([4], "u1")
+    nodes = {
+        "shuffle": Lookup(x, dense([4], "u1"), np.zeros((1, 256), "u1")),
+        "convert": copy_of(x, "f2"),
+        "compare": Mask("equal", x, 3, dense([4], bool)),
+    }
+    for unit, node in nodes.items():
+        with pytest.raises(ValueError, match=f"--operators {','.join(OPERATORS)},{unit}$"):
+            plan(node, engine)
