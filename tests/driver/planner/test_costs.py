@@ -39,9 +39,8 @@ def test_counted_cycles_are_near_the_bound_and_the_estimate(count, most):
     with open_compiled() as device:
         runs = [(*run_node(device, node), bound) for node, bound in large_moves(count, most)]
     cycles, estimates, bounds = np.array(runs).T
-    print(
-        f"geometric mean share {np.exp(np.log(bounds / cycles).mean()):.3f}, least {min(bounds / cycles):.3f}"
-    )
+    shares = bounds / cycles
+    print(f"share: mean {np.exp(np.log(shares).mean()):.3f}, least {min(shares):.3f}")
     print(f"counted / estimated: {min(cycles / estimates):.3f} to {max(cycles / estimates):.3f}")
     assert (cycles <= 1.35 * bounds + 1500).mean() >= 0.95
     assert (abs(estimates - cycles) <= 0.1 * cycles).mean() >= 0.9

@@ -30,7 +30,9 @@ class Rig:
         backend.configure(stall=0, jitter=0, read_latency=30, write_latency=20, seed=seed)
         backend.reset()
         self.memory[:] = np.frombuffer(np.random.default_rng(seed).bytes(SIZE), np.uint8)
-        self.engine = registers.decode_config(self.read(registers.CONFIG))
+        self.engine = registers.decode_config(
+            *map(self.read, (registers.CONFIG, registers.CAPABILITIES))
+        )
 
     def read(self, register):
         return self.backend.read_register(register.offset)
