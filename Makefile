@@ -3,14 +3,26 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
-JOBS ?= 100000
+JOBS ?= 200000
 SEED ?= 0
+BOARD ?= pynq_z2
 PACKAGES := abi cli driver golden hdl sim synth
 
-.PHONY: demo test lint synth verify compat soak mutate bench docs clean
+.PHONY: demo test lint synth verify compat bitstream check-bitstream virtual-board soak mutate bench docs clean
 
 demo: $(VENV)/.has-sim
 	@$(BIN)/streampe demo
+
+bitstream: $(VENV)/.has-synth
+	$(BIN)/streampe toolchain install $(if $(MIRROR),--mirror $(MIRROR))
+	$(BIN)/streampe build --board $(BOARD) $(if $(CLOCK),--clock $(CLOCK))
+
+check-bitstream: $(VENV)/.has-verify
+	PYTHONPATH=tests $(BIN)/python -m support.tools.check_build build/$(BOARD)
+
+virtual-board: $(VENV)/.has-sim
+	$(BIN)/streampe virtual --family zynqmp
+	$(BIN)/streampe virtual --family zynq7000
 
 test: $(VENV)/.has-test
 	$(PYTEST)

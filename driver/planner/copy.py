@@ -65,7 +65,7 @@ def _choices(blocks: Sequence[Block], transfer: Transfer) -> Iterator[Choice]:
             regular.append(block)
         else:
             yield single(block, transfer)
-    lonely = []
+    lonely: list[Block] = []
     for row in find_rows(regular, transfer, swapped=False):
         if len(row.blocks) > 1:
             yield plan_row(row, transfer)

@@ -90,7 +90,8 @@ def _skipped(sizes: Counts, copies: Counts, engine: EngineParameters) -> npt.NDA
     stretch = np.cumsum(copies > 0)
     dropped = np.bincount(stretch, np.where(copies > 0, 0, sizes))
     skipped: npt.NDArray[np.bool_] = dropped[stretch] > SKIPPED_WORDS * engine.word_bytes
-    return skipped & (copies == 0)
+    skipped &= copies == 0
+    return skipped
 
 
 def _suits_unit(sizes: Counts, copies: Counts, engine: EngineParameters) -> npt.NDArray[np.bool_]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import inf
 
+from ..nodes import Pick
 from . import cost
 from .blocks import Block, Transfer
 from .choice import IMPOSSIBLE, Choice, cheapest, sequence
@@ -35,6 +36,7 @@ def _irregular(block: Block, index: int, transfer: Transfer, budget: float) -> C
     budget = min(budget, whole.clocks)
     if budget <= least + len(pick) * cost.COPY_STEP_CLOCKS / 2:
         return whole
+    picks: list[Pick]
     if len(pick) <= FEW_SPANS or whole is not IMPOSSIBLE or not transfer.context.has("shuffle"):
         picks = [(span,) for span in pick]
     else:
