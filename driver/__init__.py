@@ -3,25 +3,53 @@
 from .device import Device
 from .discovery import open_device
 from .errors import DeviceError, OutOfDeviceMemory
-from .operators import ConcatPE, CropPE, LogicalPE, SequenceExpandPE, SlicePE, SplitPE
-from .pe import PE
-from .program import Program
-from .runner import Stats
+from .pe import PE, Program
+from .pes import (
+    ChannelShufflePE,
+    ConcatPE,
+    CopyPE,
+    CropPE,
+    DepthToSpacePE,
+    FlipPE,
+    LogicalPE,
+    PadPE,
+    ReshapePE,
+    SequenceExpandPE,
+    SlicePE,
+    SpaceToDepthPE,
+    SplitPE,
+    TakePE,
+    TilePE,
+    TransposePE,
+    UpsamplePE,
+)
+from .runtime.runner import Stats
 from .tensor import Tensor
 
 __all__ = [
     "PE",
+    "ChannelShufflePE",
     "ConcatPE",
+    "CopyPE",
     "CropPE",
+    "DepthToSpacePE",
     "Device",
     "DeviceError",
+    "FlipPE",
     "LogicalPE",
     "OutOfDeviceMemory",
+    "PadPE",
     "Program",
+    "ReshapePE",
     "SequenceExpandPE",
     "SlicePE",
+    "SpaceToDepthPE",
     "SplitPE",
     "Stats",
+    "TakePE",
     "Tensor",
+    "TilePE",
+    "TransposePE",
+    "UpsamplePE",
     "open_device",
 ]

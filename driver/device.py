@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from math import isnan
 from numbers import Real
 from types import TracebackType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..abi import EngineParameters
 from ..golden import shapes
-from ..golden.shapes import Integers, LodLike
-from .backend import Backend
+from ..golden.shapes import Array, Integers, LodLike
+from .backend import Backend, contiguous
 from .calls import Calls
+from .dispatch.stage import Stage
+from .dispatch.task import Task
 from .form import Form
-from .memory import Memory
-from .pool import Pool
-from .runner import Runner, Stats
+from .memory.block import Memory
+from .nodes import Node
+from .operators import Op
+from .runtime.binding import Place, bind
+from .runtime.job import Job
+from .runtime.pool import Pool
+from .runtime.runner import Runner, Stats
 from .tensor import Tensor
+from .view import Space
 
 __all__ = ["Device"]
+
+R = TypeVar("R")
 
 
 class Device(Calls):
@@ -84,9 +94,14 @@ class Device(Calls):
         lod: LodLike | None = None,
         scale: ArrayLike | None = None,
     ) -> Tensor:
-        """Copy ``array`` in. ``channels_last`` stores its (N, C, H, W) as (N, H, W, C)."""
-        array = shapes.as_array("array", array)
-        form = Form.checked(array.shape, array.dtype, channels_last, aligned)
+        """Copy ``array`` in. ``channels_last`` stores its (N, C, H, W) as (N, H, W, C).
+
+        The copy of a tensor has its LoD and its scale, unless others are given.
+        """
+        if isinstance(array, Tensor):
+            lod, scale = array.lod if lod is None else lod, array.scale if scale is None else scale
+        array, dtype = shapes.array_and_type("array", array)
+        form = Form.checked(array.shape, dtype, channels_last, aligned)
         tensor = self._make(form, lod, scale, self._pool.allocate)
         tensor.write(array)
         return tensor
@@ -104,7 +119,9 @@ class Device(Calls):
         """Allocate a tensor whose elements are undefined. Its padding is zero."""
         form = Form.checked(shape, dtype, channels_last, aligned)
         if not form.padding:
-            return self._empty(form, lod, scale)
+            tensor = Tensor._for_result(self._pool, form)
+            tensor.lod, tensor.scale = lod, scale
+            return tensor
         return self.tensor(
             np.broadcast_to(np.zeros((), form.dtype), form.shape),
             channels_last=True,
@@ -129,7 +146,7 @@ class Device(Calls):
         The buffer is in storage order. Shape and type are its own unless they are given.
         Every run syncs it, so you may go on reading and writing it directly between runs.
         """
-        array = _contiguous(buffer)
+        array = contiguous(buffer)
         if shape is None:
             if aligned:
                 raise ValueError("shape must be given with aligned=True: padding hides the width")
@@ -156,23 +173,70 @@ class Device(Calls):
         form = _shared_form(shape, dtype, channels_last, aligned)
         return self._make(form, lod, scale, lambda size: self._pool.map(start, size))
 
-    def _allocate(self, form: Form) -> Tensor:
-        return self._make(form, None, None, self._pool.allocate)
+    def run(self, op: Op[R]) -> R:
+        """Plan an operator of ``driver.operators``, or one of your own, run it and wait."""
+        op = copy(op)
+        uploads = self._place_arrays(op)
+        task = Task(self._pool, [Stage(self._pool, op, op.name)])
+        task.apply()
+        for tensor, array in uploads:
+            tensor.write(array)
+        task.dispatch()
+        outputs: Any = op.given_outputs() if op.many else op.out
+        return cast(R, outputs)
 
-    def _empty(self, form: Form, lod: LodLike | None = None, scale: object = None) -> Tensor:
-        """Return a tensor that the engine, or another accelerator, may write at once."""
+    def bind(self, nodes: Iterable[tuple[str, Node]], tensors: Mapping[Space, Tensor]) -> Job:
+        """Plan named nodes as one job, each space starting where its tensor does.
+
+        A space with no tensor is allocated. This layer knows nothing of LoDs and scales.
+        """
+        places = {}
+        for space, tensor in tensors.items():
+            memory, address = tensor._memory, tensor.device_address
+            if tensor._runner is not self._runner:
+                raise ValueError(f"{tensor!r} belongs to another device")
+            if memory and tensor.size and address + space.nbytes <= memory.end:
+                places[space] = Place(memory, address)
+            elif space.nbytes:
+                raise ValueError(f"{tensor!r} has no room for {space.nbytes:,} bytes")
         with self._runner.lock:
-            tensor = self._make(form, lod, scale, self._pool.allocate)
-            if tensor._memory is not None:
-                tensor._memory.buffer.prepare()
-            return tensor
+            self._runner.require_open()
+            return bind(self._pool, nodes, places)
+
+    def launch(self, job: Job) -> None:
+        """Run a job from :meth:`bind` with one doorbell, and wait."""
+        self._runner.run(job, wait=True)
+
+    def _place_arrays(self, op: Op[Any]) -> list[tuple[Tensor, Array]]:
+        """Give each array among the operands a tensor. Returns what is yet to be copied in."""
+        operands = op.operands()
+        distinct = {id(x): (name, x) for name, x in operands.items()}
+        tensors = {key: x for key, (_, x) in distinct.items() if isinstance(x, Tensor)}
+        arrays = {
+            key: shapes.array_and_type(*named)
+            for key, named in distinct.items()
+            if key not in tensors
+        }
+        channels_last = any(x.channels_last for x in tensors.values())
+        ranks = [x.ndim for x in tensors.values()] + [x.ndim for x, _ in arrays.values()]
+        rank = max(ranks) if op.broadcasts else 0
+
+        uploads = []
+        for key, (array, dtype) in arrays.items():
+            array = array[(None,) * (rank - array.ndim) + (...,)]
+            form = Form(array.shape, dtype, channels_last and array.ndim == 4)
+            tensors[key] = self._make(form, None, None, self._pool.allocate)
+            uploads.append((tensors[key], array))
+        op.set_operands({name: tensors[id(x)] for name, x in operands.items()})
+        return uploads
 
     def _make(
-        self, form: Form, lod: LodLike | None, scale: object, obtain: Callable[[int], Memory]
+        self, form: Form, lod: LodLike | None, scale: Any, obtain: Callable[[int], Memory]
     ) -> Tensor:
         self._runner.require_open()
-        notes = shapes.check_lod("lod", lod, form.shape[0]), shapes.check_scale(scale)
-        return Tensor(self._runner, form, obtain(form.nbytes) if form.nbytes else None, *notes)
+        tensor = Tensor(self._runner, form, obtain(form.nbytes) if form.nbytes else None)
+        tensor.lod, tensor.scale = lod, scale
+        return tensor
 
 
 def check_timeout(seconds: object) -> float:
@@ -190,17 +254,3 @@ def _shared_form(shape: object, dtype: DTypeLike, channels_last: bool, aligned: 
             f"dtype {np.dtype(dtype).str} is byte-swapped; device.tensor() converts it by a copy"
         )
     return form
-
-
-def _contiguous(buffer: Any) -> np.ndarray[Any, Any]:
-    try:
-        # A subclass must be held itself: a PYNQ buffer frees its memory when it is collected.
-        array = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
-    except TypeError:
-        raise TypeError(f"buffer must be an array, not {shapes.show(buffer)}") from None
-    if not array.flags.c_contiguous:
-        raise ValueError(
-            f"buffer must be contiguous in C order, but has shape {array.shape} and "
-            f"strides {array.strides}; device.tensor() makes a copy"
-        )
-    return array

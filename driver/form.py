@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..abi import MAX_TENSOR_BYTES
 from ..golden import shapes
 from ..golden.shapes import Shape
-from .plan import View
+from .view import Space, View
 
 ROW_ALIGNMENT = 16
 """An aligned tensor pads each row of W x C elements to a multiple of this."""
 
 _NHWC = (0, 2, 3, 1)
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Form:
     @classmethod
     def checked(cls, shape: Any, dtype: Any, channels_last: object, aligned: object) -> Form:
         """Return the form for a user's arguments."""
-        extents = shapes.integers("shape", shape if shapes.is_list(shape) else [shape])
+        extents = shapes.per_dimension("shape", shapes.listed(shape))
         flags = _flag("channels_last", channels_last), _flag("aligned", aligned)
         return cls(extents, shapes.element_type("dtype", dtype), *flags)
 
@@ -64,10 +62,6 @@ class Form:
         """The logical dimension at each position in storage, outermost first."""
         return _NHWC if self.channels_last else tuple(range(len(self.shape)))
 
-    def stored(self, values: tuple[T, ...]) -> tuple[T, ...]:
-        """Put one value per logical dimension into storage order."""
-        return tuple(values[at] for at in self.order)
-
     @property
     def padding(self) -> int:
         """Bytes of zeros after each row."""
@@ -77,12 +71,23 @@ class Form:
 
     @property
     def nbytes(self) -> int:
-        rows = prod(self.stored(self.shape)[:-2])
+        rows = self.shape[0] * self.shape[2] if self.aligned else 0
         return prod(self.shape) * self.dtype.itemsize + rows * self.padding
 
-    def view(self, address: int) -> View:
-        """Return what the planner takes for a tensor at ``address``."""
-        return View.of(address, self.stored(self.shape), self.dtype.itemsize, self.padding)
+    def view(self, space: Space, offset: int = 0) -> View:
+        """Return the elements, in logical order, of a tensor that starts at ``offset``."""
+        if not self.channels_last:
+            return View.dense(space, self.shape, self.dtype, offset)
+        (_, channels, height, width), size = self.shape, self.dtype.itemsize
+        row = width * channels * size + self.padding
+        strides = height * row, size, row, channels * size
+        return View(space, offset, self.shape, strides, self.dtype)
+
+    def padding_view(self, space: Space, offset: int = 0) -> View:
+        """Return the padding of an aligned tensor, as (rows, bytes)."""
+        batch, channels, height, width = self.shape
+        used, shape = width * channels * self.dtype.itemsize, (batch * height, self.padding)
+        return View(space, offset + used, shape, (used + self.padding, 1), np.dtype(np.uint8))
 
 
 def _flag(name: str, value: object) -> bool:

@@ -1,168 +1,95 @@
-"""What every processing element shares: its parameters, and the care of its outputs."""
+"""Paddle Lite's processing elements, and programs of them."""
 
 from __future__ import annotations
 
-import weakref
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, fields
+from typing import Any, ClassVar, Generic, TypeVar, get_args
 
-from ..abi import EngineParameters
-from ..abi.descriptors import Step
 from ..golden import shapes
-from ..golden.shapes import Lod, Scale
-from .form import Form
-from .hazards import Ranges
-from .memory import Memory
-from .plan import View
-from .task import Stage, Task
-from .tensor import Tensor
+from .device import Device
+from .dispatch.stage import Stage
+from .dispatch.task import Task
+from .operators import Op
 
-if TYPE_CHECKING:
-    from .device import Device
+__all__ = ["PE", "Program"]
 
-__all__ = ["PE"]
+OpType = TypeVar("OpType", bound=Op[Any])
 
 
-@dataclass(eq=False)
-class Param:
-    """A PE's parameters. They are checked together, by ``init`` and ``apply``."""
+class PE(Task, Generic[OpType]):
+    """One operator. Set ``param``, here or afterwards, then call init, apply and dispatch.
 
-    def __setattr__(self, name: str, value: object) -> None:
-        names = [each.name for each in fields(self)]
-        if name not in names:
-            raise AttributeError(f"param has no {name!r}; it has {', '.join(names)}")
-        super().__setattr__(name, value)
+    ``class FlipPE(PE[FlipOp])`` is all that it takes to declare one.
+    """
 
+    _op_type: ClassVar[type[Any]]
+    _lists: ClassVar[tuple[str, ...]] = ()
+    """The parameters that start as empty lists. Others that have no default start as None."""
 
-@dataclass(frozen=True)
-class Result:
-    """What an output must be. A given output may differ in being aligned or not."""
-
-    form: Form
-    lod: Lod = field(default_factory=list)
-    scale: Scale | None = None
-
-
-@dataclass(frozen=True)
-class Operation:
-    """What a PE's parameters mean, once they are checked."""
-
-    inputs: dict[str, Tensor]
-    results: list[Result]
-    plan: Callable[[Sequence[View], EngineParameters], list[Step]]
-    """Returns the steps, given a view of each output."""
-    planned_lod: Lod | None = None
-    """An input's LoD, if the steps depend on it."""
-
-
-P = TypeVar("P", bound=Param)
-
-
-class PE(Task, Generic[P]):
-    """One operator. Set ``param``, here or afterwards, then call init, apply and dispatch."""
-
-    _param_type: ClassVar[Callable[[], Any]]
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, Op):
+                    cls._op_type = argument
 
     def __init__(self, device: Device, **param: Any) -> None:
-        super().__init__(device)
-        self._param: P = type(self)._param_type()
+        blank: dict[str, object] = {
+            each.name: None
+            for each in fields(self._op_type)
+            if each.default is each.default_factory is MISSING
+        }
+        self._param: OpType = self._op_type(**blank | {name: [] for name in self._lists})
         for name, value in param.items():
             setattr(self._param, name, value)
-        self._allocated: weakref.WeakSet[Tensor] = weakref.WeakSet()
-        self._replaced: weakref.WeakKeyDictionary[Tensor, int] = weakref.WeakKeyDictionary()
-        """Outputs that no longer fitted, each with its position. A program follows these."""
+        self._device = _require_device(device)
+        super().__init__(device._pool, [Stage(device._pool, self._param, type(self).__name__)])
 
     def __setattr__(self, name: str, value: object) -> None:
-        if not name.startswith("_") and name in vars(self._param):
+        if not name.startswith("_") and name in self._param.parameters():
             raise AttributeError(f"{name} is a parameter: set param.{name}")
         super().__setattr__(name, value)
 
     @property
-    def param(self) -> P:
+    def device(self) -> Device:
+        return self._device
+
+    @property
+    def param(self) -> OpType:
         return self._param
 
-    @abstractmethod
-    def _describe(self) -> Operation:
-        """Check the parameters, apart from the outputs, without changing anything."""
 
-    def _given_outputs(self, count: int) -> dict[str, object]:
-        """Return what ``param`` holds for each of ``count`` outputs, by name."""
-        return {"output": vars(self._param)["output"]}
+class Program(Task):
+    """Runs ``pes`` as if one after another, with the same init, apply, dispatch and wait.
 
-    def _outputs(self) -> list[Tensor]:
-        return [vars(self._param)["output"]]
+    A PE that touches what an earlier one writes, or overwrites what one reads, waits for it;
+    the others overlap. When a PE replaces an output that no longer fits, the later PEs that
+    use it, or a view of it, are given the new one.
+    """
 
-    def _set_outputs(self, outputs: list[Tensor]) -> None:
-        (vars(self._param)["output"],) = outputs
+    def __init__(self, device: Device, pes: Iterable[PE[Any]]) -> None:
+        self._device = _require_device(device)
+        if not isinstance(pes, Iterable):
+            raise TypeError(f"pes must be a list of PEs, not {shapes.show(pes)}")
+        self._pes = tuple(pes)
+        for k, pe in enumerate(self._pes):
+            if not isinstance(pe, PE):
+                raise TypeError(f"pes[{k}] must be a PE, not {shapes.show(pe)}")
+            if pe.device is not device:
+                raise ValueError(f"pes[{k}], a {type(pe).__name__}, belongs to another device")
+        super().__init__(device._pool, [pe._stages[0] for pe in self._pes], numbered=True)
 
-    def _prepare_all(self) -> list[Stage]:
-        return [Stage(self, type(self).__name__, self._prepare())]
+    @property
+    def device(self) -> Device:
+        return self._device
 
-    def _prepare(self) -> Operation:
-        """Check the parameters and provide the outputs. A failure changes nothing."""
-        operation = self._describe()
-        given = self._given_outputs(len(operation.results))
-        kept = {
-            name: self._keep(name, output, result.form)
-            for (name, output), result in zip(given.items(), operation.results)
-        }
-        _require_apart(operation.inputs, kept)
-
-        outputs = []
-        for tensor, result in zip(kept.values(), operation.results):
-            outputs.append(tensor or self._device._empty(result.form))
-        for position, (old, new) in enumerate(zip(given.values(), outputs)):
-            if old is not new:
-                self._allocated.add(new)
-                if isinstance(old, Tensor):
-                    self._replaced[old] = position
-        self._set_outputs(outputs)
-        self._annotate(operation)
-        return operation
-
-    def _annotate(self, operation: Operation) -> None:
-        for tensor, result in zip(self._outputs(), operation.results):
-            tensor._annotate(result.lod, result.scale)
-
-    def _tensor(self, name: str, value: object) -> Tensor:
-        if not isinstance(value, Tensor):
-            raise TypeError(
-                f"{name} must be a tensor from device.tensor(), not {shapes.show(value)}"
-            )
-        if value._runner is not self._runner:
-            raise ValueError(f"{name}, {value!r}, belongs to another device")
-        return value
-
-    def _is_own(self, output: object) -> bool:
-        return isinstance(output, Tensor) and output in self._allocated
-
-    def _keep(self, name: str, output: object, form: Form) -> Tensor | None:
-        """Return ``output`` if it fits, and None if a new one is to be allocated."""
-        if output is None:
-            return None
-        tensor = self._tensor(name, output)
-        if self._is_own(tensor):
-            return tensor if tensor._form == form else None
-        shapes.common_type({"the result": form.dtype, name: tensor.dtype})
-        if replace(tensor._form, aligned=False) != replace(form, aligned=False):
-            raise ValueError(
-                f"{name} is {tensor._form}, but the result is {form}; "
-                "give one of that shape and layout, or None to have one allocated"
-            )
-        tensor._require_writable(name)
-        return tensor
+    @property
+    def pes(self) -> Sequence[PE[Any]]:
+        return self._pes
 
 
-def _require_apart(inputs: dict[str, Tensor], outputs: dict[str, Tensor | None]) -> None:
-    used = Ranges()
-    seen: dict[str, Memory] = {}
-    for name, tensor in (*inputs.items(), *outputs.items()):
-        if tensor is None or tensor._memory is None:
-            continue
-        if name in outputs and used.overlaps(tensor._memory):
-            other = next(key for key, memory in seen.items() if tensor._memory.overlaps(memory))
-            raise ValueError(f"{name}, {tensor!r}, overlaps {other}")
-        used.add(tensor._memory)
-        seen[name] = tensor._memory
+def _require_device(device: object) -> Device:
+    if not isinstance(device, Device):
+        raise TypeError(f"device must come from open_device(), not {shapes.show(device)}")
+    return device

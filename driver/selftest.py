@@ -13,8 +13,8 @@ from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..golden.shapes import Array
 from .device import Device
 from .errors import DeviceError
-from .operators import ConcatPE, CropPE
-from .program import Program
+from .pe import Program
+from .pes import ConcatPE, CropPE
 
 __all__ = ["Verdict", "check_operators"]
 

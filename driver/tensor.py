@@ -1,46 +1,77 @@
-"""Tensors in device memory."""
+"""Tensors in device memory, and views of them."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from numbers import Number
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from ..golden import shapes
-from ..golden.shapes import Array, Lod, LodLike, Scale, Shape
+from ..golden.shapes import Array, Integers, Lod, LodLike, Scale, Shape
 from .form import Form
-from .memory import Memory
-from .plan import View
-from .runner import Runner
+from .labels import NO_LOD, FrozenLod, Label
+from .memory.block import Memory
+from .memory.ranges import Extent
+from .runtime.pool import Pool
+from .runtime.runner import Runner
+from .view import Index, Space, View
 
 __all__ = ["Tensor"]
+
+
+class _Origin(NamedTuple):
+    """How a view came about, so that it can be taken again of another tensor."""
+
+    earlier: _Origin | None
+    derive: Callable[[View], View]
 
 
 class Tensor:
     """An array that the engine can reach. A ``Device`` makes it; dropping it frees its memory.
 
     Shapes and axes are logical, whatever the layout. Methods that touch the data first wait
-    for a run that is using it.
+    for a run that is using it. Indexing, :meth:`transpose`, :meth:`reshape` and
+    :meth:`broadcast_to` give views: tensors on the same memory, with no layout of their own.
     """
 
-    __slots__ = ("__weakref__", "_form", "_memory", "_notes", "_runner")
+    __slots__ = ("__weakref__", "_form", "_lod", "_memory", "_origin", "_runner", "_scale", "_view")
 
-    def __init__(
-        self, runner: Runner, form: Form, memory: Memory | None, lod: Lod, scale: Scale | None
-    ) -> None:
+    def __init__(self, runner: Runner, form: Form, memory: Memory | None) -> None:
         self._runner, self._form = runner, form
         self._memory = memory
-        """None if the tensor is empty."""
-        self._notes: list[Any] = [lod, scale, None]
-        """The LoD, the scale, and the pair of them that a PE last derived. Dispatch watches it."""
+        """None if there are no elements to view."""
+        self._view = form.view(Space(0) if memory is None else memory.space)
+        self._origin: _Origin | None = None
+        self._lod, self._scale = Label(NO_LOD), Label(None)
+
+    @classmethod
+    def _for_result(cls, pool: Pool, form: Form) -> Tensor:
+        """Return a tensor that the engine, or another accelerator, may write at once."""
+        with pool.runner.lock:
+            pool.runner.require_open()
+            memory = pool.allocate(form.nbytes) if form.nbytes else None
+            if memory is not None:
+                memory.buffer.prepare()
+            return cls(pool.runner, form, memory)
 
     def __repr__(self) -> str:
-        return f"<Tensor {self._form} at {self.device_address:#x}>"
+        kind = "" if self._origin is None else " view"
+        return f"<Tensor {self._form}{kind} at {self.device_address:#x}>"
 
     @property
     def shape(self) -> Shape:
         return self._form.shape
+
+    @property
+    def ndim(self) -> int:
+        return self._view.ndim
+
+    @property
+    def size(self) -> int:
+        return self._view.size
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -48,7 +79,7 @@ class Tensor:
 
     @property
     def channels_last(self) -> bool:
-        """Whether the logical (N, C, H, W) is stored as (N, H, W, C)."""
+        """Whether the logical (N, C, H, W) is stored as (N, H, W, C). False for a view."""
         return self._form.channels_last
 
     @property
@@ -58,33 +89,54 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        """The bytes that the tensor occupies, padding included."""
+        """The bytes that the tensor occupies, padding included; for a view, its elements'."""
         return self._form.nbytes
 
     @property
     def device_address(self) -> int:
-        """The bus address of the first byte; 0 for an empty tensor."""
-        return 0 if self._memory is None else self._memory.start
+        """The bus address of the first element; 0 for an empty tensor."""
+        return self._memory.start + self._view.offset if self._memory and self.size else 0
 
     @property
     def lod(self) -> Lod:
         """The offsets at which sequences start, level by level; ``[]`` if there are none."""
-        lod: Lod = self._notes[0]
+        if isinstance(self._lod.value, FrozenLod):
+            self._lod.value = [list(level) for level in self._lod.value.levels]
+        lod: Lod = self._lod.value
         return lod
 
     @lod.setter
     def lod(self, lod: LodLike | None) -> None:
-        self._notes[0] = shapes.check_lod("lod", lod, self.shape[0])
+        self._lod.value = FrozenLod.of(shapes.check_lod("lod", lod, self.shape[0]))
 
     @property
     def scale(self) -> Scale | None:
         """(max|x| / 127, its reciprocal) for quantised engines downstream, or None if unknown."""
-        scale: Scale | None = self._notes[1]
+        scale: Scale | None = self._scale.value
         return scale
 
     @scale.setter
     def scale(self, scale: npt.ArrayLike | None) -> None:
-        self._notes[1] = shapes.check_scale(scale)
+        self._scale.value = shapes.check_scale(scale)
+
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> Tensor:
+        """Return a view, by integers, slices, None and ``...``. One element has shape (1,)."""
+        return self._derive(lambda view: kept if (kept := view[key]).ndim else kept[None])
+
+    def transpose(self, *axes: int | Integers | None) -> Tensor:
+        """Return a view whose dimension k is ``axes[k]``. With no axes, they are reversed."""
+        order = shapes.permutation(self.shape, _one_list(axes) if axes else None)
+        return self._derive(lambda view: view.transpose(shapes.permutation(view.shape, order)))
+
+    def reshape(self, *shape: int | Integers) -> Tensor:
+        """Return a view of the elements in logical order, if strides can express it."""
+        extents = shapes.per_dimension("shape", _one_list(shape))
+        return self._derive(lambda view: view.reshape(shapes.reshaped(view.shape, extents)))
+
+    def broadcast_to(self, shape: int | Integers) -> Tensor:
+        """Return a view that repeats the dimensions of extent 1, and the whole in new ones."""
+        extents = shapes.per_dimension("shape", shapes.listed(shape))
+        return self._derive(lambda view: view.broadcast_to(extents))
 
     def numpy(self) -> Array:
         """Return a copy, in logical order."""
@@ -94,36 +146,43 @@ class Tensor:
 
     def write(self, array: npt.ArrayLike) -> None:
         """Store new data, of the same logical shape and type, in the same memory."""
-        array = shapes.as_array("array", array)
+        array, dtype = shapes.array_and_type("array", array)
         if array.shape != self.shape:
             raise ValueError(f"array has shape {array.shape}, but the tensor has {self.shape}")
-        shapes.common_type({"the tensor": self.dtype, "array": array.dtype})
+        shapes.common_type({"the tensor": self.dtype, "array": dtype})
         self._require_writable("the tensor")
         with self._runner.lock:
             memory = self._claim(write=True)
             if memory is None:
                 return
-            if memory.borrowed:
-                # Its first and last cache lines may hold a neighbour's bytes as well.
+            if memory.borrowed or self._is_part:
+                # Its cache lines may hold a neighbour's bytes as well.
                 memory.refresh()
             memory.dirty = True
             self._logical()[...] = array
-            self._clear_padding()
+            if self._form.padding:
+                self._array(self._form.padding_view(memory.space))[...] = 0
             memory.flush()
-            memory.stale, memory.failure = False, None
+            memory.stale = False
+            self._lod.author = self._scale.author = None
+            if self._origin is None or self._view.is_dense:
+                self._runner.damage.repair(self._extent)
 
     def view(self) -> Array:
         """Return the data without a copy, in storage order and without the padding.
 
-        If you keep the view, call :meth:`flush` after writing to it, and :meth:`invalidate`
+        If you keep the array, call :meth:`flush` after writing to it, and :meth:`invalidate`
         before reading what a later run wrote.
         """
         with self._runner.lock:
             memory = self._refresh()
+            stored = self._logical().transpose(self._form.order)
             if memory is None:
-                return self._stored()
+                return stored
             memory.expose()
-            return memory.buffer.share(self._stored())
+            if self._view.repeats:
+                stored.flags.writeable = False
+            return memory.buffer.share(stored)
 
     def flush(self) -> None:
         """Make what the host wrote through a view visible to the engine and other accelerators."""
@@ -131,13 +190,13 @@ class Tensor:
             memory = self._claim(write=True)
             # A copy that the user has never seen holds nothing new, and may hold something old.
             if memory and (memory.viewed or memory.wrapped is not None or not memory.buffer.copied):
-                memory.flush()
+                memory.publish()
 
     def invalidate(self) -> None:
         """Make what the engine or another accelerator wrote visible in views."""
         with self._runner.lock:
             if memory := self._claim(write=False):
-                memory.require_result()
+                self._runner.damage.require_sound(self._extent)
                 memory.invalidate()
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -145,44 +204,95 @@ class Tensor:
             raise ValueError("a tensor becomes an array by a copy; view() makes none")
         return np.asarray(self.numpy(), dtype)
 
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
+
+    def __bool__(self) -> bool:
+        """A bool tensor has the truth of its one element. Any other is true, like most objects."""
+        if self.dtype.kind != "b":
+            return True
+        if self.size != 1:
+            raise ValueError(
+                f"the truth of a mask of {self.size:,} elements is ambiguous; "
+                "use numpy().any() or numpy().all()"
+            )
+        return bool(self.numpy())
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Number | np.generic | np.ndarray | list | tuple):
+            raise TypeError(
+                "== and != do not compare a tensor's elements; use device.equal() or not_equal()"
+            )
+        return self is other or NotImplemented
+
+    __hash__ = object.__hash__
+
     def __reduce__(self) -> str:
         raise TypeError("a tensor cannot be copied or pickled; use the array from numpy()")
 
     @property
-    def _view(self) -> View:
-        return self._form.view(self.device_address)
+    def _extent(self) -> Extent:
+        """The bus addresses from the lowest element to the highest, or to the padding's end."""
+        low, high = (0, self.nbytes) if self._origin is None else self._view.extent
+        start = 0 if self._memory is None else self._memory.start
+        return start + low, start + high
 
-    def _annotate(self, lod: Lod, scale: Scale | None) -> None:
-        """Take what a PE derived. What the user has set since stays until that changes."""
-        if self._notes[2] != (lod, scale):
-            self._notes[:] = [list(level) for level in lod], scale, (lod, scale)
+    @property
+    def _is_part(self) -> bool:
+        """Whether this is a view that leaves out some of its tensor's bytes."""
+        return self._origin is not None and self.nbytes < self._view.space.nbytes
+
+    def _derive(self, derive: Callable[[View], View]) -> Tensor:
+        view = derive(self._view)
+        tensor = Tensor(self._runner, Form(view.shape, view.dtype), self._memory)
+        tensor._view, tensor._origin = view, _Origin(self._origin, derive)
+        tensor._scale = self._scale
+        if view.has_rows_of(self._view):
+            tensor._lod = self._lod
+        return tensor
+
+    def _moved_to(self, other: Tensor) -> Tensor:
+        """Return what is to ``other`` as this is to the whole tensor that it views."""
+        origin, steps = self._origin, []
+        while origin is not None:
+            origin, derive = origin
+            steps.append(derive)
+        for derive in reversed(steps):
+            other = other._derive(derive)
+        return other
 
     def _require_writable(self, name: str) -> None:
         if self._memory is not None and not self._memory.writable:
             raise ValueError(f"{name} wraps a read-only buffer")
+        if self._view.repeats:
+            raise ValueError(f"{name} is a broadcast view, whose elements coincide")
 
     def _claim(self, *, write: bool) -> Memory | None:
         self._runner.require_open()
-        if self._memory is not None:
-            self._runner.claim(self._memory, write=write)
+        if self._memory is None or not self.size:
+            return None
+        self._runner.claim(self._memory, write=write)
         return self._memory
 
     def _refresh(self) -> Memory | None:
         if memory := self._claim(write=False):
-            memory.require_result()
+            self._runner.damage.require_sound(self._extent)
             memory.refresh()
         return memory
 
-    def _stored(self) -> Array:
-        view = self._view
-        if self._memory is None:
-            return np.empty(view.shape, self.dtype)
-        return np.ndarray(view.shape, self.dtype, self._memory.bytes(), strides=view.strides)
-
     def _logical(self) -> Array:
-        return self._stored().transpose(np.argsort(self._form.order))
+        return self._array(self._view)
 
-    def _clear_padding(self) -> None:
-        if self._memory is not None and self._form.padding:
-            batch, _, height, _ = self.shape
-            self._memory.bytes().reshape(batch * height, -1)[:, -self._form.padding :] = 0
+    def _array(self, view: View) -> Array:
+        if self._memory is None or not view.size:
+            return np.empty(view.shape, view.dtype)
+        return np.ndarray(view.shape, view.dtype, self._memory.bytes(), view.offset, view.strides)
+
+
+def _one_list(arguments: tuple[Any, ...]) -> Any:
+    """Take ``f(1, 2)`` and ``f((1, 2))`` alike."""
+    whole = len(arguments) == 1 and (arguments[0] is None or shapes.is_list(arguments[0]))
+    return arguments[0] if whole else arguments

@@ -13,8 +13,8 @@ import numpy as np
 from ..golden.shapes import Array
 from .device import Device
 from .errors import OutOfDeviceMemory
-from .operators import ConcatPE, CropPE, LogicalPE, SequenceExpandPE
 from .pe import PE
+from .pes import ConcatPE, CropPE, LogicalPE, SequenceExpandPE
 
 __all__ = ["Throughput", "measure_throughput"]
 

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from types import EllipsisType, SimpleNamespace
+from typing import Any, SupportsIndex
 
 import numpy as np
+
+from ..golden import shapes
+from ..golden.shapes import Shape
+
+Index = SupportsIndex | slice | EllipsisType | None
+
+_OVERLAP_EFFORT = 100_000
+"""Candidates that numpy may try before two views count as overlapping: some milliseconds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +33,10 @@ class Space:
 
 @dataclass(frozen=True)
 class View:
-    """Elements of ``space``, the first at byte ``offset``. ``strides`` are bytes, of any sign."""
+    """Elements of ``space``, the first at byte ``offset``. ``strides`` are bytes, of any sign.
+
+    A view has any rank, 0 included. Its methods are numpy's, and make views of the same space.
+    """
 
     space: Space
     offset: int
@@ -31,6 +44,145 @@ class View:
     strides: tuple[int, ...]
     dtype: np.dtype[Any]
 
+    @classmethod
+    def dense(cls, space: Space, shape: Shape, dtype: np.dtype[Any], offset: int = 0) -> View:
+        """Return elements that follow one another in C order."""
+        strides = tuple(prod(shape[at + 1 :]) * dtype.itemsize for at in range(len(shape)))
+        return cls(space, offset, shape, strides, dtype)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The offsets of the lowest byte, and of the one past the highest."""
+        if not self.size:
+            return self.offset, self.offset
+        spans = [(count - 1) * stride for count, stride in zip(self.shape, self.strides)]
+        low = self.offset + sum(span for span in spans if span < 0)
+        return low, low + sum(map(abs, spans)) + self.dtype.itemsize
+
+    @property
+    def repeats(self) -> bool:
+        """Whether two elements coincide, which only broadcasting brings about."""
+        pairs = zip(self.shape, self.strides)
+        return self.size > 0 and any(count > 1 and not stride for count, stride in pairs)
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the elements fill the extent, in any order."""
+        low, high = self.extent
+        return high - low == self.size * self.dtype.itemsize and not self.repeats
+
+    def has_rows_of(self, whole: View) -> bool:
+        """Return whether position k of dimension 0 lies within position k of that of ``whole``."""
+        rows = whole.shape[0]
+        return self.shape[:1] == (rows,) and (rows < 2 or self.strides[0] == whole.strides[0])
+
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> View:
+        offset, axes, at = self.offset, [], 0
+        for index in _spelled_out(key, self.shape):
+            if index is None:
+                axes.append((1, 0))
+                continue
+            size, stride = self.shape[at], self.strides[at]
+            if isinstance(index, slice):
+                kept = range(size)[index]
+                offset += kept.start * stride if kept else 0
+                axes.append((len(kept), stride * kept.step if len(kept) > 1 else stride))
+            elif -size <= index < size:
+                offset += index % size * stride
+            else:
+                raise IndexError(f"index {index} is outside dimension {at} of {self.shape}")
+            at += 1
+        shape, strides = zip(*axes) if axes else ((), ())
+        return View(self.space, offset, shape, strides, self.dtype)
+
+    def transpose(self, axes: Sequence[int]) -> View:
+        shape, strides = (tuple(each[at] for at in axes) for each in (self.shape, self.strides))
+        return View(self.space, self.offset, shape, strides, self.dtype)
+
+    def broadcast_to(self, shape: Sequence[int]) -> View:
+        added = len(shape) - self.ndim
+        sizes, strides = (1,) * added + self.shape, (0,) * added + self.strides
+        if added < 0 or any(new < 0 or old not in (1, new) for old, new in zip(sizes, shape)):
+            raise ValueError(f"shape {self.shape} does not broadcast to {tuple(shape)}")
+        strides = tuple(stride * (old == new) for stride, old, new in zip(strides, sizes, shape))
+        return View(self.space, self.offset, tuple(shape), strides, self.dtype)
+
+    def reshape(self, shape: Sequence[int]) -> View:
+        """Like :meth:`reshaped`, but raise where that gives None. Splitting axes never does."""
+        if (view := self.reshaped(shape)) is None:
+            raise ValueError(
+                f"no strides give shape {tuple(shape)} to a view of shape {self.shape} and "
+                f"strides {self.strides}; device.reshape() makes a copy"
+            )
+        return view
+
+    def reshaped(self, shape: Sequence[int]) -> View | None:
+        """Return the elements in logical order as ``shape``, or None if no strides do that."""
+        shape = tuple(shape)
+        if prod(shape) != self.size:
+            raise ValueError(f"shape {shape} does not hold the elements of shape {self.shape}")
+        if not self.size:
+            return View.dense(self.space, shape, self.dtype, self.offset)
+        # From the inside out, each new axis takes its share of an evenly spaced run of elements.
+        old = [axis for axis in zip(self.shape, self.strides) if axis[0] > 1]
+        left, stride, strides = 1, self.dtype.itemsize, []
+        for count in reversed(shape):
+            while left % count:
+                size, step = old.pop()
+                if left > 1 and step != left * stride:
+                    return None
+                left, stride = left * size, stride if left > 1 else step
+            strides.append(stride)
+            left, stride = left // count, stride * count
+        return replace(self, shape=shape, strides=tuple(reversed(strides)))
+
+    def overlaps(self, other: View) -> bool:
+        """Return whether the views share a byte, or are too intricate to rule that out."""
+        (low, high), (other_low, other_high) = self.extent, other.extent
+        if self.space is not other.space or max(low, other_low) >= min(high, other_high):
+            return False
+        first = min(low, other_low)
+        arrays = self._phantom(first), other._phantom(first)
+        try:
+            return bool(np.shares_memory(*arrays, _OVERLAP_EFFORT))  # type: ignore[arg-type]
+        except RuntimeError:
+            return True
+
+    def _phantom(self, first: int) -> np.ndarray[Any, Any]:
+        """Return an array with this geometry and no memory, for numpy to reason about."""
+        data = 1 + self.offset - first, True
+        interface = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str}
+        return np.asarray(
+            SimpleNamespace(__array_interface__={**interface, "data": data, "version": 3})
+        )
+
+
+def _spelled_out(key: object, shape: Shape) -> list[int | slice | None]:
+    """Return an index with an integer or a slice for every dimension."""
+    items = key if isinstance(key, tuple) else (key,)
+    indices: list[int | slice | None] = []
+    missing = len(shape) - sum(item is not None and item is not ... for item in items)
+    if missing < 0 or sum(item is ... for item in items) > 1:
+        raise IndexError(f"{shapes.show(key)} has too many indices for shape {shape}")
+    for item in items:
+        if item is ...:
+            indices += [slice(None)] * missing
+            missing = 0
+        elif item is None or isinstance(item, slice):
+            indices.append(item)
+        elif isinstance(item, int | np.integer) and not isinstance(item, bool):
+            indices.append(int(item))
+        else:
+            raise TypeError(
+                f"an index must be an integer, a slice, None or ..., not {shapes.show(item)}; "
+                "device.take() gathers a list of positions"
+            )
+    return indices + [slice(None)] * missing

@@ -16,13 +16,30 @@ from .masks import (
 )
 from .movement import concat, crop, sequence_expand, split
 from .movement import slice_ as slice
+from .rearranging import (
+    channel_shuffle,
+    copy,
+    depth_to_space,
+    flip,
+    pad,
+    reshape,
+    space_to_depth,
+    take,
+    tile,
+    transpose,
+    upsample,
+)
 from .shuffle import shuffle
 
 __all__ = [
+    "channel_shuffle",
     "concat",
     "convert",
+    "copy",
     "crop",
+    "depth_to_space",
     "equal",
+    "flip",
     "greater_equal",
     "greater_than",
     "less_equal",
@@ -32,10 +49,17 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "not_equal",
+    "pad",
     "quantize",
+    "reshape",
     "sequence_expand",
     "shapes",
     "shuffle",
     "slice",
+    "space_to_depth",
     "split",
+    "take",
+    "tile",
+    "transpose",
+    "upsample",
 ]

@@ -17,6 +17,12 @@ Shape = tuple[int, ...]
 
 MAX_RANK = 6
 
+MAX_LIST = 1 << 28
+"""The most values in a list of indices or offsets: one for each edge of the longest axis."""
+
+MAX_PARTS = 1_677_721
+"""The most inputs, outputs or pieces of one operator: as many copies as a descriptor list holds."""
+
 
 def show(value: object) -> str:
     """Return ``value`` on one short line, for a message."""
@@ -45,10 +51,37 @@ def integers(name: str, values: Any) -> tuple[int, ...]:
     """Return a list, tuple, range or array of integers as a tuple."""
     if not is_list(values):
         raise TypeError(f"{name} must be a list of integers, not {show(values)}")
+    _require_short(name, values)
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if set(map(type, items)) <= {int}:
         return tuple(items)
     return tuple(integer(f"{name}[{k}]", item) for k, item in enumerate(items))
+
+
+def per_dimension(name: str, values: Any) -> tuple[int, ...]:
+    """Like :func:`integers`, for a list that has at most a value for each dimension."""
+    if is_list(values) and len(values[: MAX_RANK + 1]) > MAX_RANK:
+        raise ValueError(f"{name} is too long: {show(values)}; the limit is rank 1 to {MAX_RANK}")
+    return integers(name, values)
+
+
+def listed(value: Any) -> Any:
+    """Return a list as it is, and anything else as a list of one."""
+    return value if is_list(value) else [value]
+
+
+def require_parts(name: str, parts: int | Sequence[object] | Array) -> None:
+    """Refuse too many ``parts``, counted or listed, before anything is done for each."""
+    if (parts if isinstance(parts, int) else len(parts[: MAX_PARTS + 1])) > MAX_PARTS:
+        raise ValueError(f"{name} makes too many parts; the limit of an operator is {MAX_PARTS:,}")
+
+
+def dimensions(name: str, axes: Any, rank: int) -> list[int]:
+    """Return the dimensions that ``axes`` name, each at most once."""
+    positions = [dimension(f"each of {name}", axis, rank) for axis in per_dimension(name, axes)]
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"{name} must not name a dimension twice: {show(axes)}")
+    return positions
 
 
 def dimension(name: str, axis: object, rank: int) -> int:
@@ -82,10 +115,20 @@ def element_type(name: str, dtype: Any) -> np.dtype[Any]:
 
 def as_array(name: str, value: npt.ArrayLike) -> Array:
     """Return ``value`` as an array of a type that the operators take, in native byte order."""
+    array, dtype = array_and_type(name, value)
+    return array.astype(dtype, copy=False)
+
+
+def array_and_type(name: str, value: npt.ArrayLike) -> tuple[Array, np.dtype[Any]]:
+    """Like :func:`as_array`, but leave the byte order, so that no array is copied."""
+    if isinstance(value, range):
+        _require_short(name, value)
+    if _is_masked(value):
+        raise ValueError(f"{name} has masked elements, which a tensor cannot; use filled()")
     array = np.asarray(value)
     if array.dtype == object:
         raise TypeError(f"{name} must be an array of numbers, not {show(value)}")
-    return array.astype(element_type(f"the type of {name}", array.dtype), copy=False)
+    return array, element_type(f"the type of {name}", array.dtype)
 
 
 def threshold(value: object) -> float | None:
@@ -99,3 +142,16 @@ def threshold(value: object) -> float | None:
         exact = -inf if number < 0 else inf
     with np.errstate(all="ignore"):
         return float(np.float16(exact))
+
+
+def _require_short(name: str, values: Sequence[int] | Array) -> None:
+    # A slice tells even for a range that is too long for len().
+    if len(values[MAX_LIST : MAX_LIST + 1]):
+        raise ValueError(f"{name} is too long: {show(values)}; the limit of a list is {MAX_LIST:,}")
+
+
+def _is_masked(value: object, depth: int = MAX_RANK) -> bool:
+    if isinstance(value, list | tuple):
+        nested = depth > 0 and not set(map(type, value)) <= {bool, int, float}
+        return nested and any(_is_masked(item, depth - 1) for item in value)
+    return isinstance(value, np.ndarray) and hasattr(value, "mask") and bool(np.ma.is_masked(value))

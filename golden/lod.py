@@ -9,7 +9,17 @@ from itertools import pairwise
 import numpy as np
 import numpy.typing as npt
 
-from .arguments import Array, Integers, Shape, integer, integers, is_list, require_rank, show
+from .arguments import (
+    MAX_LIST,
+    Array,
+    Integers,
+    Shape,
+    integer,
+    integers,
+    is_list,
+    require_rank,
+    show,
+)
 
 Lod = list[list[int]]
 LodLike = Sequence[Integers] | Array
@@ -31,27 +41,28 @@ def check_lod(name: str, lod: LodLike | None, rows: int | None = None) -> Lod:
         if level != sorted(level):
             high, low = next((a, b) for a, b in pairwise(level) if a > b)
             raise ValueError(f"{name}[{k}] must never decrease, but {low} follows {high}")
-        if level[-1] > MAX_LOD_OFFSET:
-            raise ValueError(
-                f"{name}[{k}] ends at {level[-1]:,}; the limit of an offset is {MAX_LOD_OFFSET:,}"
-            )
+        _require_offset(f"{name}[{k}]", level[-1])
     if levels and rows is not None and levels[-1][-1] != rows:
         raise ValueError(f"{name} must end at the number of rows, {rows}, not at {levels[-1][-1]}")
     return levels
 
 
-def concat_lod(lods: Sequence[Lod], axis: int) -> Lod:
+def concat_lod(lods: Sequence[Sequence[Sequence[int]]], axis: int) -> Lod:
     """Return the LoD of a concat along dimension ``axis``, given each input's."""
     if axis != 0 or not all(lods):
         return [list(level) for level in lods[0]]
-    merged: Lod = [[0] for _ in lods[0]]
     for k, lod in enumerate(lods):
-        if len(lod) != len(merged):
+        if len(lod) != len(lods[0]):
             raise ValueError(
                 f"the lod of inputs[{k}] has {len(lod)} levels, "
-                f"but that of inputs[0] has {len(merged)}"
+                f"but that of inputs[0] has {len(lods[0])}"
             )
-        for level, offsets in zip(merged, lod):
+    merged: Lod = [[0] for _ in lods[0]]
+    for k, (level, parts) in enumerate(zip(merged, zip(*lods))):
+        _require_offset(f"level {k} of the merged lod", sum(offsets[-1] for offsets in parts))
+        if sum(map(len, parts)) - len(parts) >= MAX_LIST:
+            raise ValueError(f"the merged lod is too long; the limit of a list is {MAX_LIST:,}")
+        for offsets in parts:
             base = level[-1]
             level += [base + offset for offset in offsets[1:]]
     return merged
@@ -101,6 +112,11 @@ def expansion(shape: Shape, y_lod: LodLike, ref_level: int, x_lod: LodLike | Non
     lengths = _lengths(x_levels[0]) if x_levels else np.ones_like(repeats)
     rows = int(lengths @ repeats)
     return Expansion(lengths, repeats, (rows, *shape[1:]), has_lod=bool(x_levels))
+
+
+def _require_offset(name: str, end: int) -> None:
+    if end > MAX_LOD_OFFSET:
+        raise ValueError(f"{name} ends at {end:,}; the limit of an offset is {MAX_LOD_OFFSET:,}")
 
 
 def _lengths(offsets: list[int]) -> Array:

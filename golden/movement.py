@@ -8,13 +8,14 @@ import numpy as np
 import numpy.typing as npt
 
 from . import shapes
-from .shapes import Array, Integers, Lod, LodLike, Window, as_array
+from .shapes import Array, Bounds, Integers, Lod, LodLike, Window, as_array
 
 
 def concat(inputs: Sequence[npt.ArrayLike], axis: int = 0) -> Array:
     """Join ``inputs``, which agree in type and in every other dimension, along ``axis``."""
     if not isinstance(inputs, list | tuple):
         raise TypeError(f"inputs must be a list of arrays, not {shapes.show(inputs)}")
+    shapes.require_parts("inputs", inputs)
     arrays = [as_array(f"inputs[{k}]", x) for k, x in enumerate(inputs)]
     shapes.concat_shape([x.shape for x in arrays], axis)
     shapes.common_type({f"inputs[{k}]": x.dtype for k, x in enumerate(arrays)})
@@ -30,8 +31,8 @@ def crop(x: npt.ArrayLike, offsets: Integers, shape: Integers) -> Array:
 def slice_(
     x: npt.ArrayLike,
     axes: Integers,
-    starts: Integers,
-    ends: Integers,
+    starts: Bounds,
+    ends: Bounds,
     steps: Integers | None = None,
     decrease_axis: Integers | None = None,
 ) -> Array:
@@ -64,4 +65,4 @@ def sequence_expand(
 
 
 def _select(x: Array, window: Window) -> Array:
-    return x[tuple(slice(kept.start, kept.stop, kept.step) for kept in window)].copy()
+    return x[shapes.window_slices(window)].copy()

@@ -17,20 +17,41 @@ from .arguments import (
     Array,
     Integers,
     Shape,
+    array_and_type,
     as_array,
     dimension,
+    dimensions,
     element_type,
     integer,
     integers,
     is_list,
+    listed,
+    per_dimension,
+    require_parts,
     require_rank,
     show,
     threshold,
 )
 from .lod import Expansion, Lod, LodLike, check_lod, concat_lod, expansion
+from .rearranging_rules import (
+    PAD_MODES,
+    depth_shape,
+    flipped_axes,
+    group_shape,
+    pad_value,
+    pad_widths,
+    permutation,
+    reshaped,
+    space_shape,
+    take_indices,
+    tile_counts,
+    upsample_factors,
+)
 
 __all__ = [
+    "PAD_MODES",
     "Array",
+    "Bounds",
     "Expansion",
     "Integers",
     "Lod",
@@ -38,6 +59,7 @@ __all__ = [
     "Scale",
     "Shape",
     "Window",
+    "array_and_type",
     "as_array",
     "broadcast_shape",
     "caffe_window",
@@ -49,24 +71,42 @@ __all__ = [
     "concat_shape",
     "crop_window",
     "decreased_shape",
+    "depth_shape",
     "dimension",
+    "dimensions",
     "element_type",
     "expansion",
+    "flipped_axes",
+    "group_shape",
     "integer",
     "integers",
     "is_list",
+    "listed",
     "mask_type",
+    "pad_value",
+    "pad_widths",
+    "per_dimension",
+    "permutation",
     "require_float16",
+    "require_parts",
     "require_rank",
+    "reshaped",
     "show",
     "slice_window",
+    "space_shape",
     "split_windows",
+    "take_indices",
     "threshold",
+    "tile_counts",
+    "upsample_factors",
     "window_shape",
+    "window_slices",
 ]
 
 Scale = tuple[float, float]
 Window = tuple[range, ...]
+Bounds = Sequence[int | None] | Array
+"""Where slices start or end. None is as far as they can."""
 
 
 def common_type(operands: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
@@ -82,6 +122,7 @@ def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
     """Return the shape of a concat of inputs of ``shapes``."""
     if not shapes:
         raise ValueError("inputs must hold at least one tensor, not []")
+    require_parts("inputs", shapes)
     first = shapes[0]
     require_rank("inputs[0]", first)
     at = dimension("axis", axis, len(first))
@@ -105,9 +146,14 @@ def check_scale(scale: Any) -> Scale | None:
     return float(scale[0]), float(scale[1])
 
 
-def concat_scale(scales: Sequence[Scale | None]) -> Scale | None:
-    """Return the pair with the largest first value, or None if any is unknown."""
+def concat_scale(scales: Sequence[Scale | None], dtype: npt.DTypeLike = float) -> Scale | None:
+    """Return the pair with the largest first value, or None if any is unknown.
+
+    An integer means a multiple of its scale, so integers of different scales have none in common.
+    """
     known = [scale for scale in scales if scale is not None]
+    if np.dtype(dtype).kind in "iu" and len({step for step, _ in known}) > 1:
+        return None
     return max(known, key=lambda scale: scale[0]) if len(known) == len(scales) else None
 
 
@@ -115,10 +161,15 @@ def window_shape(window: Window) -> Shape:
     return tuple(map(len, window))
 
 
+def window_slices(window: Window) -> tuple[slice, ...]:
+    """Return the index that selects ``window``."""
+    return tuple(slice(at.start, None if at.stop < 0 else at.stop, at.step) for at in window)
+
+
 def crop_window(source: Shape, offsets: Integers, shape: Integers) -> Window:
     """Return what crop keeps, from one offset and one extent (-1: the rest) per dimension."""
     require_rank("the input", source)
-    starts, extents = integers("offsets", offsets), integers("shape", shape)
+    starts, extents = per_dimension("offsets", offsets), per_dimension("shape", shape)
     for name, values in ("offsets", starts), ("shape", extents):
         if len(values) != len(source):
             raise ValueError(
@@ -145,8 +196,8 @@ def caffe_window(source: Shape, axis: int, offsets: int | Integers, shape: Integ
 
     A single offset serves every cropped dimension.
     """
-    rank, extents = len(source), integers("shape", shape)
-    starts = integers("offsets", offsets if is_list(offsets) else [offsets])
+    rank, extents = len(source), per_dimension("shape", shape)
+    starts = per_dimension("offsets", listed(offsets))
     if len(starts) == len(extents) == rank:
         return crop_window(source, starts, extents)
 
@@ -168,15 +219,15 @@ def caffe_window(source: Shape, axis: int, offsets: int | Integers, shape: Integ
 
 
 def slice_window(
-    source: Shape, axes: Integers, starts: Integers, ends: Integers, steps: Integers | None = None
+    source: Shape, axes: Integers, starts: Bounds, ends: Bounds, steps: Integers | None = None
 ) -> Window:
     """Return what ``x[start:end:step]`` keeps along each of ``axes``, by numpy's rules."""
     require_rank("the input", source)
-    positions = _distinct_dimensions("axes", axes, len(source))
-    given_steps = () if steps is None else integers("steps", steps)
+    positions = dimensions("axes", axes, len(source))
+    given_steps = () if steps is None else per_dimension("steps", steps)
     bounds = {
-        "starts": integers("starts", starts),
-        "ends": integers("ends", ends),
+        "starts": _bounds("starts", starts),
+        "ends": _bounds("ends", ends),
         "steps": given_steps or (1,) * len(positions),
     }
     for name, values in bounds.items():
@@ -184,24 +235,25 @@ def slice_window(
             raise ValueError(
                 f"{name} must have one value for each of axes {show(axes)}, not {list(values)}"
             )
-    if any(step < 1 for step in bounds["steps"]):
-        raise ValueError(f"steps must be positive, not {list(bounds['steps'])}")
+    if 0 in given_steps:
+        raise ValueError(f"steps must not be zero: {list(given_steps)}")
     window = [range(size) for size in source]
     for at, start, end, step in zip(positions, *bounds.values()):
         kept = window[at][start:end:step]
         # A step that is never taken may be of any size; drop it.
-        window[at] = kept if len(kept) > 1 else range(kept.start, kept.start + len(kept))
+        first = max(kept.start, 0)
+        window[at] = kept if len(kept) > 1 else range(first, first + len(kept))
     return tuple(window)
 
 
 def decreased_shape(shape: Shape, decrease_axis: Integers | None) -> Shape:
     """Return ``shape`` without the listed dimensions, each of extent 1. One is always left."""
-    listed = () if decrease_axis is None else decrease_axis
-    dropped = _distinct_dimensions("decrease_axis", listed, len(shape))
+    axes = () if decrease_axis is None else decrease_axis
+    dropped = dimensions("decrease_axis", axes, len(shape))
     for at in dropped:
         if shape[at] != 1:
             raise ValueError(
-                f"decrease_axis {show(listed)} must name dimensions of extent 1, "
+                f"decrease_axis {show(axes)} must name dimensions of extent 1, "
                 f"but the slice has shape {shape}"
             )
     return tuple(size for at, size in enumerate(shape) if at not in dropped) or (1,)
@@ -213,12 +265,15 @@ def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> 
     at = dimension("axis", axis, len(source))
     size, whole = source[at], tuple(map(range, source))
     if is_list(num_or_sections):
+        require_parts("sections", listed(num_or_sections))
         given = list(integers("sections", num_or_sections))
         if not given or min(given) < -1 or given.count(-1) > 1:
-            raise ValueError(f"sections must list extents, with at most one -1, not {given}")
+            raise ValueError(f"sections must list extents, with at most one -1, not {show(given)}")
         rest = size - sum(extent for extent in given if extent != -1)
         if rest < 0 or (rest and -1 not in given):
-            raise ValueError(f"sections {given} must add up to {size}, dimension {at} of {source}")
+            raise ValueError(
+                f"sections {show(given)} must add up to {size}, dimension {at} of {source}"
+            )
         sections = [rest if extent == -1 else extent for extent in given]
     else:
         num = integer("num", num_or_sections)
@@ -226,6 +281,7 @@ def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> 
             raise ValueError(
                 f"num must be a positive divisor of {size}, dimension {at} of {source}, not {num}"
             )
+        require_parts(f"num, {num},", num)
         sections = [size // num] * num
     edges = pairwise(accumulate(sections, initial=0))
     return [(*whole[:at], range(start, stop), *whole[at + 1 :]) for start, stop in edges]
@@ -254,8 +310,8 @@ def require_float16(name: str, dtype: np.dtype[Any]) -> None:
         raise TypeError(f"compare takes float16, but {name} has type {dtype}")
 
 
-def _distinct_dimensions(name: str, axes: Integers, rank: int) -> list[int]:
-    positions = [dimension(f"each of {name}", axis, rank) for axis in integers(name, axes)]
-    if len(set(positions)) < len(positions):
-        raise ValueError(f"{name} must not name a dimension twice: {show(axes)}")
-    return positions
+def _bounds(name: str, values: Any) -> tuple[int | None, ...]:
+    if not isinstance(values, list | tuple):
+        return per_dimension(name, values)
+    numbers = per_dimension(name, [0 if value is None else value for value in values])
+    return tuple(None if value is None else number for value, number in zip(values, numbers))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, descriptors
-from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE, operators
+from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE
+from streampe.driver.operators import sequences
 from support.jobs.guarded import ALIGNED, Spy, assert_same, check_every_operator, open_compiled
 
 TENSOR_LIMIT = "the limit of a tensor is 268,435,455"
@@ -55,8 +56,8 @@ def test_rank_and_extent(device):
 def test_sequences(device, monkeypatch):
     x = device.empty((0, 1), "u1", lod=[[0, 0]])
     with pytest.raises(ValueError, match="the limit of a LoD is 4,194,304"):
-        device.sequence_expand(x, [[0, operators.MAX_SEQUENCES + 1]])
-    monkeypatch.setattr(operators, "MAX_SEQUENCES", 9)
+        device.sequence_expand(x, [[0, sequences.MAX_SEQUENCES + 1]])
+    monkeypatch.setattr(sequences, "MAX_SEQUENCES", 9)
     assert device.sequence_expand(x, [[0, 9]]).lod == [[0] * 10]
 
 

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -16,7 +14,7 @@ from streampe.driver import (
     SplitPE,
     Stats,
 )
-from streampe.driver.hazards import Hazards
+from streampe.driver.runtime.binding import Hazards
 from support.jobs.guarded import assert_same, open_compiled, random_array, run
 
 
@@ -45,10 +43,10 @@ def disturb(device, rng):
 def test_fences_go_exactly_where_bytes_are_shared(rng):
     def ranges():
         starts = rng.integers(0, 60, rng.integers(1, 3))
-        return [SimpleNamespace(start=at, end=at + rng.integers(1, 6)) for at in starts]
+        return [(at, at + rng.integers(1, 6)) for at in starts]
 
-    def covered(memories):
-        return {at for memory in memories for at in range(memory.start, memory.end)}
+    def covered(extents):
+        return {at for extent in extents for at in range(*extent)}
 
     hazards, read, written, fences = Hazards(), set(), set(), 0
     for _ in range(2000):

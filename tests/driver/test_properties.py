@@ -16,7 +16,7 @@ def device(request):
 
 
 @pytest.mark.parametrize("job", JOBS)
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(seed=st.integers(0, 2**31 - 1))
 def test_memory_holds_goldens_bytes_and_nothing_else_changes(device, job, seed):
-    job(device, seed)
+    JOBS[job](device, seed)

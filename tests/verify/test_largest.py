@@ -5,7 +5,7 @@ import pytest
 
 from streampe.abi import MAX_RANK, MAX_TENSOR_BYTES
 from streampe.driver import open_device
-from streampe.driver.operators import MAX_SEQUENCES
+from streampe.driver.operators.sequences import MAX_SEQUENCES
 from support.hdl.rig import ENGINES
 from support.jobs.guarded import assert_same
 

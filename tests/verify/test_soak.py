@@ -13,7 +13,7 @@ def test_a_failure_names_its_seed(monkeypatch):
     def job(device, seed):
         assert seed != 7
 
-    monkeypatch.setattr(soak, "JOBS", [job])
+    monkeypatch.setattr(soak, "JOBS", {"job": job})
     lines = []
     assert soak.soak(range(10), lines.append) == [7]
     assert lines[0].startswith("seed 7 failed")

@@ -87,10 +87,30 @@ class Playground:
         return self.device.from_address(address, want.shape, want.dtype, **layout)
 
     def input(self, array, lod=None, **layout):
-        tensor = self.output(array, **layout)
-        self._raw[self._last] = self._want[self._last]
+        tensor = self.changed(array, array, **layout)
         tensor.lod = lod
         return tensor
+
+    def changed(self, before, after, **layout):
+        tensor = self.output(after, **layout)
+        self._raw[self._last] = np.frombuffer(stored_bytes(before, **layout), np.uint8)
+        return tensor
+
+    def expected_elements(self, tensor):
+        """Return what the last tensor placed is to hold, as an array with that tensor's strides."""
+        elements = self._want[self._last].view(tensor.dtype)
+        if not tensor.channels_last or not tensor.size:
+            return elements.reshape(tensor.shape)
+        n, c, h, w = tensor.shape
+        return elements.reshape(n, h, -1)[..., : w * c].reshape(n, h, w, c).transpose(0, 3, 1, 2)
+
+    def expect(self, elements, values):
+        """Change what is expected of a view of :meth:`expected_elements`."""
+        offset = elements.ctypes.data - self._want.ctypes.data
+        if values.size:
+            np.ndarray(values.shape, values.dtype, self._want, offset, elements.strides)[...] = (
+                values
+            )
 
     def check(self):
         wrong = np.flatnonzero(self._raw != self._want)

@@ -17,12 +17,12 @@ def soak(seeds, report=print):
                 turn, engine = divmod(seed, len(ENGINES))
                 if engine != index:
                     continue
-                job = JOBS[turn % len(JOBS)]
+                job = list(JOBS)[turn % len(JOBS)]
                 try:
-                    job(device, seed)
+                    JOBS[job](device, seed)
                 except Exception as error:
                     failed.append(seed)
-                    report(f"seed {seed} failed ({job.__name__}, {name}): {error!r}")
+                    report(f"seed {seed} failed ({job}, {name}): {error!r}")
                     device.backend.reset()
                 if turn % 5000 == 4999:
                     report(f"{name}: reached seed {seed:,}")
@@ -31,7 +31,7 @@ def soak(seeds, report=print):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100_000)
+    parser.add_argument("--jobs", type=int, default=200_000)
     parser.add_argument("--seed", type=int, default=0, help="of the first job")
     args = parser.parse_args()
     failed = soak(range(args.seed, args.seed + args.jobs), lambda line: print(line, flush=True))

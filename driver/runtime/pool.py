@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import gc
 import weakref
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 import numpy.typing as npt
 
-from ..abi.parameters import REGION_BYTES
-from .errors import DeviceError, OutOfDeviceMemory
-from .memory import Memory
+from ...abi.parameters import REGION_BYTES
+from ..errors import DeviceError, OutOfDeviceMemory
+from ..memory.block import Memory
 from .runner import Runner
 
 
@@ -19,7 +20,9 @@ class Pool:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self._owned: weakref.WeakSet[Memory] = weakref.WeakSet()
+        self._owned: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
+        self._starts: list[int] = []
+        """The keys of ``_owned``, sorted. Those of freed memory go when they are next met."""
 
     def allocate(self, nbytes: int) -> Memory:
         """Return new memory, which the caller must flush or prepare before a run touches it."""
@@ -36,7 +39,10 @@ class Pool:
                     f"the allocator gave {problem}; use an engine with a wider address_width, "
                     "or reserve memory at a lower address"
                 )
-            self._owned.add(memory)
+            reused = (bisect_left(self._starts, edge) for edge in (memory.start, memory.end))
+            self._starts[slice(*reused)] = [memory.start]
+            self._owned[memory.start] = memory
+            self.runner.damage.repair((memory.start, memory.end))
             return memory
 
     def wrap(self, buffer: object, array: npt.NDArray[np.generic], nbytes: int) -> Memory:
@@ -67,7 +73,11 @@ class Pool:
 
     def _borrow(self, memory: Memory) -> Memory:
         memory.borrowed = True
-        memory.hosts = tuple(filter(memory.overlaps, self._owned))
+        first = max(bisect_right(self._starts, memory.start) - 1, 0)
+        near = slice(first, bisect_left(self._starts, memory.end))
+        alive = [each for each in map(self._owned.get, self._starts[near]) if each is not None]
+        self._starts[near] = [each.start for each in alive]
+        memory.hosts = tuple(each for each in alive if memory.start < each.end)
         return memory
 
     def _require_reach(self, address: int, nbytes: int) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..abi import ABI_VERSION, EngineParameters, registers
-from .backend import Backend
-from .errors import DeviceError
+from ...abi import ABI_VERSION, EngineParameters, registers
+from ..backend import Backend
+from ..errors import DeviceError
 
 
 def identify(backend: Backend) -> EngineParameters:

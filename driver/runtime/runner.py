@@ -7,13 +7,14 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ..abi import registers
-from ..abi.registers import FAULT_DESCRIPTIONS, Fault
-from .backend import Backend
-from .errors import DeviceError
+from ...abi import registers
+from ...abi.registers import FAULT_DESCRIPTIONS, Fault
+from ..backend import Backend
+from ..errors import DeviceError
+from ..memory.block import Memory
+from .damage import Damage
 from .identify import identify
 from .job import Job
-from .memory import Memory
 
 _STATUS, _CONTROL = registers.STATUS.offset, registers.CONTROL.offset
 _BUSY, _DONE, _WRAPPED, _FAULT = map(
@@ -52,6 +53,7 @@ class Runner:
         self.parameters = identify(backend)
         self.lock = threading.RLock()
         self.closed = False
+        self.damage = Damage()
         self._job: Job | None = None
         self._abandoned = False
         self._status = 0
@@ -78,10 +80,12 @@ class Runner:
         with self.lock:
             self.require_open()
             self.finish()
-            job.report_failure()
-            for memory in job.inputs:
-                if memory.failure is not None:
-                    memory.require_result()
+            self.damage.report(job)
+            if self.damage.by_failure:
+                for extent in job.needs:
+                    self.damage.require_sound(extent)
+                for extent in job.fills:
+                    self.damage.repair(extent)
             if not job.list_bytes:
                 self._stats = Stats()
                 return
@@ -89,7 +93,7 @@ class Runner:
                 if memory.dirty or memory.wrapped is not None:
                     memory.flush()
             for memory in job.writes:
-                memory.stale, memory.failure = True, None
+                memory.stale = True
             try:
                 self._start(job)
             except BaseException:
@@ -105,9 +109,9 @@ class Runner:
                 try:
                     self.finish()
                 except BaseException:
-                    job.forget_failure()
+                    self.damage.forget(job)
                     raise
-            job.report_failure()
+            self.damage.report(job)
 
     def finish(self) -> None:
         """Wait until the engine is idle. A failure stays with its job; a dead bus raises."""
@@ -130,10 +134,10 @@ class Runner:
                 self.backend.write_register(_CONTROL, _ACKNOWLEDGE)
                 self._retire(job)
                 return
-            job.fail(self._diagnose(job))
+            self.damage.record(job, self._diagnose(job))
             self._abandoned = True
         except BaseException:
-            job.fail(DeviceError("the run was interrupted", fault=Fault.ABORTED))
+            self.damage.record(job, DeviceError("the run was interrupted", fault=Fault.ABORTED))
             self._abandon()
             raise
         self._stop(job)
@@ -142,7 +146,7 @@ class Runner:
         """Return once the host may read, or ``write``, ``memory``. The caller holds the lock."""
         self.require_open()
         job = self._job
-        if job and any(map(memory.shares_lines, job.memories if write else job.writes)):
+        if job and (job.lines_used if write else job.lines_written).overlaps(memory.lines):
             self.finish()
 
     def stats(self) -> Stats:

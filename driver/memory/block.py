@@ -7,8 +7,9 @@ import weakref
 import numpy as np
 import numpy.typing as npt
 
-from .backend import BUFFER_ALIGNMENT, Buffer
-from .errors import DeviceError
+from ..backend import BUFFER_ALIGNMENT, Buffer
+from ..view import Space
+from .ranges import Extent
 
 
 class Memory:
@@ -22,6 +23,7 @@ class Memory:
         self.buffer = buffer
         self.start = int(buffer.address)
         self.end = self.start + nbytes
+        self.space = Space(nbytes, self.start % BUFFER_ALIGNMENT)
 
         self.dirty = False
         """The host may have written since the last flush."""
@@ -35,8 +37,6 @@ class Memory:
         """The user's own array, through which the host may read and write at any time."""
         self.hosts: tuple[Memory, ...] = ()
         """The device's own allocations that this borrowed memory lies in."""
-        self.failure: DeviceError | None = None
-        """Why a run that nobody has waited for left no result here."""
 
         # At exit a run may still be going, so memory is left to the operating system.
         weakref.finalize(self, buffer.release).atexit = False
@@ -45,24 +45,17 @@ class Memory:
     def writable(self) -> bool:
         return self.wrapped is None or self.wrapped.flags.writeable
 
-    def overlaps(self, other: Memory) -> bool:
-        return self.start < other.end and other.start < self.end
-
-    def shares_lines(self, other: Memory) -> bool:
-        """Return whether syncing one may disturb the other, since caches sync whole lines."""
-        start = self.start - self.start % BUFFER_ALIGNMENT
-        return start < other.end and other.start < self.end + -self.end % BUFFER_ALIGNMENT
-
-    def require_result(self) -> None:
-        if self.failure is not None:
-            raise DeviceError(
-                f"the run that was to write this tensor failed: {self.failure}",
-                fault=self.failure.fault,
-                step=self.failure.step,
-            )
+    @property
+    def lines(self) -> Extent:
+        """What syncing may disturb, since caches sync whole lines."""
+        return self.start - self.start % BUFFER_ALIGNMENT, self.end + -self.end % BUFFER_ALIGNMENT
 
     def flush(self) -> None:
         self.buffer.flush()
+        self.dirty = False
+
+    def publish(self) -> None:
+        self.buffer.publish()
         self.dirty = False
 
     def invalidate(self) -> None:

@@ -1,0 +1,1 @@
+"""From operators on tensors to jobs: outputs, labels, and init, apply and dispatch."""

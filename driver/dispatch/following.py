@@ -1,0 +1,59 @@
+"""When a stage replaces an output, the later stages of its program move over to the new one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..operators import Op
+from ..tensor import Tensor
+from ..view import Space
+from .stage import Stage
+
+
+class Successors:
+    """Follows the outputs that were replaced after the time ``since``.
+
+    Whoever names an output that had been replaced before then means that very tensor.
+    """
+
+    def __init__(self, since: int) -> None:
+        self._since = since
+        self._new: dict[Space, tuple[str, Tensor | None]] = {}
+
+    def add(self, name: str, stage: Stage, outputs: list[Tensor]) -> None:
+        for space, (position, time) in stage.replaced.items():
+            if time > self._since:
+                self._new[space] = name, outputs[position] if position < len(outputs) else None
+
+    def rewire(self, op: Op[Any]) -> None:
+        if not self._new:
+            return
+        operands, outputs = op.operands(), op.given_outputs()
+        used = {x._view.space for x in operands.values() if isinstance(x, Tensor)}
+        new_operands = {name: self._follow(name, x, used) for name, x in operands.items()}
+        new_outputs = [self._follow("an output", y, used) for y in outputs]
+        if any(new is not old for new, old in zip(new_operands.values(), operands.values())):
+            op.set_operands(new_operands)
+        if any(new is not old for new, old in zip(new_outputs, outputs)):
+            op.set_outputs(new_outputs)
+
+    def _follow(self, name: str, tensor: Any, used: set[Space]) -> Any:
+        if not isinstance(tensor, Tensor):
+            return tensor
+        for host in tensor._memory.hosts if tensor._memory else ():
+            if host.space in self._new:
+                raise ValueError(
+                    f"{name} borrows the memory of an output that {self._new[host.space][0]} has "
+                    "replaced; borrow the new one's, or use a view, which follows by itself"
+                )
+        if tensor._view.space not in self._new:
+            return tensor
+        author, new = self._new[tensor._view.space]
+        if new is None:
+            raise ValueError(f"{name} is an output that {author} no longer has")
+        if new._view.space in used:
+            return tensor  # Who names both the old and the new means both.
+        try:
+            return tensor._moved_to(new)
+        except (IndexError, ValueError) as error:
+            raise ValueError(f"{name} cannot follow the new output of {author}: {error}") from None

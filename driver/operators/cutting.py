@@ -1,0 +1,205 @@
+"""Operators that join tensors, or cut parts out of one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar
+
+from ...golden import shapes
+from ...golden.shapes import Bounds, Integers, Shape, Window
+from ..labels import NO_LOD, FrozenLod
+from ..nodes import Copy, Move, Node
+from ..tensor import Tensor
+from ..view import View
+from .declaration import Op, TensorLike, UnaryOp
+from .draw import Draw
+from .operation import Operand, Operation, Result, common_form, rearranged, selection
+
+
+@dataclass
+class ConcatOp(Op[Tensor]):
+    """Join ``inputs`` along ``axis``."""
+
+    operand_fields = ("inputs",)
+    aliases: ClassVar = {"out": "output"}
+
+    inputs: Sequence[TensorLike]
+    axis: int = 0
+
+    def operands(self) -> dict[str, Any]:
+        if not isinstance(self.inputs, list | tuple):
+            raise TypeError(f"inputs must be a list of tensors, not {shapes.show(self.inputs)}")
+        shapes.require_parts("inputs", self.inputs)
+        return {f"inputs[{k}]": x for k, x in enumerate(self.inputs)}
+
+    def set_operands(self, operands: dict[str, Any]) -> None:
+        self.inputs = list(operands.values())
+
+    def describe(self, *inputs: Operand) -> Operation:
+        shape = shapes.concat_shape([x.shape for x in inputs], self.axis)
+        axis = shapes.dimension("axis", self.axis, len(shape))
+        named = {f"inputs[{k}]": x for k, x in enumerate(inputs)}
+        dtype = shapes.common_type({name: x.dtype for name, x in named.items()})
+        form = common_form(named, shape, dtype)
+        lod = FrozenLod.of(shapes.concat_lod([x.lod.levels for x in inputs], axis))
+        scale = shapes.concat_scale([x.scale for x in inputs], dtype)
+
+        def emit(target: View) -> list[Node]:
+            edges = pairwise(accumulate((x.shape[axis] for x in inputs), initial=0))
+            parts = (target[(*[slice(None)] * axis, slice(*edge))] for edge in edges)
+            return [Copy(tuple(Move(x.view, part) for x, part in zip(inputs, parts) if part.size))]
+
+        return Operation([Result(form, lod, scale)], emit)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        shape = draw.shape()
+        axis, inputs = draw.axis(len(shape)), []
+        for _ in range(draw.pick([1, 2, 2, 3, 4, 5, 9])):
+            shape[axis] = draw.number(0 if draw.empty else 1, draw.pick([1, 3, 3, 9]))
+            inputs.append(draw.array(shape))
+        return {"inputs": inputs, "axis": axis}
+
+
+@dataclass
+class CropOp(UnaryOp):
+    """Keep ``shape`` elements from ``offsets`` on. An extent of -1 keeps the rest."""
+
+    offsets: Integers
+    shape: Integers
+
+    def describe(self, x: Operand) -> Operation:
+        return _cropped(x, shapes.crop_window(x.shape, self.offsets, self.shape))
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        offsets = [draw.pick([0, draw.number(0, max(size - 1, 0))]) for size in x.shape]
+        rest = [size - offset for size, offset in zip(x.shape, offsets)]
+        shape = [draw.pick([-1, draw.number(min(size, 1), size)]) for size in rest]
+        return {"x": x, "offsets": offsets, "shape": shape}
+
+
+@dataclass
+class CaffeCropOp(UnaryOp):
+    """A crop whose ``offsets`` and ``shape`` may start at ``axis``. No shape is the output's."""
+
+    offsets: int | Integers = field(default_factory=list)
+    shape: Integers | None = field(default_factory=list)
+    axis: int = 2
+
+    def describe(self, x: Operand) -> Operation:
+        shape = self.shape
+        if shape is None or (shapes.is_list(shape) and not len(shape[:1])):
+            if self.out is None:
+                raise ValueError("shape must be set, or an output given whose shape serves")
+            shape = _shape_of("output", self.out)
+        return _cropped(x, shapes.caffe_window(x.shape, self.axis, self.offsets, shape))
+
+
+@dataclass
+class SliceOp(UnaryOp):
+    """Keep ``start:end:step`` along each of ``axes``, then drop the ``decrease_axis``."""
+
+    axes: Integers
+    starts: Bounds
+    ends: Bounds
+    steps: Integers | None = None
+    decrease_axis: Integers | None = None
+
+    def describe(self, x: Operand) -> Operation:
+        window = shapes.slice_window(x.shape, self.axes, self.starts, self.ends, self.steps)
+        kept = x.view[shapes.window_slices(window)]
+        return rearranged(x, kept, shapes.decreased_shape(kept.shape, self.decrease_axis))
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        axes = draw.permutation(x.ndim)[: draw.number(1, x.ndim)]
+        steps = [draw.pick([1, 1, 2, 2, 3, 7, -1, -2]) for _ in axes]
+        bounds = [
+            (
+                draw.pick([None, -size - 2, draw.number(0, (size - 1) // 2 if size else 0)]),
+                draw.pick([None, 1 << 40, draw.number((size + 1) // 2, size)]),
+            )[:: 1 if step > 0 else -1]
+            for size, step in zip((x.shape[at] for at in axes), steps)
+        ]
+        starts, ends = map(list, zip(*bounds))
+        kept = shapes.window_shape(shapes.slice_window(x.shape, axes, starts, ends, steps))
+        ones = [at for at, size in enumerate(kept) if size == 1 and draw.chance(0.3)]
+        window = {"axes": axes, "starts": starts, "ends": ends, "steps": steps}
+        return {"x": x, **window, "decrease_axis": ones}
+
+
+@dataclass
+class SplitOp(Op[list[Tensor]]):
+    """Cut ``x`` into a number of equal parts, or into sections, of which one may be -1."""
+
+    many = True
+
+    x: TensorLike
+    num_or_sections: int | Integers
+    axis: int = 0
+
+    def describe(self, x: Operand) -> Operation:
+        return _split(x, self.num_or_sections, self.axis)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        axis = draw.axis(x.ndim)
+        size = x.shape[axis]
+        cuts = sorted(draw.number(0, size) for _ in range(draw.number(0, 4)))
+        sections = [stop - start for start, stop in pairwise([0, *cuts, size])]
+        num = draw.pick([count for count in range(1, 10) if size % count == 0])
+        return {"x": x, "num_or_sections": draw.pick([num, sections, sections]), "axis": axis}
+
+
+@dataclass
+class PaddleSplitOp(Op[list[Tensor]]):
+    """A split into ``num`` equal parts, into ``sections``, or as the outputs' extents say."""
+
+    many = True
+    aliases: ClassVar = {"x": "input", "out": "outputs"}
+
+    x: TensorLike
+    axis: int = 1
+    num: int | None = 0
+    sections: Integers | None = field(default_factory=list)
+
+    input = UnaryOp.input
+    outputs = Op.output
+
+    def describe(self, x: Operand) -> Operation:
+        axis = shapes.dimension("axis", self.axis, x.ndim)
+        num = 0 if self.num is None else shapes.integer("num", self.num)
+        if self.sections is not None and shapes.is_list(self.sections):
+            shapes.require_parts("sections", self.sections)
+        sections = () if self.sections is None else shapes.integers("sections", self.sections)
+        if num and sections:
+            raise ValueError(f"set num or sections, not both: {num} and {shapes.show(sections)}")
+        if not num and not sections:
+            given = [_shape_of(f"outputs[{k}]", y) for k, y in enumerate(self.given_outputs())]
+            if not given:
+                raise ValueError("num must be positive, not 0, unless sections or outputs are set")
+            # An output of too low a rank is refused with the other misfits.
+            sections = tuple(shape[min(axis, len(shape) - 1)] for shape in given)
+        return _split(x, num or sections, axis)
+
+
+def _cropped(x: Operand, window: Window) -> Operation:
+    return rearranged(replace(x, lod=NO_LOD), x.view[shapes.window_slices(window)])
+
+
+def _split(x: Operand, num_or_sections: int | Integers, axis: int) -> Operation:
+    windows = shapes.split_windows(x.shape, num_or_sections, axis)
+    whole = x if axis % x.ndim else replace(x, lod=NO_LOD)
+    return Operation([selection(whole, x.view[shapes.window_slices(each)]) for each in windows])
+
+
+def _shape_of(name: str, output: object) -> Shape:
+    if not isinstance(output, Tensor):
+        raise TypeError(f"{name} must be a tensor from device.tensor(), not {shapes.show(output)}")
+    return output.shape

@@ -1,0 +1,118 @@
+"""What an operator is declared as, and what its declaration says about some operands."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Generic, TypeVar
+
+from numpy.typing import ArrayLike
+
+from ...golden import shapes
+from ..tensor import Tensor
+from .draw import Draw
+from .operation import Operand, Operation
+
+TensorLike = Tensor | Operand | ArrayLike
+"""A call takes tensors and arrays, a PE tensors, and :meth:`Op.trace` operands."""
+
+R = TypeVar("R")
+
+
+@dataclass
+class Op(ABC, Generic[R]):
+    """An operator with its arguments. A subclass is a dataclass, and the only declaration needed.
+
+    Its fields are the signature of its call, which returns an ``R``, and the ``param`` of its PE.
+    Nothing is checked until :meth:`describe`.
+    """
+
+    name: ClassVar[str]
+    """That of the call and the golden model: "depth_to_space" for ``DepthToSpaceOp``."""
+    operand_fields: ClassVar[tuple[str, ...]] = ("x",)
+    """The fields that take tensors."""
+    aliases: ClassVar[dict[str, str]] = {"x": "input", "out": "output"}
+    """What a PE calls some fields."""
+    many: ClassVar[bool] = False
+    """Whether there is a list of results."""
+    broadcasts: ClassVar[bool] = False
+    """Whether an array among the operands is given their common rank."""
+    plans_by_lod: ClassVar[bool] = False
+    """Whether what is moved depends on an operand's LoD."""
+
+    out: R | None = field(default=None, kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.name = re.sub("(?<=.)(?=[A-Z])", "_", cls.__name__.removesuffix("Op")).lower()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name not in self.__dataclass_fields__ and name not in self.aliases.values():
+            raise AttributeError(f"param has no {name!r}; it has {', '.join(self.parameters())}")
+        super().__setattr__(name, value)
+
+    @property
+    def output(self) -> R | None:
+        return self.out
+
+    @output.setter
+    def output(self, output: R | None) -> None:
+        self.out = output
+
+    @output.deleter
+    def output(self) -> None:
+        del self.out
+
+    @classmethod
+    def parameters(cls) -> list[str]:
+        """Return the names that a PE's ``param`` has."""
+        out, first, *rest = (cls.aliases.get(each.name, each.name) for each in fields(cls))
+        return [first, out, *rest]
+
+    @abstractmethod
+    def describe(self, *operands: Any, **_: Any) -> Operation:
+        """Check the arguments, and say what is to be done, given an :class:`Operand` for each."""
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        """Return random keyword arguments, good for the call and for the golden model."""
+        return {"x": draw.array()}
+
+    def trace(self) -> Operation:
+        """Describe an operator whose tensors are :class:`Operand` objects, without a device."""
+        return self.describe(*self.operands().values())
+
+    def operands(self) -> dict[str, Any]:
+        """Return by name what should be tensors."""
+        return {name: getattr(self, name) for name in self.operand_fields}
+
+    def set_operands(self, operands: dict[str, Any]) -> None:
+        vars(self).update(operands)
+
+    def given_outputs(self) -> list[Any]:
+        """Return what should be output tensors, or None where one is to be allocated."""
+        if not self.many:
+            return [self.out]
+        if self.out is not None and not isinstance(self.out, list | tuple):
+            raise TypeError(f"outputs must be a list of tensors, not {shapes.show(self.out)}")
+        return list(self.out or [])
+
+    def set_outputs(self, outputs: Sequence[Tensor | None]) -> None:
+        vars(self)["out"] = list(outputs) if self.many else outputs[0]
+
+
+@dataclass
+class UnaryOp(Op[Tensor]):
+    """An operator from one tensor to one."""
+
+    x: TensorLike
+
+    @property
+    def input(self) -> Tensor | None:
+        return self.x  # type: ignore[return-value]
+
+    @input.setter
+    def input(self, x: Tensor | None) -> None:
+        self.x = x  # type: ignore[assignment]

@@ -1,0 +1,135 @@
+"""Operators that make masks: bool, or float16 1.0 and 0.0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from numpy.typing import DTypeLike
+
+from ...abi.commands import COMPARE_TABLES, LOGICAL_TABLES
+from ...abi.parameters import require_choice
+from ...golden import shapes
+from ..nodes import Mask
+from ..tensor import Tensor
+from .declaration import Op, TensorLike, UnaryOp
+from .draw import Draw
+from .operation import Operand, Operation, Result, common_form
+
+
+@dataclass
+class LogicalOp(Op[Tensor]):
+    """The mask that ``op`` names: "and", "or", "xor" or "not", or a compare such as "less_than"."""
+
+    operand_fields = ("x", "y")
+    aliases: ClassVar = {"out": "output"}
+
+    op: str | None = None
+    x: Tensor | None = None
+    y: Tensor | float | None = None
+    dtype: DTypeLike = bool
+
+    def operands(self) -> dict[str, Any]:
+        require_choice("op", self.op, [*LOGICAL_TABLES, *COMPARE_TABLES])
+        if self.op == "not" and self.y is not None:
+            raise ValueError(f'y must be None for op "not", not {shapes.show(self.y)}')
+        return _operands(str(self.op), self.x, self.y)
+
+    def describe(self, x: Operand, y: Operand | None = None) -> Operation:
+        return _mask(str(self.op), x, y or self.y, self.dtype)
+
+
+@dataclass
+class LogicalNotOp(UnaryOp):
+    """True where ``x`` is zero."""
+
+    dtype: DTypeLike = field(default=bool, kw_only=True)
+
+    def describe(self, x: Operand) -> Operation:
+        return _mask("not", x, None, self.dtype)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        return {"x": draw.array(), "dtype": draw.pick(["bool", "float16"])}
+
+
+@dataclass
+class _BinaryMaskOp(Op[Tensor]):
+    operand_fields = ("x", "y")
+    aliases: ClassVar = {"out": "output"}
+    broadcasts = True
+
+    x: TensorLike
+    y: TensorLike
+    dtype: DTypeLike = field(default=bool, kw_only=True)
+
+    def operands(self) -> dict[str, Any]:
+        return _operands(self.name.removeprefix("logical_"), self.x, self.y)
+
+    def describe(self, x: Operand, y: Operand | None = None) -> Operation:
+        return _mask(self.name.removeprefix("logical_"), x, y or self.y, self.dtype)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        shape, compares = draw.shape(), cls.name in COMPARE_TABLES
+        dtype = "float16" if compares else draw.dtype
+
+        def operand() -> Any:
+            kept = [draw.pick([1, size]) for size in shape[draw.number(0, len(shape) - 1) :]]
+            return draw.array(draw.pick([shape, kept]), dtype)
+
+        y = draw.array([1], dtype)[0].item() if compares and draw.chance(0.3) else operand()
+        return {"x": operand(), "y": y, "dtype": draw.pick(["bool", "float16"])}
+
+
+class LogicalAndOp(_BinaryMaskOp):
+    """True where both are true."""
+
+
+class LogicalOrOp(_BinaryMaskOp):
+    """True where either is true."""
+
+
+class LogicalXorOp(_BinaryMaskOp):
+    """True where exactly one is true."""
+
+
+class LessThanOp(_BinaryMaskOp):
+    """True where ``x < y``; ``y`` may be a number."""
+
+
+class LessEqualOp(_BinaryMaskOp):
+    """True where ``x <= y``; ``y`` may be a number."""
+
+
+class GreaterThanOp(_BinaryMaskOp):
+    """True where ``x > y``; ``y`` may be a number."""
+
+
+class GreaterEqualOp(_BinaryMaskOp):
+    """True where ``x >= y``; ``y`` may be a number."""
+
+
+class EqualOp(_BinaryMaskOp):
+    """True where ``x == y``; ``y`` may be a number."""
+
+
+class NotEqualOp(_BinaryMaskOp):
+    """True where ``x != y``; ``y`` may be a number."""
+
+
+def _operands(op: str, x: object, y: object) -> dict[str, Any]:
+    alone = op == "not" or (op in COMPARE_TABLES and shapes.threshold(y) is not None)
+    return {"x": x} if alone else {"x": x, "y": y}
+
+
+def _mask(op: str, x: Operand, y: object, dtype: DTypeLike) -> Operation:
+    operands = {"x": x, "y": y} if isinstance(y, Operand) else {"x": x}
+    if op in COMPARE_TABLES:
+        shapes.require_float16("x", x.dtype)
+    shapes.common_type({name: each.dtype for name, each in operands.items()})
+    shape = shapes.broadcast_shape(*(each.shape for each in operands.values()))
+    result = Result(common_form(operands, shape, shapes.mask_type(dtype)))
+    first = x.view.broadcast_to(shape)
+    second = y.view.broadcast_to(shape) if isinstance(y, Operand) else shapes.threshold(y)
+    return Operation([result], lambda target: [Mask(op, first, second, target)])

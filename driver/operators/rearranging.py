@@ -1,0 +1,188 @@
+"""Operators whose result is nothing but a view of their input."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+from ...golden import shapes
+from ...golden.shapes import Integers, Shape
+from ..form import Form
+from ..labels import NO_LOD
+from ..view import View
+from .declaration import UnaryOp
+from .draw import Draw
+from .operation import Operand, Operation, Result, rearranged, selection
+
+
+@dataclass
+class CopyOp(UnaryOp):
+    """Copy a tensor or a view, in its own layout or in another."""
+
+    _: KW_ONLY
+    channels_last: bool | None = None
+    aligned: bool | None = None
+
+    def describe(self, x: Operand) -> Operation:
+        kept = x.form_for(x.shape)
+        channels_last = kept.channels_last if self.channels_last is None else self.channels_last
+        aligned = kept.aligned and channels_last if self.aligned is None else self.aligned
+        form = Form.checked(x.shape, x.dtype, channels_last, aligned)
+        return Operation([Result(form, x.lod, x.scale, x.view, self.channels_last is None)])
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        return {"x": x, "channels_last": draw.pick([None, False, x.ndim == 4])}
+
+
+@dataclass
+class TransposeOp(UnaryOp):
+    """Make dimension ``axes[k]`` dimension k, in plain storage. None reverses the dimensions."""
+
+    axes: Integers | None = None
+
+    def describe(self, x: Operand) -> Operation:
+        return _plain(x, x.view.transpose(shapes.permutation(x.shape, self.axes)))
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array(draw.shape(range(2, 7)))
+        return {"x": x, "axes": draw.permutation(x.ndim)}
+
+
+@dataclass
+class ReshapeOp(UnaryOp):
+    """Give the elements, in logical order, another shape, in plain storage. An extent may be -1."""
+
+    shape: int | Integers
+
+    def describe(self, x: Operand) -> Operation:
+        return _plain(x, x.view, shapes.reshaped(x.shape, self.shape))
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        shape = [x.shape[at] for at in draw.permutation(x.ndim)]
+        return {"x": x, "shape": [*shape[: draw.number(0, x.ndim - 1)], -1] if x.size else shape}
+
+
+@dataclass
+class FlipOp(UnaryOp):
+    """Reverse the order along one axis, several, or with None all."""
+
+    axis: int | Integers | None = None
+
+    def describe(self, x: Operand) -> Operation:
+        axes = shapes.flipped_axes(x.shape, self.axis)
+        steps = (-1 if at in axes else 1 for at in range(x.ndim))
+        return rearranged(x, x.view[tuple(slice(None, None, step) for step in steps)])
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array()
+        return {"x": x, "axis": draw.pick([draw.axis(x.ndim), draw.permutation(x.ndim)[:2], None])}
+
+
+@dataclass
+class TileOp(UnaryOp):
+    """Repeat the whole of ``x``, ``reps`` times along each of the last dimensions."""
+
+    reps: int | Integers
+
+    def describe(self, x: Operand) -> Operation:
+        return _repeated(x, shapes.tile_counts(x.shape, self.reps), each_element=False)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array(draw.shape(growth=4))
+        return {"x": x, "reps": draw.factors([1, *x.shape])[-draw.number(1, 6) :]}
+
+
+@dataclass
+class UpsampleOp(UnaryOp):
+    """Repeat each element, a whole number of times along each dimension."""
+
+    factors: Integers
+
+    def describe(self, x: Operand) -> Operation:
+        return _repeated(x, shapes.upsample_factors(x.shape, self.factors), each_element=True)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array(draw.shape(growth=4))
+        return {"x": x, "factors": draw.factors(x.shape)}
+
+
+@dataclass
+class DepthToSpaceOp(UnaryOp):
+    """Spread channels over squares of ``block`` pixels a side. "CRD" is PyTorch's pixel_shuffle."""
+
+    block: int
+    mode: str = "DCR"
+
+    def describe(self, x: Operand) -> Operation:
+        shape, side = shapes.depth_shape(x.shape, self.block, self.mode), int(self.block)
+        n, _, h, w = x.shape
+        if self.mode == "DCR":
+            view = x.view.reshape((n, side, side, shape[1], h, w)).transpose((0, 3, 4, 1, 5, 2))
+        else:
+            view = x.view.reshape((n, shape[1], side, side, h, w)).transpose((0, 1, 4, 2, 5, 3))
+        return rearranged(x, view, shape)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        block = draw.pick([1, 2, 2, 3, 4])
+        n, c, h, w = draw.shape(range(4, 5), block**2)
+        x = draw.array([n, c * block**2, h, w])
+        return {"x": x, "block": block, "mode": draw.pick(["DCR", "CRD"])}
+
+
+@dataclass
+class SpaceToDepthOp(UnaryOp):
+    """Gather squares of ``block`` pixels a side into channels: the inverse of mode "DCR"."""
+
+    block: int
+
+    def describe(self, x: Operand) -> Operation:
+        shape, side = shapes.space_shape(x.shape, self.block), int(self.block)
+        squares = x.view.reshape((*x.shape[:2], shape[2], side, shape[3], side))
+        return rearranged(x, squares.transpose((0, 3, 5, 1, 2, 4)), shape)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        block = draw.pick([1, 2, 2, 3, 4])
+        n, c, h, w = draw.shape(range(4, 5), block**2)
+        return {"x": draw.array([n, c, h * block, w * block]), "block": block}
+
+
+@dataclass
+class ChannelShuffleOp(UnaryOp):
+    """Take a channel from each of ``groups`` in turn, as ShuffleNet does."""
+
+    groups: int
+
+    def describe(self, x: Operand) -> Operation:
+        grouped = x.view.reshape(shapes.group_shape(x.shape, self.groups))
+        return rearranged(x, grouped.transpose((0, 2, 1, *range(3, grouped.ndim))), x.shape)
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        groups = draw.pick([1, 2, 2, 3, 4, 8])
+        n, c, *rest = draw.shape(range(2, 7), groups)
+        return {"x": draw.array([n, c * groups, *rest]), "groups": groups}
+
+
+def _plain(x: Operand, view: View, shape: Shape | None = None) -> Operation:
+    return Operation([replace(selection(replace(x, form=None), view, shape), any_layout=True)])
+
+
+def _repeated(x: Operand, counts: Shape, each_element: bool) -> Operation:
+    """Give each dimension a partner of stride 0: inside it, or for whole copies outside."""
+    view = x.view[(None,) * (len(counts) - x.ndim)]
+    shape = tuple(size * count for size, count in zip(view.shape, counts))
+    order = 1 if each_element else -1
+    spaced = view[(slice(None), None)[::order] * view.ndim]
+    extents = [extent for pair in zip(view.shape, counts) for extent in pair[::order]]
+    lod = x.lod if counts[0] == 1 and view.ndim == x.ndim else NO_LOD
+    return Operation([Result(x.form_for(shape), lod, x.scale, spaced.broadcast_to(extents))])

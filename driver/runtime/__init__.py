@@ -1,0 +1,1 @@
+"""Below tensors: bind nodes to addresses as a job, and run jobs on the engine."""

@@ -1,0 +1,46 @@
+"""The bytes that failed runs left undefined, for as long as nobody has heard of the failure."""
+
+from __future__ import annotations
+
+from ..errors import DeviceError
+from ..memory.ranges import Extent, Ranges
+from .job import Job
+
+
+class Damage:
+    """Kept by address, so that it makes no difference through which tensor the bytes are read."""
+
+    def __init__(self) -> None:
+        self.by_failure: dict[DeviceError, Ranges] = {}
+
+    def record(self, job: Job, failure: DeviceError) -> None:
+        self.forget(job)
+        job.failure = failure
+        self.by_failure[failure] = Ranges(job.targets)
+
+    def forget(self, job: Job) -> None:
+        if job.failure is not None:
+            self.by_failure.pop(job.failure, None)
+            job.failure = None
+
+    def report(self, job: Job) -> None:
+        """Raise the failure of the job's last run, once."""
+        if (failure := job.failure) is not None:
+            self.forget(job)
+            raise failure
+
+    def repair(self, extent: Extent) -> None:
+        """Note that every byte of ``extent`` is written anew."""
+        for failure, ranges in list(self.by_failure.items()):
+            ranges.remove(extent)
+            if not ranges:
+                del self.by_failure[failure]
+
+    def require_sound(self, extent: Extent) -> None:
+        for failure, ranges in self.by_failure.items():
+            if ranges.overlaps(extent):
+                raise DeviceError(
+                    f"the run that was to write this tensor failed: {failure}",
+                    fault=failure.fault,
+                    step=failure.step,
+                )

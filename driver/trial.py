@@ -1,0 +1,36 @@
+"""One random use of an operator, for the selftest and the soak to check against its model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..golden.shapes import Array, Lod
+from .operators import Draw, Op
+
+Placer = Callable[[Array, Lod], Any]
+"""Makes a tensor, or an ``Operand``, of an array and its LoD."""
+
+
+class Trial:
+    """The ``example`` that an operator's declaration makes of ``draw``."""
+
+    def __init__(self, declaration: type[Op[Any]], draw: Draw) -> None:
+        self.declaration, self.arguments = declaration, declaration.example(draw)
+
+    def expected(self, model: Callable[..., Any]) -> list[Array]:
+        """Return the results of the golden ``model``, without any LoD beside them."""
+        result = model(**self.arguments)
+        result = result[0] if isinstance(result, tuple) else result
+        return result if self.declaration.many else [result]
+
+    def op(self, place: Placer) -> Op[Any]:
+        """Return the operator, with ``place`` applied to each array among its operands."""
+        arguments = dict(self.arguments)
+        lod = arguments.pop("x_lod", [])
+        op = self.declaration(**arguments)
+        operands = op.operands().items()
+        op.set_operands({name: place(np.asarray(x), lod) for name, x in operands})
+        return op
