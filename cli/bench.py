@@ -28,26 +28,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="run just these workloads; * and ? are wildcards",
     )
-    parser.add_argument("--check", action="store_true", help="fail if a count is over its limit")
+    parser.add_argument(
+        "--beside",
+        metavar="FOLDER",
+        help="also time a dispatch and the simulator side by side with this other streampe source",
+    )
+    parser.add_argument("--check", action="store_true", help="fail if a figure is over its limit")
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..sim.benchmark import chart, cycles, report
+    from ..sim.benchmark import chart, host, report
 
     workloads = report.select(args.only, quick=args.quick)
     if not workloads:
         raise ValueError("--quick leaves out every workload that --only names")
-    if args.chart and not any(workload.peers for workload in workloads):
-        raise ValueError("--chart needs a workload on which the other cores were measured")
+    if args.chart and not any(workload.name in chart.CHARTED for workload in workloads):
+        raise ValueError(f"--chart needs a workload among {', '.join(chart.CHARTED)}")
 
     names = {"json": None if args.json == "-" else args.json, "chart": args.chart}
     names = {option: name for option, name in names.items() if name is not None}
     with outputs.staged(list(names.values())) as files:
-        synthesis = _synthesise() if args.synth else {}  # First: a missing tool shows at once.
-        results = report.measure(workloads, only_workloads=bool(args.only)) | synthesis
+        # These two come first, so that a wrong folder or a missing tool shows at once.
+        more = {"beside": host.measure_beside(args.beside)} if args.beside else {}
+        more |= _synthesise() if args.synth else {}
+        results = report.measure(workloads, only_workloads=bool(args.only)) | more
         texts = {"json": json.dumps(results, indent=2) + "\n"}
         if args.chart:
-            texts["chart"] = chart.chart(results["workloads"][cycles.DEFAULT.name])
+            texts["chart"] = chart.chart(results["workloads"])
         description = "\n".join(report.describe(results)) + "\n"
         sys.stdout.write(texts["json"] if args.json == "-" else description)
         for option, file in zip(names, files):

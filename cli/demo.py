@@ -1,9 +1,10 @@
-"""Run the four operators on network-sized tensors and check them against numpy."""
+"""Run layers of real networks through every unit, and check them against numpy."""
 
 from __future__ import annotations
 
 import argparse
 
+from .. import golden
 from ..driver import open_device
 
 
@@ -20,16 +21,16 @@ def run(args: argparse.Namespace) -> int:
 
     with open_device(args.device) as device:
         name, engine = getattr(device.backend, "name", args.device), device.parameters
-        print(f"fp16 tensors through the {engine.data_width}-bit engine, on {name}\n")
-        _print_row("operator", "inputs", "network", "numpy", "cycles", "of bus limit")
+        print(f"Tensors through the {engine.data_width}-bit engine, on {name}\n")
+        _print_row("operator", "type", "inputs", "network", "numpy", "cycles", "of bus limit")
         for workload in SMALL_DEMO if args.small or name == "amaranth" else DEMO:
-            cycles = workload.run(device)
-            share = workload.bound(Bus(engine.word_bytes)) / cycles
-            names = workload.operator, workload.describe_inputs(), workload.network or "-"
-            _print_row(*names, "equal", f"{cycles:,}", f"{share:.1%}")
+            cycles = workload.run(device, golden)
+            share = Bus(engine.word_bytes).bound(workload) / cycles
+            names = workload.call, workload.dtype, workload.describe_inputs()
+            _print_row(*names, workload.network or "-", "equal", f"{cycles:,}", f"{share:.1%}")
     print("\nEvery result equals numpy's, byte for byte.")
     return 0
 
 
 def _print_row(*cells: str) -> None:
-    print("{:16} {:30} {:16} {:5} {:>8} {:>13}".format(*cells), flush=True)
+    print("{:15} {:7} {:27} {:15} {:5} {:>8} {:>13}".format(*cells), flush=True)

@@ -1,4 +1,4 @@
-"""Lists of integers as people type them: ``1,2``, ``1 2``, ``1x2``, ``[1, 2]`` or ``(1, 2)``."""
+"""Numbers and lists as people type them: ``1,2``, ``1 2``, ``1x2``, ``[1, 2]`` or ``(1, 2)``."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any
 
 from ..golden.shapes import show
 
-_PIECE = re.compile(r"[-+\d\s,;\[\]()]*")
+_PIECE = re.compile(r"(?:[-+\d\s,;\[\]()]|\.\d|(?<=\d)e[-+\d]|none)*", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _LEVEL = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
 
 
 class ListAction(argparse.Action):
-    """Joins the words that the shell cut a list into. File names after it join ``inputs``."""
+    """Joins the words that the shell cut a list into. Other words after it join ``inputs``."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(nargs="+", **options)
@@ -42,32 +42,89 @@ def integer_list(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def parse_integer(option: str, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise ValueError(f"{option} must be an integer, not {show(text)}") from None
+
+
+def parse_number(option: str, text: str) -> int | float:
+    """An integer stays one, since a float cannot hold them all. -0 is the float."""
+    try:
+        exact = _INTEGER.fullmatch(text.strip()) and (int(text) or "-" not in text)
+        return int(text) if exact else float(text)
+    except ValueError:
+        raise ValueError(f"{option} must be a number, not {show(text)}") from None
+
+
+def parse_switch(option: str, text: str) -> bool:
+    if text.lower() not in ("yes", "no", "true", "false"):
+        raise ValueError(f"{option} must be yes or no, not {show(text)}")
+    return text.lower() in ("yes", "true")
+
+
 def parse_list(option: str, text: str) -> list[int]:
-    body = _unbracketed(text).removesuffix(",").strip()
-    items = re.split(r"\s*[,x]\s*|\s+", body) if body else []
-    # 0x10 could be 16, or 0 by 10.
-    if not all(map(_INTEGER.fullmatch, items)) or re.search(r"\b0x", body):
+    items = _items(text)
+    if not all(map(_INTEGER.fullmatch, items)):
         raise ValueError(
             f"{option} must be a list of integers, like 1,2 or [1, 2], not {show(text)}"
         )
     return [int(item) for item in items]
 
 
+def parse_integer_or_list(option: str, text: str) -> int | list[int]:
+    return int(text) if _INTEGER.fullmatch(text.strip()) else parse_list(option, text)
+
+
+def parse_bounds(option: str, text: str) -> list[int | None]:
+    """Read a list in which None, as in Python, leaves a slice open."""
+    open_ended = [item.lower() == "none" for item in _items(text)]
+    bounds = parse_list(option, re.sub("none", "1", text, flags=re.IGNORECASE))
+    return [None if is_open else bound for is_open, bound in zip(open_ended, bounds)]
+
+
 def parse_lod(option: str, text: str) -> list[list[int]]:
     """Read ``[[0, 2], [0, 1, 3]]``, ``0,2;0,1,3``, or one level as a plain list."""
-    for body in text, _unbracketed(text):
-        if not _LEVEL.sub("", body).strip(", ;"):
-            levels = _LEVEL.findall(body)
-            break
-    else:
-        levels = text.split(";")
     try:
-        lod = [parse_list(option, level) for level in levels]
+        lod = [parse_list(option, level) for level in _rows(text) or [text]]
     except ValueError:
         raise ValueError(
             f"{option} must list offsets, like 0,2,5 or [[0, 1, 2], [0, 2, 5]], not {show(text)}"
         ) from None
     return [] if lod == [[]] else lod
+
+
+def parse_array(option: str, text: str) -> Any:
+    """Read a number, a list of numbers, or rows of them as in a LoD."""
+    try:
+        rows = [[parse_number(option, x) for x in _items(row)] for row in _rows(text) or [text]]
+    except ValueError:
+        raise ValueError(
+            f"{option} must be a number, a list like 1,2, rows like [[1, 2], [3, 4]], "
+            f"or a .npy file, not {show(text)}"
+        ) from None
+    if len({*map(len, rows)}) > 1:
+        raise ValueError(f"{option} must have rows of one length, not {show(text)}")
+    if _rows(text):
+        return rows
+    return rows[0][0] if _items(text) == [text.strip()] else rows[0]
+
+
+def _items(text: str) -> list[str]:
+    body = _unbracketed(text).removesuffix(",").strip()
+    if re.search(r"\b0x", body):  # 0x10 could be 16, or 0 by 10.
+        return [body]
+    return re.split(r"\s*[,x]\s*|\s+", body) if body else []
+
+
+def _rows(text: str) -> list[str] | None:
+    """Return the lists in a list of lists."""
+    for body, fewest in (text, 2), (_unbracketed(text), 1):
+        rows: list[str] = _LEVEL.findall(body)
+        if len(rows) >= fewest and not _LEVEL.sub("", body).strip(", ;"):
+            return rows
+    return text.split(";") if ";" in text else None
 
 
 def _unbracketed(text: str) -> str:

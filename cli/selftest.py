@@ -52,9 +52,9 @@ def _time(device: Device, patience: float, simulated: bool) -> bool:
     print("\nMB/s of result. Tensors stay in device memory for dispatch, as between accelerators.")
     if simulated:
         print("These are the speeds of the simulation; only the cycles are the logic's.")
-    _print_row("float16", "bytes", "cycles", "dispatch", "with copies", "numpy", "faster")
+    _print_row("workload", "bytes", "cycles", "dispatch", "with copies", "numpy", "faster")
     passed = True
-    for row in measure_throughput(device, patience=patience):
+    for row in measure_throughput(device, golden, patience=patience):
         times = row.dispatch_seconds, row.round_trip_seconds, row.numpy_seconds
         rates = [_rate(row.nbytes / seconds / 1e6) for seconds in times]
         if not row.correct:

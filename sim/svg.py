@@ -5,7 +5,7 @@ from __future__ import annotations
 from xml.etree import ElementTree
 
 INK, FAINT, RULE, STRIPE = "#1f2328", "#59636e", "#d1d9e0", "#f6f8fa"
-BLUE, ORANGE, GREEN, GREY = "#0072b2", "#e69f00", "#009e73", "#8c959f"
+BLUE, SKY, ORANGE, GREEN, GREY = "#0072b2", "#56b4e9", "#e69f00", "#009e73", "#8c959f"
 """These stay apart for readers with any common kind of colour blindness."""
 
 _CHARACTER_WIDTH = 7

@@ -93,7 +93,7 @@ def test_the_rules_themselves_have_no_cycle():
         assert not {name.split(".")[0] for name in allowed} & {*list(ALLOWED)[position:]}, folder
 
 
-@pytest.mark.parametrize("folder", [folder for folder in FOLDERS if folder != "driver"])
+@pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_has_no_import_cycle(folder):
     assert cycle(sources(folder)) is None
 

@@ -1,14 +1,15 @@
-"""The fewest cycles in which one memory port can do an operator, from shapes alone."""
+"""The fewest cycles in which one memory port can do a workload, from shapes alone."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
 
-from ...driver.form import ROW_ALIGNMENT
+from ...driver.nodes import Expand, Mask
+from ...driver.operators import Operand, View
+from ...driver.workloads import Workload
 from ..device.memory import OUTSTANDING, Timing
 
 
@@ -17,53 +18,45 @@ class Bus:
     word_bytes: int = 8
     read_latency: int = Timing.read_latency
 
-    def words(self, nbytes: int) -> int:
+    def bound(self, workload: Workload) -> int:
+        """Return the larger of the cycles for reading what is needed and for writing."""
+        inputs = workload.operands()
+        operation = workload.op(inputs).trace()
+        first, *others = operation.results
+        node = operation.nodes([Operand.of(result.form) for result in operation.results])[0]
+        if isinstance(node, Expand):  # Each copy, and each dropped sequence, is whole words.
+            words = -(-node.lengths * _nbytes(node.source[:1]) // self.word_bytes)
+            return int((words * np.maximum(node.repeats, 1)).sum())
+        if isinstance(node, Mask):  # A broadcast operand counts as if it were expanded.
+            reads = len(inputs) * self._words(_nbytes(node.x))
+        elif first.source is None or others:
+            reads = sum(self._read_cycles(x.view) for x in inputs)
+        else:
+            reads = self._read_cycles(first.source)
+        return max(reads, sum(self._words(result.form.nbytes) for result in operation.results))
+
+    def _words(self, nbytes: int) -> int:
         return -(-nbytes // self.word_bytes)
 
-
-@dataclass(frozen=True)
-class TensorLayout:
-    """How a workload's tensors lie in memory. Shapes that are passed in are logical."""
-
-    itemsize: int
-    channels_last: bool = False
-    aligned: bool = False
-
-    def write_cycles(self, shape: Sequence[int], bus: Bus) -> int:
-        """Every word is written, padding included."""
-        outermost = self._order(len(shape))[0]
-        return bus.words(shape[outermost] * self._strides(shape)[outermost])
-
-    def read_cycles(
-        self, shape: Sequence[int], bus: Bus, ranges: Sequence[range] | None = None
-    ) -> int:
-        """Return the cost of the words that hold the elements in ``ranges``, by default all.
+    def _read_cycles(self, view: View) -> int:
+        """Return the cost of the words that hold a view's elements, read once in address order.
 
         Only so many reads can be in flight, so a short run of words costs a share of the latency,
         unless reading on through the gap behind it is cheaper.
         """
-        strides, run, starts = self._strides(shape), self.itemsize, np.zeros(1, np.int64)
-        for axis in reversed(self._order(len(shape))):
-            picked = range(shape[axis]) if ranges is None else ranges[axis]
-            if len(starts) == 1 and strides[axis] * picked.step == run:
-                starts, run = starts + picked.start * strides[axis], run * len(picked)
-            else:
-                starts = np.add.outer(np.array(picked, np.int64) * strides[axis], starts).ravel()
-        first, end = starts // bus.word_bytes, -(-(starts + run) // bus.word_bytes)
+        run, starts = view.dtype.itemsize, np.array([view.extent[0]], np.int64)
+        for stride, count in sorted(zip(map(abs, view.strides), view.shape)):
+            if len(starts) == 1 and stride == run:
+                run *= count
+            elif stride:
+                starts = np.add.outer(np.arange(count, dtype=np.int64) * stride, starts).ravel()
+        first, end = starts // self.word_bytes, -(-(starts + run) // self.word_bytes)
         apart = first[1:] > end[:-1]
         first, end = first[np.r_[True, apart]], end[np.r_[apart, True]]
         words, gaps = end - first, np.r_[first[1:] - end[:-1], 0]
-        alone = np.maximum(words, (bus.read_latency + words) / OUTSTANDING)
+        alone = np.maximum(words, (self.read_latency + words) / OUTSTANDING)
         return ceil(np.minimum(words + gaps, alone).sum())
 
-    def _order(self, rank: int) -> Sequence[int]:
-        return (0, 2, 3, 1) if self.channels_last else range(rank)
 
-    def _strides(self, shape: Sequence[int]) -> dict[int, int]:
-        strides, elements = {}, 1
-        for depth, axis in enumerate(reversed(self._order(len(shape)))):
-            strides[axis] = elements * self.itemsize
-            elements *= shape[axis]
-            if self.aligned and depth == 1:
-                elements += -elements % ROW_ALIGNMENT
-        return strides
+def _nbytes(view: View) -> int:
+    return view.size * view.dtype.itemsize

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from ... import abi, golden, hdl
 from ...driver import ConcatPE, Device, Program, open_device
+from ...driver.workloads import Workload, require_same
 from ..bench.units import UnitJob, run_unit
 from ..device.memory import Timing
 from ..progress import ProgressOption
+from . import planning
 from .bounds import Bus
-from .table import FRAGMENTS, SLOW
-from .workload import Split, Workload, require_same
+from .table import CHARTED_MOVES, FRAGMENTS, MOVES, PEER_CYCLES, PEERS, SLOW
 
 Slack = tuple[float, int]
 """A workload may take this many times its bound, and this many cycles more."""
@@ -27,61 +28,75 @@ IDLE_CLOCK_LIMIT = 4
 
 @dataclass(frozen=True)
 class Configuration:
-    """An engine and a memory on which the workloads run."""
+    """An engine and a memory on which the workloads run. Without a slack, it sets no limits."""
 
     name: str
-    slack: Slack
-    data_width: int = 64
+    slack: Slack | None = None
+    move_slack: Slack | None = None
+    engine: abi.EngineParameters = field(default_factory=abi.EngineParameters)
     timing: Timing = field(default_factory=Timing)
+    only: Collection[str] | None = None
 
     @property
     def bus(self) -> Bus:
-        return Bus(self.data_width // 8)
+        return Bus(self.engine.word_bytes)
 
     def open(self, progress: ProgressOption = True) -> Device:
-        options = {"data_width": self.data_width, "progress": progress, **vars(self.timing)}
-        return open_device("cxxrtl", **options)
+        return open_device("cxxrtl", progress=progress, **vars(self.engine), **vars(self.timing))
 
     def suits(self, workload: Workload) -> bool:
         """Runs must be long enough for the reads in flight to hide this memory's latency."""
+        if self.only is not None:
+            return workload.name in self.only
         if workload in SLOW:
             return self is DEFAULT
         slower = Bus(self.bus.word_bytes, self.timing.read_latency)
-        return workload.bound(slower) == workload.bound(self.bus)
+        return slower == self.bus or slower.bound(workload) == self.bus.bound(workload)
 
     def limit(self, workload: Workload) -> int | None:
         """Return the most cycles allowed, or ``None`` for a row that is only reported.
 
-        Split makes a pass for each output, which costs more on a wider bus or a slower memory.
+        A split into long runs makes a pass for each output, which costs more on a wider bus or a
+        slower memory.
         """
-        if workload in SLOW or (isinstance(workload, Split) and self is not DEFAULT):
+        slack = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
+        if workload in MOVES or (workload.call == "split" and self is not DEFAULT):
+            slack = self.move_slack
+        if slack is None or workload in SLOW:
             return None
-        factor, extra = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
-        return int(workload.bound(self.bus) * factor + extra)
+        return int(self.bus.bound(workload) * slack[0] + slack[1])
 
     def measure(self, workload: Workload, device: Device) -> dict[str, Any]:
-        cycles, bound = workload.run(device), workload.bound(self.bus)
+        estimate, seconds = planning.estimate(workload, self.engine)
+        cycles, bound = workload.run(device, golden), self.bus.bound(workload)
+        peers = PEER_CYCLES.get(workload.name, ()) if self is DEFAULT else ()
         return {
             "name": workload.name,
-            "operator": workload.operator,
+            "operator": workload.call,
             "network": workload.network,
             "cycles": cycles,
             "bound": bound,
             "share": round(bound / cycles, 4),
             "limit": self.limit(workload),
-            "peer_cycles": dict(workload.peers) if self is DEFAULT else {},
+            "peer_cycles": dict(zip(PEERS, peers)),
+            "estimate": estimate,
+            "planning_milliseconds": round(1000 * seconds, 2),
         }
 
 
-DEFAULT = Configuration("64_bits", (1.01, 200))
+DEFAULT = Configuration("64_bits", (1.01, 200), (1.25, 1500))
+WITHOUT_SHUFFLE = Configuration(
+    "without_shuffle", engine=abi.EngineParameters(operators=abi.OPERATORS), only=CHARTED_MOVES
+)
 CONFIGURATIONS = (
     DEFAULT,
-    Configuration("128_bits", (1.02, 250), data_width=128),
+    Configuration("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
     Configuration(
         "double_latency",
         (1.01, 300),
         timing=Timing(2 * Timing.read_latency, 2 * Timing.write_latency),
     ),
+    WITHOUT_SHUFFLE,
 )
 
 
@@ -94,7 +109,7 @@ def measure_program(device: Device) -> dict[str, Any]:
     program = Program(device, pes)
     program.apply()
     program.dispatch()
-    outputs: list[Any] = [pe.param.output for pe in pes]
+    outputs = [np.asarray(pe.param.output) for pe in pes]
     require_same("program", outputs, [golden.concat(pair, 0) for pair in inputs])
     cycles, data = device.stats.cycles, pairs.size // device.parameters.word_bytes
     return {

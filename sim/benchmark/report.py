@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from importlib import metadata
 from typing import Any
 
+from ...driver.workloads import Workload
 from ..progress import Progress
-from . import cycles, host
+from . import cycles, growth, host, planning
 from .table import WORKLOADS
-from .workload import Workload
 
 Results = dict[str, Any]
 
@@ -27,7 +27,7 @@ def select(patterns: Sequence[str] = (), *, quick: bool = False) -> list[Workloa
         workload
         for name, workload in WORKLOADS.items()
         if any(fnmatchcase(name, pattern) for pattern in patterns or ["*"])
-        and not (quick and workload.bound(cycles.DEFAULT.bus) > QUICK_BOUND)
+        and not (quick and cycles.DEFAULT.bus.bound(workload) > QUICK_BOUND)
     ]
 
 
@@ -36,13 +36,16 @@ def measure(workloads: Sequence[Workload], *, only_workloads: bool = False) -> R
     progress = Progress()
     results: Results = {"version": metadata.version("streampe"), "workloads": {}}
     for configuration in cycles.CONFIGURATIONS:
-        rows = results["workloads"][configuration.name] = []
         suitable = list(filter(configuration.suits, workloads))
+        if not suitable:
+            continue
         progress.notice(
             f"running {len(suitable)} workloads: {configuration.name.replace('_', ' ')}"
         )
         with configuration.open() as device:
-            rows += [configuration.measure(workload, device) for workload in suitable]
+            rows = [configuration.measure(workload, device) for workload in suitable]
+        results["workloads"][configuration.name] = rows
+    results["planning"] = planning.summary(results["workloads"][cycles.DEFAULT.name])
     if only_workloads:
         return results
     progress.notice("measuring programs, stream units, dispatch and the simulators")
@@ -51,12 +54,15 @@ def measure(workloads: Sequence[Workload], *, only_workloads: bool = False) -> R
         results["dispatch"] = host.measure_dispatch(device)
     results["idle_clocks"] = cycles.measure_idle_clocks()
     results["simulator"] = host.measure_simulators(progress=True)
-    results["scaling"] = host.measure_scaling(progress=True)
+    results["dispatch"]["microseconds"] = host.measure_dispatch_time()[0]
+    progress.notice("measuring how the host's costs grow")
+    results["growth"] = [growth.measure_growth(case, cycles.DEFAULT.open) for case in growth.CASES]
+    results["scaling"] = growth.as_scaling(results["growth"][0])
     return results
 
 
 def misses(results: Results) -> list[str]:
-    """Name each count that is above its limit. Times have none: they depend on the host."""
+    """Name each figure that is above its limit."""
     figures = [
         (f"{row['name']} ({configuration}), cycles", row["cycles"], row["limit"])
         for configuration, rows in results["workloads"].items()
@@ -71,6 +77,11 @@ def misses(results: Results) -> list[str]:
         for name, limit in dispatch["limits"].items():
             worst = max(size[name] for size in dispatch["sizes"])
             figures.append((f"dispatch, {name.replace('_', ' ')}", worst, limit))
+    plans = results["planning"]
+    figures.append((f"planning {plans['slowest']}, ms", plans["milliseconds"], plans["limit"]))
+    for case in results.get("growth", ()):
+        for cost in "time", "memory":
+            figures.append((f"{case['name']}, {cost} ratio", case[f"{cost}_ratio"], case["limit"]))
     return [f"{name}: {value:,} > {limit:,}" for name, value, limit in figures if value > limit]
 
 
@@ -86,42 +97,68 @@ def describe(results: Results) -> Iterator[str]:
                 [row["name"], *counts, *(f"{n:,}" if n else "" for n in (row["limit"], peer))]
             )
         yield from (*columns(table), "")
-    if "program" in results:
-        yield from (*_describe_rest(results), "")
+    yield from (*(f"{name}: {figure}" for name, figure in other_figures(results)), "")
     if synthesis := results.get("synthesis"):
-        names = {"luts": "LUTs", "flip_flops": "FFs", "ramb36": "RAMB36", "ecp5_mhz": "ECP5 MHz"}
-        table = [
-            [name, *(f"{found[key]:,g}" for key in names)] for name, found in synthesis.items()
-        ]
-        yield from (*columns([["xc7 area", *names.values()], *table]), "")
+        yield from (*columns(area_table(synthesis)), "")
     missed = misses(results)
     yield from (f"over its limit: {miss}" for miss in missed)
     yield "Every result equals numpy's" + (
-        "." if missed else ", and every count is within its limit."
+        "." if missed else ", and every figure is within its limit."
     )
 
 
-def _describe_rest(results: Results) -> Iterator[str]:
-    program, simulator, scaling = results["program"], results["simulator"], results["scaling"]
+def area_table(synthesis: Results) -> list[list[str]]:
+    names = {"luts": "xc7 LUTs", "flip_flops": "FFs", "ramb36": "RAMB36", "ecp5_mhz": "ECP5 MHz"}
+    rows = ([name, *(f"{found[key]:,g}" for key in names)] for name, found in synthesis.items())
+    return [["Core", *names.values()], *rows]
+
+
+def other_figures(results: Results) -> Iterator[tuple[str, str]]:
+    """Yield what was measured beside the workloads' cycles, and its value."""
+    plans = results["planning"]
     yield (
-        f"Program of {program['steps']} small concats: {program['cycles']:,} cycles, "
-        f"{program['cycles_per_step']:.1f} a step beyond its data"
+        "Planning a workload",
+        f"{plans['median_milliseconds']:g} ms at the median, and {plans['milliseconds']:g} ms for "
+        f"the slowest, {plans['slowest']}",
+    )
+    yield (
+        f"The planner's estimate, on workloads of {planning.LARGE_BOUND:,} words or more",
+        f"within {planning.TOLERANCE:.0%} of the counter on {plans['close']} of {plans['large']}",
+    )
+    if "program" in results:
+        yield from _describe_host(results)
+    if beside := results.get("beside"):
+        ours, theirs = beside["dispatch_microseconds"]
+        yield "A dispatch, beside the other version", f"{ours} us against {theirs} us"
+        ours, theirs = beside["cxxrtl_cycles_per_second"]
+        yield "cxxrtl, beside the other version", f"{ours / theirs:.2f} of its {theirs:,} cycles/s"
+
+
+def _describe_host(results: Results) -> Iterator[tuple[str, str]]:
+    program, simulator = results["program"], results["simulator"]
+    yield (
+        f"Program of {program['steps']} small concats",
+        f"{program['cycles']:,} cycles, {program['cycles_per_step']:.1f} a step beyond its data",
     )
     idle = (f"{unit} {found['clocks']}" for unit, found in results["idle_clocks"].items())
-    yield f"Idle clocks between tensors: {', '.join(idle)}"
+    yield "Idle clocks between tensors", ", ".join(idle)
     for size in results["dispatch"]["sizes"]:
         yield (
-            f"Dispatch of {size['bytes']:,} bytes: {size['register_accesses']} register accesses, "
-            f"{size['python_calls']} Python calls"
+            f"Dispatch of {size['bytes']:,} bytes",
+            f"{size['register_accesses']} register accesses, {size['python_calls']} Python calls",
         )
+    yield "The driver's time in a dispatch", f"{results['dispatch']['microseconds']} us"
     yield (
-        f"Simulator: cxxrtl {simulator['cxxrtl_cycles_per_second']:,} cycles/s, "
-        f"{simulator['ratio']:,} times amaranth's {simulator['amaranth_cycles_per_second']:,}"
+        "Simulator",
+        f"cxxrtl {simulator['cxxrtl_cycles_per_second']:,} cycles/s, "
+        f"{simulator['ratio']:,} times amaranth's {simulator['amaranth_cycles_per_second']:,}",
     )
-    yield (
-        f"Ten times the tensor: {scaling['time_ratio']} times the time, "
-        f"{scaling['memory_ratio']} times the memory"
-    )
+    for case in results["growth"]:
+        small, large = case["sizes"]
+        yield (
+            f"{case['name']}, N = {large:,} against {small:,}",
+            f"{case['time_ratio']} times the time, {case['memory_ratio']} times the memory",
+        )
 
 
 def columns(table: Sequence[Sequence[str]]) -> Iterator[str]:

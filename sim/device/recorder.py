@@ -23,7 +23,7 @@ __all__ = ["record"]
 def record(device: Any, names: Sequence[str] | None = None) -> Iterator[Timeline]:
     """Yield a timeline that is filled in with each run of a simulated ``device`` in the block.
 
-    Steps are labelled with their number and unit, or in order with ``names``.
+    Steps are labelled with their number and units, or in order with ``names``.
     """
     backend = getattr(device, "backend", device)
     if not isinstance(backend, SimulatorBackend):
@@ -97,7 +97,9 @@ class _Recorder:
         units = {int(operator): operator.name.lower() for operator in Operator}
         for word in map(DESCRIPTOR_WORD.unpack, words.tolist()):
             if word["kind"] == Kind.STEP:
-                yield units.get(BODIES[Kind.STEP].unpack(word["body"])["operator"], "invalid")
+                step = BODIES[Kind.STEP].unpack(word["body"])
+                unit = units.get(step["operator"], "invalid")
+                yield f"{unit}, convert" if step["conversion_source"] else unit
 
 
 def _when(activity: Any, flag: Activity) -> Cycles:

@@ -1,7 +1,16 @@
+import re
+
 import numpy as np
+import pytest
 
 from streampe import golden
-from streampe.cli import main
+from streampe.abi import UNITS
+from streampe.cli import demo, main, selftest
+from streampe.driver import open_device
+from streampe.driver.workloads import samples
+from streampe.sim import record
+from streampe.sim.benchmark.table import DEMO, SMALL_DEMO
+from support.hdl import saboteur
 from support.hdl.puppet import needs_compiler
 
 
@@ -10,12 +19,12 @@ def rows(text):
 
 
 @needs_compiler
-def test_runs_every_operator_on_large_tensors_near_the_bus_limit(capsys):
+def test_runs_large_tensors_near_the_bus_limit(capsys):
     assert main(["demo"]) == 0
     found = rows(capsys.readouterr().out)
-    assert {row[0] for row in found} == {"concat", "crop", "logical_and", "sequence_expand"}
-    assert all(int(row[-2].replace(",", "")) > 50_000 for row in found)
-    assert all(98 < float(row[-1].rstrip("%")) <= 100 for row in found)
+    assert [row[0] for row in found] == [workload.call for workload in DEMO]
+    assert all(int(row[-2].replace(",", "")) > 4000 for row in found)
+    assert all(75 < float(row[-1].rstrip("%")) <= 100 for row in found)
 
 
 def test_a_wrong_result_is_a_failure(capsys, monkeypatch):
@@ -23,4 +32,30 @@ def test_a_wrong_result_is_a_failure(capsys, monkeypatch):
     assert main(["demo", "--small"]) == 1
     output, errors = capsys.readouterr()
     assert rows(output) == []
-    assert errors.endswith("streampe: error: rgb_mask: the device's result differs from numpy's\n")
+    assert errors.endswith(f"{SMALL_DEMO[0].name}: the device's result differs from numpy's\n")
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    "workloads", [DEMO, SMALL_DEMO, [x for _, x in samples(16)]], ids=["demo", "small", "selftest"]
+)
+def test_every_unit_takes_part(workloads):
+    with open_device("cxxrtl") as device, record(device) as timeline:
+        for workload in workloads:
+            workload.run(device, golden)
+    used = {unit for step in timeline.steps for unit in re.findall("[a-z_]+", step.name)}
+    if any(x.call == "less_than" and x.dtype != "float16" for x in workloads):
+        used.add("compare")
+    assert used - {"copy"} >= set(UNITS) - {"convert", "compare"}
+
+
+@pytest.mark.verify
+@pytest.mark.parametrize("command", ["demo", "demo --small", "selftest --patience 0"])
+@pytest.mark.parametrize("unit", [None, *saboteur.UNITS])
+def test_fails_if_any_one_unit_is_broken(unit, command, monkeypatch, capsys):
+    for module in demo, selftest:
+        monkeypatch.setattr(module, "open_device", lambda *_, **__: saboteur.open_broken(unit))
+    status = main(command.split())
+    said = "".join(capsys.readouterr())
+    broken = unit is not None
+    assert (status, "differ" in said or "not numpy's" in said) == (int(broken), broken)

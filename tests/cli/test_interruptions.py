@@ -36,7 +36,8 @@ def files():
         ("run concat x.npy -o x.npy", "x.npy", 1024),
         ("run split x.npy --sections 1,999 -o x.npy -o rest.npy", "rest.npy", 1024),
         ("run concat x.npy x.npy -o x.npy --timeline t.svg", "t.svg", 1024),
-        ("bench --only loop_condition --json x.npy", "x.npy", 100),
+        ("run concat x.npy -o x.npy --vcd w.vcd --device amaranth", "w.vcd", 20_000),
+        ("bench --only slow_crop_5_of_10 --json x.npy", "x.npy", 100),
     ],
 )
 def test_a_write_that_fails_changes_no_file(command, name, limit):

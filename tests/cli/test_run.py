@@ -1,3 +1,4 @@
+import json
 import os
 import pickle
 import shlex
@@ -12,7 +13,9 @@ import pytest
 
 from streampe import golden
 from streampe.cli import main, npy, outputs
-from streampe.cli.lists import parse_list, parse_lod
+from streampe.cli.lists import parse_array, parse_bounds, parse_list, parse_lod, parse_number
+from streampe.driver.calls import CALLS
+from streampe.driver.operators import Draw
 from support.hdl.puppet import needs_compiler
 from support.jobs.guarded import assert_same, random_array
 
@@ -25,6 +28,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("a.npy", A)
     np.save("b.npy", B)
+    np.save("empty.npy", A[:0])
     np.save("row.npy", B[0, 0, 0])
 
 
@@ -66,6 +70,17 @@ def refusal(command, capsys):
         ("greater_than a.npy --scalar -1e-3", golden.greater_than(A, -1e-3)),
         ("greater_than a.npy --scalar -Inf", golden.greater_than(A, -np.inf)),
         ("not_equal a.npy --scalar -NaN", np.ones(A.shape, bool)),
+        ("--axis 1 concat a.npy --timeout 60 --axis 1 b.npy", np.concatenate([A, B], 1)),
+        ("slice a.npy --axes 3 --starts None --ends none --steps -2", A[..., ::-2]),
+        ("transpose a.npy", A.T),
+        ("flip a.npy --axis 1 -1", A[:, ::-1, :, ::-1]),
+        ("take a.npy --indices 2 --axis 1", A[:, 2]),
+        ("take a.npy --indices [2] --axis 1", A[:, 2:]),
+        (
+            "pad row.npy --pad-width 1,2 --value -1.5",
+            np.pad(B[0, 0, 0], (1, 2), constant_values=-1.5),
+        ),
+        ("copy a.npy --to-channels-last yes --to-aligned yes", A),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -73,6 +88,53 @@ def test_operators(command, want, capsys):
     assert run(f"{command} -o out") == 0
     assert_same(np.load("out"), want)
     assert f"out: {want.dtype}{list(want.shape)}\n" in capsys.readouterr().out
+
+
+def typed(name, arguments):
+    """Return the command for a call's keyword arguments, having saved its arrays."""
+    words = [name]
+    for key, value in arguments.items():
+        is_operand = key in CALLS[name].operand_fields
+        if is_operand and isinstance(value, list | np.ndarray):
+            for array in value if isinstance(value, list) else [value]:
+                np.save(f"{len(words)}.npy", array)
+                words.append(f"{len(words)}.npy")
+        elif isinstance(value, np.ndarray):
+            np.save(f"{key}.npy", value)
+            words.append(f"--{key.replace('_', '-')}={key}.npy")
+        elif value is not None:
+            flag = {
+                "y": "scalar",
+                "num_or_sections": "num" if isinstance(value, int) else "sections",
+                "channels_last": "to_channels_last",
+                "aligned": "to_aligned",
+            }.get(key, key)
+            value = value.item() if isinstance(value, np.generic) else value
+            text = value if isinstance(value, str | float) else json.dumps(value)
+            words.append(f"--{flag.replace('_', '-')}={text}".replace("null", "None"))
+    return words
+
+
+@needs_compiler
+@pytest.mark.parametrize("name", CALLS)
+def test_every_declared_operator_is_a_command(name):
+    for seed in range(2):
+        arguments = CALLS[name].example(Draw(np.random.default_rng(seed)))
+        want = getattr(golden, name)(**arguments)
+        want = want if CALLS[name].many else [want[0] if isinstance(want, tuple) else want]
+        files = [f"-oout{k}" for k in range(len(want))]
+        assert main(["run", *typed(name, arguments), *files]) == 0
+        for k, array in enumerate(want):
+            assert_same(np.load(f"out{k}"), array)
+
+
+def test_the_help_gives_each_operators_flags_and_defaults(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        run("--help")
+    text = " ".join(capsys.readouterr().out.split())
+    assert all(f" {name} " in text for name in CALLS)
+    assert "split X.npy --num N | --sections LIST [--axis 0] Cut x into" in text
+    assert "pad X.npy --pad-width ARRAY [--mode constant] [--value 0]" in text
 
 
 @needs_compiler
@@ -95,7 +157,7 @@ def test_waveform_and_timeline():
     assert_same(np.load("o.npy"), golden.logical_not(B[0, 0, 0]))
     assert "$enddefinitions" in Path("o.vcd").read_text()
     assert "cycles" in "".join(ElementTree.parse("o.svg").getroot().itertext())
-    assert len(os.listdir()) == 6
+    assert len(os.listdir()) == 7
 
 
 @pytest.mark.parametrize("dtype", ["f2", "?", "i1", "u4", "f8"])
@@ -142,7 +204,7 @@ def test_a_damaged_header_never_crashes():
         (saved(A.astype("c8")), "not complex64"),
         (saved(A).replace(b"(2, 3, 4, 5), }     ", b"(999999999999,), }  "), "limit of a tensor"),
         (saved(np.zeros(A.shape, "f4")), "x.npy has type float32, but a.npy has type float16"),
-        (saved(B), "inputs[1] has shape (2, 1, 4, 5)"),
+        (saved(B), "x.npy has shape (2, 1, 4, 5)"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -165,6 +227,13 @@ def test_a_bad_file_gets_one_line_and_no_output(content, cause, capsys):
         ("crop a.npy --offsets 3,3 --shape 2,2 -o b.npy", "overrun dimension 2"),
         ("split a.npy -o o", "either --num or --sections"),
         ("split a.npy --num 2 -o o -o ./o", "named as an output twice"),
+        ("split a.npy --num 2 --sections 1,1 -o o", "either --num or --sections"),
+        ("split empty.npy --num 100000000 -o o", "limit"),
+        ("concat a.npy --axis 1,2 -o o", "--axis must be an integer"),
+        ("pad a.npy --pad-width [[1,2],[3]] -o o", "rows of one length"),
+        ("equal a.npy --scalar one -o o", "--scalar must be a number"),
+        ("copy a.npy --to-aligned 2 -o o", "--to-aligned must be yes or no"),
+        ("-o o", "OP must be one of"),
         ("not a.npy -o o -o p", "-o is given 2 times"),
         ("not row.npy --channels-last -o o", "--channels-last needs rank 4"),
         ("not a.npy --aligned -o o", "--aligned needs --channels-last"),
@@ -207,6 +276,22 @@ def test_lists(text):
 def test_bad_lists(text):
     with pytest.raises(ValueError, match="--shape must be a list"):
         parse_list("--shape", text)
+
+
+def test_a_long_list_is_not_quoted_whole(capsys):
+    assert len(refusal(f"tile a.npy --reps {'1,' * 10**5}x -o o", capsys)) < 200
+
+
+def test_numbers_keep_every_digit_and_the_sign_of_zero():
+    assert parse_number("--scalar", str(2**63 - 1)) == 2**63 - 1
+    assert np.signbit(parse_number("--value", "-0"))
+
+
+def test_bounds_and_arrays():
+    assert parse_bounds("--ends", "[None, -1]") == [None, -1]
+    texts = "2", "[2]", "0.5 1e-3", "[[1, 2]]", "1,2;3,4", "((1,2),(3,4))"
+    rows = [[1, 2], [3, 4]]
+    assert [parse_array("--a", x) for x in texts] == [2, [2], [0.5, 1e-3], rows[:1], rows, rows]
 
 
 def test_lods():

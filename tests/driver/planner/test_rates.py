@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streampe import golden
-from streampe.sim.benchmark import workload as kinds
+from streampe.driver.workloads import Workload, lod_of
 from streampe.sim.benchmark.bounds import Bus
 from support.jobs.guarded import open_compiled
 
@@ -26,12 +26,14 @@ def concat(rng):
     widths = [extent(rng, 500) for _ in range(rng.integers(2, 5))]
     dtype = rng.choice(["float16", "float16", "float32", "int64"])
     rows = max(ELEMENTS // sum(widths) * 2 // np.dtype(dtype).itemsize, 1)
-    return kinds.Concat("concat", [(rows, width) for width in widths], 1, dtype=dtype)
+    return Workload(
+        "concat", "concat", [(rows, width) for width in widths], {"axis": 1}, dtype=dtype
+    )
 
 
 def wide_concat(rng):
     widths = [int(width) for width in rng.integers(170, 700, rng.integers(5, 9))]
-    return kinds.Concat("wide", [(40, width) for width in widths], 1, dtype="uint8")
+    return Workload("wide", "concat", [(40, width) for width in widths], {"axis": 1}, dtype="uint8")
 
 
 def aligned_concat(rng):
@@ -41,7 +43,7 @@ def aligned_concat(rng):
     )
     height = max(ELEMENTS // (sum(channels) * width), 1)
     shapes = [(1, each, height, width) for each in channels]
-    return kinds.Concat("aligned", shapes, 1, channels_last=True, aligned=True)
+    return Workload("aligned", "concat", shapes, {"axis": 1}, channels_last=True, aligned=True)
 
 
 def crop(rng):
@@ -49,7 +51,7 @@ def crop(rng):
     source = (max(ELEMENTS // int(np.prod(inner)), 1), *inner)
     shape = [int(rng.integers(max(n // 3, 1), n + 1)) for n in source]
     offsets = [int(rng.integers(0, n - kept + 1)) for n, kept in zip(source, shape)]
-    return kinds.Crop("crop", [source], tuple(offsets), tuple(shape))
+    return Workload("crop", "crop", [source], {"offsets": offsets, "shape": shape})
 
 
 def logical(rng):
@@ -57,29 +59,30 @@ def logical(rng):
     columns = int(rng.integers(200, 400))
     rows = 50_000 // (columns * np.dtype(dtype).itemsize)
     other = [(rows, columns), (rows, 1), (1, columns), (1, 1)][rng.integers(4)]
-    return kinds.Logical(
-        "xor", [(rows, columns), other][:: rng.choice([1, -1])], "logical_xor", dtype=dtype
-    )
+    shapes = [(rows, columns), other][:: rng.choice([1, -1])]
+    return Workload("xor", "logical_xor", shapes, dtype=dtype)
 
 
 def expand(rng):
     width, most = extent(rng, 6000), rng.choice([1, 1, 2, 5])
     repeats = rng.integers(0, most + 1, max(20_000 // max(width, 4), 4)).tolist()
-    return kinds.SequenceExpand("expand", [(len(repeats), width)], [1, *repeats[1:]])
+    y_lod = lod_of([1, *repeats[1:]])
+    return Workload("expand", "sequence_expand", [(len(repeats), width)], {"y_lod": y_lod})
 
 
 def ragged_expand(rng):
     rows = rng.integers(1, extent(rng, 8) + 2, 3000).tolist()
     repeats = rng.integers(0, rng.choice([1, 1, 2, 4]) + 1, len(rows) - 1).tolist()
-    return kinds.SequenceExpand("ragged", [(sum(rows), extent(rng, 8))], [1, *repeats], rows=rows)
+    shapes, y_lod = [(sum(rows), extent(rng, 8))], lod_of([1, *repeats])
+    return Workload("ragged", "sequence_expand", shapes, {"y_lod": y_lod}, lod=lod_of(rows))
 
 
 def lone_gaps(workload):
     """Count a crop's single unwanted words. They come and go from row to row, and are read."""
-    if not isinstance(workload, kinds.Crop):
+    if workload.call != "crop":
         return 0
     words = np.arange(np.prod(workload.shapes[0])).reshape(workload.shapes[0]) // 4
-    wanted = np.unique(golden.crop(words, workload.offsets, workload.shape))
+    wanted = np.unique(golden.crop(words, **workload.arguments))
     return int((np.diff(wanted) == 2).sum())
 
 
@@ -93,12 +96,13 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
     slow = []
     for seed in seeds:
         workload = make(np.random.default_rng(seed))
-        cycles, bound = workload.run(device), workload.bound(Bus()) + lone_gaps(workload)
+        cycles, bound = workload.run(device, golden), Bus().bound(workload) + lone_gaps(workload)
         if cycles > 1.05 * bound + 400:
             slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
     assert not slow, "\n".join(slow)
 
 
 def test_a_run_starts_where_it_costs_no_extra_word(device):
-    workload = kinds.Crop("inner", [(1000, 20, 3)], (199, 1, 1), (795, 12, 2))
-    assert workload.run(device) <= workload.bound(Bus()) + 200
+    window = {"offsets": (199, 1, 1), "shape": (795, 12, 2)}
+    workload = Workload("inner", "crop", [(1000, 20, 3)], window)
+    assert workload.run(device, golden) <= Bus().bound(workload) + 200

@@ -1,8 +1,8 @@
 import pytest
 
+from streampe.driver.workloads import Workload
 from streampe.sim.benchmark.bounds import Bus
 from streampe.sim.benchmark.table import WORKLOADS
-from streampe.sim.benchmark.workload import Crop
 
 
 @pytest.mark.parametrize(
@@ -21,17 +21,21 @@ from streampe.sim.benchmark.workload import Crop
         ("compare_threshold", 8732 * 21 // 4),
         ("slow_expand_mixed", 2 * 4 * (200 + 1100)),
         ("beam_states", (4 + 1) * 128),  # Four copies and one dropped sequence.
+        ("transpose_tokens", 196 * 512 // 4),
+        ("flip_bgr", 224 * 224 * 3 // 8),
+        ("upsample_planes", 256 * 50 * 50 // 4),  # Four words are written for each that is read.
+        ("pad_reflect", 3 * 136 * 136 // 4),
     ],
 )
 def test_bounds_worked_out_from_the_shapes(name, bound):
-    assert WORKLOADS[name].bound(Bus()) == bound
+    assert Bus().bound(WORKLOADS[name]) == bound
 
 
 def test_a_wider_bus_has_fewer_words():
-    assert WORKLOADS["concat_3_1"].bound(Bus(word_bytes=16)) == 64 * 64 // 2
+    assert Bus(word_bytes=16).bound(WORKLOADS["concat_3_1"]) == 64 * 64 // 2
 
 
 @pytest.mark.parametrize(("words", "latency", "cost"), [(3, 30, 3), (9, 30, 31 / 8), (9, 63, 8)])
 def test_a_short_run_costs_a_share_of_the_latency_or_the_gap_behind_it(words, latency, cost):
-    column = Crop("column", [(81, 4 * words)], (0, 0), (81, 4))
-    assert column.bound(Bus(read_latency=latency)) == 80 * cost + 1
+    column = Workload("column", "crop", [(81, 4 * words)], {"offsets": (0, 0), "shape": (81, 4)})
+    assert Bus(read_latency=latency).bound(column) == 80 * cost + 1

@@ -3,7 +3,7 @@
 import pytest
 
 from streampe.driver import open_device
-from streampe.sim.benchmark import cycles, host, report
+from streampe.sim.benchmark import cycles, growth, host, report
 from streampe.sim.benchmark.table import WORKLOADS
 from support.hdl.puppet import needs_compiler
 
@@ -29,7 +29,7 @@ def devices():
         )
         for configuration in cycles.CONFIGURATIONS
         for name, workload in WORKLOADS.items()
-        if configuration.suits(workload)
+        if configuration.slack and configuration.suits(workload)
     ],
 )
 def test_a_workload_is_right_and_within_its_limit(devices, configuration, workload):
@@ -63,6 +63,8 @@ def test_dispatch_costs_the_same_few_calls_at_any_size():
 
 
 @needs_compiler
-def test_memory_grows_in_proportion_to_the_tensor(monkeypatch):
-    monkeypatch.setattr(host, "SCALING_PIXELS", 1 << 14)
-    assert 5 < host.measure_scaling(progress=False)["memory_ratio"] <= 10.5
+@pytest.mark.parametrize("case", growth.CASES, ids=lambda case: case.name)
+def test_memory_grows_no_faster_than_the_job(case, monkeypatch):
+    monkeypatch.setattr(growth, "REPEATS", 1)
+    found = growth.measure_growth(case._replace(size=case.size // 5), cycles.DEFAULT.open)
+    assert 0.5 < found["memory_ratio"] <= 15

@@ -4,7 +4,6 @@ As a script it prints the description, which is how a release's record is made.
 """
 
 import argparse
-import dataclasses
 import enum
 import inspect
 import json
@@ -133,7 +132,9 @@ def _pe_parameters():
         for name in driver.__all__:
             if name.endswith("PE") and name != "PE":
                 pe = getattr(driver, name)
-                defaults = dataclasses.asdict(pe(device).param)
+                param = pe(device).param
+                names = param.parameters() if hasattr(param, "parameters") else vars(param)
+                defaults = {key: getattr(param, key) for key in names}
                 pe(device, **defaults)
                 yield f"driver.{name}().param", {key: _value(defaults[key]) for key in defaults}
 
@@ -201,15 +202,20 @@ def _call_holds(old, new):
     for (name, kind, *default), (now, new_kind, *new_default) in zip(*map(positional, (old, new))):
         if (kind == "either" and (now, new_kind) != (name, kind)) or (kind == "*" != new_kind):
             return False
-        if not _holds(default, new_default):
+        if not _default_holds(default, new_default):
             return False
         names.add(now)
     # Named keywords may take the place of a ** whose keys have their own entry.
     return all(
-        name in by_name and _holds(default, by_name[name])
+        name in by_name and _default_holds(default, by_name[name])
         for name, kind, *default in old
         if kind == "keyword"
     ) and all(default or name in names or "*" in kind for name, kind, *default in new)
+
+
+def _default_holds(old, new):
+    """Each is empty or holds the default. None may replace a list of all that there was."""
+    return _holds(old, new) or (new == [None] and isinstance(old[0], list) and bool(old[0]))
 
 
 def _no_more(old, new):

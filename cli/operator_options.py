@@ -1,0 +1,192 @@
+"""The flags of `streampe run`, which follow from the operators' declarations."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
+
+from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
+from ..driver.calls import CALLS
+from ..driver.operators import CaffeCropOp, Op
+from ..golden.shapes import Array, show
+from . import lists, npy
+
+_DECLARATIONS: dict[str, type[Op[Any]]] = CALLS | {"crop": CaffeCropOp}
+"""The command's crop also takes Caffe's form, as ``CropPE`` does."""
+
+_SPELLINGS = {
+    "num_or_sections": {"num": "int", "sections": "Integers"},
+    "channels_last": {"to_channels_last": "bool"},
+    "aligned": {"to_aligned": "bool"},
+}
+"""The arguments whose flags have other names, with the type that each flag takes."""
+
+
+def _array(flag: str, text: str) -> Any:
+    return npy.load(text) if text.endswith(".npy") else lists.parse_array(flag, text)
+
+
+_Parse = Callable[[str, str], Any]
+_TYPES: list[tuple[set[str], str, _Parse]] = [
+    ({"ArrayLike"}, "ARRAY", _array),
+    ({"LodLike"}, "LOD", lists.parse_lod),
+    ({"Bounds"}, "LIST", lists.parse_bounds),
+    ({"int", "Integers"}, "LIST", lists.parse_integer_or_list),
+    ({"Integers"}, "LIST", lists.parse_list),
+    ({"float"}, "NUMBER", lists.parse_number),
+    ({"int"}, "N", lists.parse_integer),
+    ({"bool"}, "yes|no", lists.parse_switch),
+    ({"DTypeLike"}, "TYPE", lambda flag, text: text),
+    ({"str"}, "NAME", lambda flag, text: text),
+]
+"""An annotation has the first of these whose types it includes."""
+
+_TAKE_SEVERAL_WORDS = "ARRAY", "LOD", "LIST"
+
+
+@dataclass(frozen=True)
+class _Option:
+    name: str
+    argument: str
+    """The declaration's field, or "x_lod", which belongs to the input."""
+    metavar: str
+    parse: _Parse
+    required: bool = False
+    default: object = None
+
+    @property
+    def flag(self) -> str:
+        return _flag(self.name)
+
+    @property
+    def usage(self) -> str:
+        shown = self.default if isinstance(self.default, int | float | str) else self.metavar
+        return f"{self.flag} {shown}"
+
+
+@dataclass(frozen=True)
+class Request:
+    """An operator as the command line gave it."""
+
+    name: str
+    paths: Sequence[str]
+    arguments: dict[str, Any]
+    x_lod: list[list[int]] | None
+
+    def load(self) -> tuple[Op[Any], list[Array]]:
+        """Return the operator on the arrays in its files, and those arrays."""
+        arrays = [npy.load(path) for path in self.paths]
+        declaration: Any = _DECLARATIONS[self.name]
+        operands = [arrays] if _takes_a_list(self.name) else arrays
+        return declaration(*operands, **self.arguments), arrays
+
+
+def add_operator_arguments(parser: argparse.ArgumentParser) -> None:
+    users: dict[str, dict[str, _Option]] = defaultdict(dict)
+    for name in CALLS:
+        for option in _options(name):
+            users[option.name][name] = option
+    for options in users.values():
+        first, *_ = options.values()
+        several = any(option.metavar in _TAKE_SEVERAL_WORDS for option in options.values())
+        parser.add_argument(
+            first.flag, action=lists.ListAction if several else "store", help=argparse.SUPPRESS
+        )
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    parser.epilog = "\n".join(_manual())
+
+
+def operator_flags_in(args: argparse.Namespace) -> dict[str, str]:
+    """Return the text of each operator's flag that was given."""
+    names = dict.fromkeys(option.name for name in CALLS for option in _options(name))
+    return {_flag(name): vars(args)[name] for name in names if vars(args)[name] is not None}
+
+
+def parse_request(word: str, paths: Sequence[str], given: dict[str, str]) -> Request:
+    name = word.replace("-", "_")
+    name = f"logical_{name}" if name in LOGICAL_TABLES else name
+    if name not in CALLS:
+        raise ValueError(f"OP must be one of {', '.join(CALLS)}, or MODEL.onnx, not {show(word)}")
+    options = {option.flag: option for option in _options(name)}
+    if foreign := [flag for flag in given if flag not in options]:
+        raise ValueError(f"{name} takes no {foreign[0]}; it takes {', '.join(options)}")
+
+    arguments, missing = {}, []
+    for argument, choices in _by_argument(name).items():
+        chosen = [option for option in choices if option.flag in given]
+        if len(chosen) == 1:
+            arguments[argument] = chosen[0].parse(chosen[0].flag, given[chosen[0].flag])
+        elif chosen or choices[0].required:
+            missing.append("either " * (len(choices) > 1) + " or ".join(x.flag for x in choices))
+    if missing:
+        raise ValueError(f"{name} needs {' and '.join(missing)}")
+
+    wanted = len(CALLS[name].operand_fields) - ("y" in arguments)
+    if not paths or (len(paths) != wanted and not _takes_a_list(name)):
+        files = "input files" if _takes_a_list(name) else _FILES[wanted]
+        other = ", or one and --scalar" * (wanted == 2 and "--scalar" in options)
+        raise ValueError(f"{name} takes {files}{other}, but {len(paths)} were given")
+    x_lod = arguments.pop("x_lod", None)
+    return Request(name, paths, arguments, x_lod)
+
+
+_FILES = {1: "one input file", 2: "two input files"}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _takes_a_list(name: str) -> bool:
+    return CALLS[name].operand_fields == ("inputs",)
+
+
+def _option(name: str, argument: str, annotation: str, *more: Any) -> _Option:
+    types = {part.strip() for part in annotation.split("|")}
+    metavar, parse = next(row[1:] for row in _TYPES if row[0] <= types)
+    return _Option(name, argument, metavar, parse, *more)
+
+
+def _options(name: str) -> Iterator[_Option]:
+    declaration = _DECLARATIONS[name]
+    required = {x.name for x in fields(CALLS[name]) if x.default is x.default_factory is MISSING}
+    for field in fields(declaration):
+        if field.name not in ("out", *declaration.operand_fields):
+            for flag, annotation in _SPELLINGS.get(field.name, {field.name: field.type}).items():
+                yield _option(
+                    flag, field.name, str(annotation), field.name in required, field.default
+                )
+    if name in COMPARE_TABLES:
+        yield _option("scalar", "y", "float")
+    if declaration.plans_by_lod:
+        yield _option("x_lod", "x_lod", "LodLike")
+
+
+def _by_argument(name: str) -> dict[str, list[_Option]]:
+    found = defaultdict(list)
+    for option in _options(name):
+        found[option.argument].append(option)
+    return found
+
+
+def _manual() -> Iterator[str]:
+    yield "operators, with their defaults:"
+    for name, declaration in _DECLARATIONS.items():
+        words = [name, "IN.npy..." if _takes_a_list(name) else "X.npy"]
+        words += ["Y.npy"] * (len(declaration.operand_fields) - 1)
+        for choices in _by_argument(name).values():
+            usage = " | ".join(option.usage for option in choices).replace(" ", "\xa0")
+            words.append(usage if choices[0].required else f"[{usage}]")
+        summary = (declaration.__doc__ or "").split("\n\n")[0].replace("``", "")
+        for text, first, rest in (" ".join(words), 2, 4), (" ".join(summary.split()), 6, 6):
+            indents = {"initial_indent": " " * first, "subsequent_indent": " " * rest}
+            lines = textwrap.fill(text, 79, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
+            yield lines.replace("\xa0", " ").replace("%", "%%")
+    yield ""
+    yield 'LIST is 1,2 or "[1, 2]"; a bound of a slice may be None. LOD is 0,2,5 or'
+    yield '"[[0, 1, 2], [0, 2, 5]]". ARRAY is a number, either of those, or FILE.npy.'
+    yield "--scalar takes the place of Y.npy, and --x-lod marks the sequences of X.npy."
