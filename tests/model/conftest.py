@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("onnxscript", reason="needs the onnx extra")

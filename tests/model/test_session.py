@@ -1,0 +1,194 @@
+"""Sessions on the simulated engine."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from streampe.driver import DeviceError, open_device
+from streampe.model import OnnxRuntime, Session
+from support.hdl.puppet import needs_compiler
+from support.models.graphs import Builder, assert_equal, describe, reference, shuffle_units
+from support.models.random_graphs import random_graph
+
+pytestmark = needs_compiler
+
+
+@pytest.fixture(scope="module")
+def device():
+    with open_device("cxxrtl", progress=False) as device:
+        yield device
+
+
+def two_stages():
+    """Three passes, the host, and one pass."""
+    g = Builder()
+    x = g.input((1, 8, 24, 24), name="image")
+    padded = g.Pad(x, [0, 0, 1, 1] * 2)
+    corner = g.Slice(padded, [0, 0], [24, 24], [2, 3])
+    y = g.Add(g.Transpose(x, perm=[0, 1, 3, 2]), corner)
+    return g, g.model(g.DepthToSpace(y, blocksize=2), y)
+
+
+@pytest.fixture
+def launches(device, monkeypatch):
+    counted, launch = [], device.launch
+    monkeypatch.setattr(device, "launch", lambda job: (launch(job), counted.append(device.stats)))
+    return counted
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_random_graphs_equal_onnxruntime_twice(device, channels_last):
+    for seed in range(1000 + channels_last, 1060, 2):
+        g, outputs = random_graph(seed)
+        model = g.model(*outputs)
+        session = Session(model, device, channels_last=channels_last)
+        for feeds in g.feeds, {name: np.flip(x) for name, x in g.feeds.items()}:
+            assert_equal(session.run(None, feeds), reference(model, feeds))
+
+
+@pytest.mark.parametrize(("channels_last", "halves"), [(False, 5), (True, 12)])
+def test_shufflenet_takes_a_fraction_of_what_its_layers_write(device, channels_last, halves):
+    """Run one by one, its 3 units would write 6 halves of the tensor each."""
+    g, shape = Builder(), (1, 48, 22, 22)
+    model = g.model(g.Neg(shuffle_units(g, g.Neg(g.input(shape)), shape, 3)))
+    session = Session(model, device, channels_last=channels_last)
+    assert_equal(session.run(None, g.feeds), reference(model, g.feeds))
+    assert 0 < session.stats.cycles < 1.15 * halves * (24 * 22 * 22 // 2)
+
+
+def test_the_steps_between_host_parts_share_a_doorbell_and_stats_sum_them(device, launches):
+    g, model = two_stages()
+    session, stages = Session(model, device), []
+    assert session.stats.cycles == 0
+    session.run(None, g.feeds)
+    launches.clear()
+    session.run(None, g.feeds, progress=lambda *stage: stages.append(stage))
+    assert len(launches) == 2 and stages == [(0, 3), (1, 3), (2, 3)]
+    for counter in "cycles", "read_beats", "write_beats":
+        assert getattr(session.stats, counter) == sum(getattr(x, counter) for x in launches) > 0
+
+
+def test_measured_cycles_are_counted_and_near_the_estimates(device, launches):
+    session = Session(two_stages()[1], device)
+    measured = session.measure()
+    assert sum(measured) == sum(stats.cycles for stats in launches)
+    assert measured == pytest.approx([layer.cycles for layer in session.layers], rel=0.25)
+
+
+def test_outputs_by_name_are_new_arrays(device):
+    g, model = two_stages()
+    session, wanted = Session(model, device), reference(model, g.feeds)
+    assert session.input_names == ["image"]
+    first = session.run(session.output_names[::-1], g.feeds)
+    session.run(None, {"image": np.zeros((1, 8, 24, 24)).tolist()})
+    assert_equal(first, wanted[::-1])
+
+
+@pytest.mark.parametrize(
+    ("names", "change", "message"),
+    [
+        (["nose"], lambda x: {"image": x}, "no output 'nose'"),
+        ("v3_0", lambda x: {"image": x}, "must be a list or None"),
+        (None, lambda x: {}, "input 'image' is missing"),
+        (None, lambda x: {"image": x, "mask": x}, r"no input 'mask'; it has \['image'\]"),
+        (None, lambda x: {"image": x.astype("f8")}, "float64, but the model takes float32"),
+        (None, lambda x: {"image": x[0]}, r"shape \[8, 24, 24\], but the session was made for"),
+        (None, lambda x: [x], "must map names to arrays"),
+    ],
+)
+def test_a_bad_call_runs_nothing(device, launches, names, change, message):
+    g, model = two_stages()
+    with pytest.raises((ValueError, TypeError), match=message):
+        Session(model, device).run(names, change(g.feeds["image"]))
+    assert not launches
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"model": b"model"}, "model must be a path"),
+        ({"device": "sim"}, "device must come from open_device"),
+        ({"host": print}, r"host must have a method prepare\(part\)"),
+        ({"channels_last": "yes"}, "channels_last must be True or False"),
+    ],
+)
+def test_bad_arguments(device, arguments, message):
+    with pytest.raises(TypeError, match=message):
+        Session(**{"model": two_stages()[1], "device": device, **arguments})
+
+
+def test_values_that_cannot_lie_in_device_memory_pass_between_host_parts(device):
+    g = Builder()
+    x, scalar, deep = g.input((4, 3)), g.input(()), g.input((1, 2, 1, 2, 1, 2, 1))
+    found = g.Cast(g.NonZero(g.Relu(x)), to=TensorProto.FLOAT)
+    total = g.ReduceMax(g.Transpose(g.Mul(x, scalar)))
+    empty = g.Neg(g.Slice(x, [0], [0]))
+    model = g.model(g.Add(found, total), g.Neg(g.Transpose(deep)), empty, scalar)
+    assert_equal(Session(model, device).run(None, g.feeds), reference(model, g.feeds))
+
+
+def test_a_custom_operator_of_unknown_type_feeds_a_later_part(device):
+    g = Builder()
+    x = g.input((3, 3))
+    model = g.model(g.Add(g.Gelu(x, domain="com.microsoft"), g.Transpose(g.Neg(x))))
+    assert_equal(Session(model, device).run(None, g.feeds), reference(model, g.feeds))
+
+
+class Recording:
+    """Doubles each part's one input, through views."""
+
+    def __init__(self):
+        self.parts = []
+
+    def prepare(self, part):
+        self.parts.append(part)
+        [x], [y] = part.inputs.values(), part.outputs.values()
+        return lambda: np.multiply(x.view(), 2, out=y.view())
+
+
+def doubling():
+    g = Builder()
+    y = g.Double(g.Transpose(g.input((1, 2, 3, 4)), perm=[0, 3, 1, 2]), domain="acme")
+    model = g.model(g.Tile(y, [2, 1, 1, 1]))
+    model.graph.value_info.append(describe(y, "f4", (1, 4, 2, 3)))
+    return g, model, [np.tile(2 * g.feeds["x0"].transpose(0, 3, 1, 2), [2, 1, 1, 1])]
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_a_host_gets_its_part_and_tensors_in_its_layout(device, channels_last):
+    (g, model, wanted), host = doubling(), Recording()
+    session = Session(model, device, host=host, channels_last=channels_last)
+    [part] = host.parts
+    assert [node.op_type for node in part.model.graph.node] == ["Double"]
+    for tensor in *part.inputs.values(), *part.outputs.values():
+        assert (tensor.shape, tensor.channels_last) == ((1, 4, 2, 3), channels_last)
+        assert tensor.device_address % 64 == 0
+    assert_equal(session.run(None, g.feeds), wanted)
+
+
+def test_what_onnxruntime_cannot_run_is_named_on_one_line(device):
+    g, model, _ = doubling()
+    session = Session(model, device, host=OnnxRuntime())
+    with pytest.raises(ValueError, match=r"^onnxruntime cannot run .* 'Double1': .*acme.*$"):
+        session.run(None, g.feeds)
+
+
+def test_a_session_recovers_from_a_failed_run():
+    g, model, wanted = doubling()
+    with open_device("cxxrtl", progress=False) as device:
+        session = Session(model, device, host=Recording())
+        device.backend.fail("write", 0, 1 << 32)
+        with pytest.raises(DeviceError, match="Transpose node 'Transpose0'"):
+            session.run(None, g.feeds)
+        device.backend.clear_faults()
+        assert_equal(session.run(None, g.feeds), wanted)
+
+
+def test_threads_share_a_session(device):
+    g, model, [wanted] = doubling()
+    session = Session(model, device, host=Recording())
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda k: session.run(None, {"x0": g.feeds["x0"] * 2**k}), range(12))
+        assert_equal([y for [y] in results], [wanted * 2**k for k in range(12)])
