@@ -1,0 +1,54 @@
+"""What `streampe inspect` and `streampe run MODEL.onnx` share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+PLACES = {"logic": "in logic", "view": "as views", "constant": "constant", "host": "on the host"}
+
+
+def require_onnx() -> None:
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+        raise ValueError("models need the onnx extra: pip install 'streampe[onnx]'")
+
+
+def count_places(layers: Sequence[Any]) -> dict[str, int]:
+    counts = Counter(layer.place for layer in layers)
+    return {place: counts[place] for place in PLACES}
+
+
+def count_reasons(layers: Sequence[Any]) -> dict[str, dict[str, int]]:
+    """Return how many of each operator the host runs, by reason, the commonest first."""
+    reasons: dict[str, dict[str, int]] = {}
+    pairs = Counter((layer.reason, layer.op_type) for layer in layers if layer.reason)
+    for (reason, op_type), count in pairs.most_common():
+        reasons.setdefault(reason, {})[op_type] = count
+    return reasons
+
+
+def summary(layers: Sequence[Any]) -> list[str]:
+    """Return lines that say where the layers run, and why the host gets its share."""
+    from ..model.text import printable
+
+    places = [f"{n:,} {PLACES[place]}" for place, n in count_places(layers).items() if n]
+    lines = [f"Layers: {', '.join(places) or 'none'}"]
+    for reason, counts in count_reasons(layers).items():
+        listed = ", ".join(f"{n:,} {printable(op_type)}" for op_type, n in counts.items())
+        lines.append(f"On the host, as {reason}: {listed}")
+    return lines
+
+
+@contextmanager
+def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a ``progress`` function for a session."""
+    from ..sim.progress import Progress
+
+    shown = Progress()
+    try:
+        yield lambda index, count: shown.update(f"{noun} {index + 1:,} of {count:,}")
+    finally:
+        shown.finish()

@@ -1,0 +1,135 @@
+"""`streampe run MODEL.onnx`: run a model on .npy and .npz files."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..driver import open_device
+from ..golden import shapes
+from ..golden.shapes import Array
+from . import models, npy, outputs
+
+
+def is_model(name: str) -> bool:
+    """Return whether the first word after `streampe run` names a model, not an operator."""
+    return name.lower().endswith(".onnx")
+
+
+def run(
+    model: str,
+    sources: Sequence[str],
+    targets: Sequence[str],
+    *,
+    channels_last: bool,
+    device: str,
+    options: Mapping[str, Any],
+) -> int:
+    """``options`` are for ``open_device(device)``."""
+    models.require_onnx()
+    from ..model import Session
+    from ..model.files import interface
+    from ..model.text import printable
+
+    input_names, output_names = interface(model)
+    feeds = _feeds(sources, input_names)
+    archive = len(targets) == 1 and targets[0].lower().endswith(".npz")
+    if not archive and len(targets) != len(output_names):
+        raise ValueError(
+            f"the model has the outputs {shapes.show(output_names)}; "
+            "give one -o OUT.npy for each, or one -o OUT.npz"
+        )
+    if any(os.path.exists(name) and os.path.samefile(name, model) for name in targets):
+        raise ValueError(f"-o would overwrite the model {model}")
+    # The report must not end up in the middle of an array that goes to standard output.
+    report = sys.stderr if any(map(outputs.is_standard_output, targets)) else sys.stdout
+
+    with outputs.staged(targets) as files, open_device(device, **options) as opened:
+        input_shapes = {name: array.shape for name, array in feeds.items()}
+        session = Session(model, opened, input_shapes=input_shapes, channels_last=channels_last)
+        print(*models.summary(session.layers), sep="\n", file=report, flush=True)
+        with models.progress("stage") as progress:
+            results = session.run(None, feeds, progress=progress)
+        for name, result in zip(output_names, results):
+            if not isinstance(result, np.ndarray) or result.dtype.hasobject:
+                raise ValueError(f"output {name!r} is no array of numbers; use Session for it")
+        if archive:
+            _save_archive(files[0], dict(zip(output_names, results)))
+        else:
+            for file, result in zip(files, results):
+                npy.save(file, result)
+
+    for k, (name, result) in enumerate(zip(output_names, results)):
+        form = f"{result.dtype}{list(result.shape)}"
+        print(f"{targets[0 if archive else k]}: {printable(name)}, {form}", file=report)
+    stats = session.stats
+    beats = f"{stats.read_beats:,} words read, {stats.write_beats:,} written"
+    print(f"{stats.cycles:,} cycles, {beats}", file=report)
+    return 0
+
+
+def _feeds(sources: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
+    """Arrays that have names go to those inputs, and the others to the rest, in order."""
+    feeds: dict[str, Array] = {}
+    unnamed = []
+    for source in sources:
+        for name, array in _arrays(source, names):
+            if name is None:
+                unnamed.append(array)
+            elif name not in names:
+                raise ValueError(f"{source} holds {name!r}; the inputs are {shapes.show(names)}")
+            elif feeds.setdefault(name, array) is not array:
+                raise ValueError(f"input {name!r} is given twice")
+    rest = [name for name in names if name not in feeds]
+    if len(unnamed) > len(rest):
+        raise ValueError(f"there are more arrays than the model's inputs, {shapes.show(names)}")
+    if len(unnamed) < len(rest):
+        raise ValueError(
+            f"input {rest[len(unnamed)]!r} is missing; give a .npy or .npz file for it"
+        )
+    return feeds | dict(zip(rest, unnamed))
+
+
+def _arrays(source: str, names: Sequence[str]) -> list[tuple[str | None, Array]]:
+    for name in names:
+        if source.startswith(f"{name}=") and not os.path.exists(source):
+            return [(name, npy.load(source.removeprefix(f"{name}=")))]
+    if not source.lower().endswith(".npz"):
+        return [(None, npy.load(source))]
+    # numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on.
+    return [
+        (None if name not in names and re.fullmatch(r"arr_\d+", name) else name, array)
+        for name, array in _load_archive(source).items()
+    ]
+
+
+def _load_archive(path: str) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {}
+            for member in archive.infolist():
+                name = member.filename.removesuffix(".npy")
+                with archive.open(member) as file:
+                    arrays[name] = npy.read(file, f"{name!r} in {path}")
+            return arrays
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ValueError(f"{path} is not an .npz file, or is damaged ({error})") from None
+
+
+def _save_archive(path: Path, arrays: Mapping[str, Array]) -> None:
+    content = BytesIO()
+    # numpy.savez would take an output called "file" for its own argument.
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                np.save(file, array)
+    outputs.write(path, content.getbuffer())
