@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import re
 import sys
@@ -10,7 +11,6 @@ import zlib
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from ..driver import open_device
 from ..golden import shapes
 from ..golden.shapes import Array
 from . import models, npy, outputs
+from .device_options import device_options
+from .operator_options import operator_flags_in
 
 
 def is_model(name: str) -> bool:
@@ -25,16 +27,12 @@ def is_model(name: str) -> bool:
     return name.lower().endswith(".onnx")
 
 
-def run(
-    model: str,
-    sources: Sequence[str],
-    targets: Sequence[str],
-    *,
-    channels_last: bool,
-    device: str,
-    options: Mapping[str, Any],
-) -> int:
-    """``options`` are for ``open_device(device)``."""
+def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
+    """``args`` has the flags of `streampe run`."""
+    foreign = [f"--{name}" for name in ("aligned", "vcd", "timeline") if vars(args)[name]]
+    if foreign := [*operator_flags_in(args), *foreign]:
+        raise ValueError(f"a model takes no {foreign[0]}")
+    targets, options = args.output, device_options(args)
     models.require_onnx()
     from ..model import Session
     from ..model.files import interface
@@ -53,9 +51,11 @@ def run(
     # The report must not end up in the middle of an array that goes to standard output.
     report = sys.stderr if any(map(outputs.is_standard_output, targets)) else sys.stdout
 
-    with outputs.staged(targets) as files, open_device(device, **options) as opened:
+    with outputs.staged(targets) as files, open_device(args.device, **options) as device:
         input_shapes = {name: array.shape for name, array in feeds.items()}
-        session = Session(model, opened, input_shapes=input_shapes, channels_last=channels_last)
+        session = Session(
+            model, device, input_shapes=input_shapes, channels_last=args.channels_last
+        )
         print(*models.summary(session.layers), sep="\n", file=report, flush=True)
         with models.progress("stage") as progress:
             results = session.run(None, feeds, progress=progress)
