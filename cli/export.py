@@ -20,7 +20,9 @@ PARAMETERS = {
     "lanes": "stream units: elements in a beat, 1, 2, 4 or 8; default: 4",
     "element_bits": "units that move elements: any width, whole bytes in packets; default: 16",
     "dimensions": "crop: dimensions that it can cut; default: 4, or as many as --shape does",
-    "depth": "sequence_expand: elements in the longest repeated sequence; default: 2048",
+    "depth": "sequence_expand: elements in the longest repeated sequence; default: 2048. "
+    "shuffle: beats in its ring; default: 512",
+    "rows": "shuffle: rows in its table; default: 512",
     "data_width": "engine: 64 or 128; default: 64",
     "address_width": "engine: 32 to 49; default: 32",
 }
@@ -36,7 +38,7 @@ JOBS = {
     "pad": (("pad_width",), ("mode", "value")),
     "upsample": (("factors",), ()),
 }
-"""The menu's stream units: the options that a fixed shape needs, and those that it may have."""
+"""The options that each fixed shape needs, and those that it may have."""
 
 MOVES = ("transpose", "pad", "upsample")
 """These always have a fixed shape."""
@@ -46,7 +48,7 @@ _JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     allow_negative_lists(parser)
-    parser.add_argument("unit", choices=[*JOBS, "engine"])
+    parser.add_argument("unit", choices=[*JOBS, "shuffle", "engine"])
     parser.add_argument(
         "-o", "--output", default="build/ip", metavar="DIR", help="default: build/ip"
     )
@@ -196,8 +198,9 @@ def _refuse_others(args: argparse.Namespace, given: Any, allowed: Any) -> None:
 def _job(args: argparse.Namespace) -> dict[str, Any]:
     """Return the options of the fixed shape, if they make one that suits the framing."""
     job, beats = _given(args, _JOB_OPTIONS), _given(args, ["beats", "pixels"])
-    if args.unit == "engine":
-        framing = ["framing"] * (args.framing != "packet")
+    if args.unit not in JOBS:
+        allowed = ["packet", "count"] if args.unit == "shuffle" else ["packet"]
+        framing = ["framing"] * (args.framing not in allowed)
         _refuse_others(args, [*_given(args, ["input_shape"]), *job, *framing, *beats], ())
         return job
     needed, optional = JOBS[args.unit]

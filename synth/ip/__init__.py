@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Split
+from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Shuffle, Split
 from ...hdl.adapters import CountFraming, FixedShape, Layer, Pad, Transpose, Upsample, VideoFraming
 from ...hdl.adapters.moves import Move
 from ..templates import render
@@ -26,6 +26,7 @@ UNITS: dict[str, Any] = {
     "logical": Logical,
     "sequence_expand": SequenceExpand,
     "convert": Convert,
+    "shuffle": Shuffle,
     "transpose": Transpose,
     "pad": Pad,
     "upsample": Upsample,
@@ -92,7 +93,7 @@ def _describe(core: Any) -> str:
     else:
         source = core.parameters if isinstance(core, Engine) else core
         keys = inspect.signature(next(c for c in UNITS.values() if isinstance(core, c))).parameters
-        arguments = [f"{key}={_literal(getattr(source, key))}" for key in keys]
+        arguments = [f"{key}={_literal(getattr(source, key))}" for key in keys if key != "table"]
     return f"{type(core).__name__}({', '.join(arguments)})"
 
 

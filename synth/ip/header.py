@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from ...abi import commands, conversions, descriptors, parameters, registers
+from ...abi import commands, conversions, descriptors, parameters, registers, shuffle
 from ...abi.layout import Layout
-from ...hdl import Concat, Convert, Crop, Engine, Logical, Split
+from ...hdl import Concat, Convert, Crop, Engine, Logical, Shuffle, Split
 from ..templates import render
 from .shell import COMMAND_WORD_BITS
 
@@ -59,6 +59,8 @@ def _command_layout(unit: Any) -> Layout:
         return commands.concat_layout(unit.inputs if isinstance(unit, Concat) else unit.outputs)
     if isinstance(unit, Crop):
         return commands.crop_layout(unit.dimensions)
+    if isinstance(unit, Shuffle):
+        return shuffle.SHUFFLE_COMMAND
     if isinstance(unit, Logical):
         return commands.COMPARE_COMMAND if unit.compare else commands.LOGICAL_COMMAND
     return conversions.CONVERT_COMMAND if isinstance(unit, Convert) else commands.EXPAND_COMMAND
@@ -73,6 +75,17 @@ def _command_sections(unit: Any) -> Iterator[Section]:
         yield _logical_section()
     if isinstance(unit, Convert):
         yield _FORMAT_SECTION
+    if isinstance(unit, Shuffle):
+        yield _shuffle_section(unit.depth, unit.rows)
+
+
+def _shuffle_section(depth: int, rows: int) -> Section:
+    return "Shuffle's table, of one 16-bit entry per lane in each row, and its ring", [
+        Macro("SHUFFLE_ENTRY_FILL", f"{shuffle.FILL:#x}u", "The entry that gives the fill value"),
+        Macro("SHUFFLE_MAX_ROWS", f"{rows}u"),
+        Macro("SHUFFLE_MAX_TILE_BEATS", f"{depth - shuffle.SPARE_BEATS}u"),
+        Macro("SHUFFLE_PLANE_BYTES", f"{shuffle.PLANE_BYTES}u", "Of a look-up table"),
+    ]
 
 
 def _logical_section() -> Section:
@@ -92,6 +105,7 @@ def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]
             Macro("LIST_ALIGNMENT", f"{registers.LIST_ALIGNMENT}u"),
             Macro("LIST_GRANULE", f"{registers.LIST_GRANULE}u"),
             Macro("MAX_LOOPS", f"{descriptors.MAX_LOOPS}u"),
+            Macro("MAX_JOINED", f"{descriptors.MAX_JOINED}u", "Patterns that take turns"),
         ],
     )
     for register in registers.REGISTERS:
@@ -124,6 +138,7 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
         "crop": commands.crop_layout(parameters.ENGINE_CROP_DIMENSIONS),
         "logical": commands.COMPARE_COMMAND if compares else commands.LOGICAL_COMMAND,
         "sequence_expand": commands.EXPAND_STEP,
+        "shuffle": shuffle.SHUFFLE_COMMAND,
     }
     for operator in filter(layouts.__contains__, engine.operators):
         prefix, layout = operator.upper(), layouts[operator]
@@ -131,6 +146,8 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
         yield f"What the COMMAND words of a {operator} step hold", [bits, *_fields(prefix, layout)]
     if "logical" in engine.operators:
         yield _logical_section()
+    if "shuffle" in engine.operators:
+        yield _shuffle_section(shuffle.RING_BEATS, shuffle.TABLE_ROWS)
     if "convert" in engine.operators:
         yield _FORMAT_SECTION
     if "sequence_expand" in engine.operators:

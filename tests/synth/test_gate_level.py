@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 
 from streampe import abi, golden
-from streampe.hdl import Concat, Crop, Logical, SequenceExpand
+from streampe.hdl import Concat, Crop, Logical, SequenceExpand, Shuffle
 from streampe.hdl.parts.ram import BlockRam
 from streampe.synth import export, tools
 from streampe.synth.measure import SYNTH_XC7
 from streampe.synth.verilog import to_verilog
 from support.hdl.framings import packet, random_tensor
 from support.hdl.icarus import check, ports_of, simulate, to_pins
+from support.hdl.shuffle_jobs import lookup_job, move_job
 from support.tools.gates import MODELS, miswired, write_gates
 
 pytestmark = pytest.mark.synth
@@ -55,6 +56,10 @@ def expand_jobs(rng):
         yield abi.sequence_expand_commands([row] * len(x), repeats), [x], expected
 
 
+def shuffle_jobs(rng):
+    return [move_job(rng, 8), lookup_job(rng, 8, size=2), move_job(rng, 8), move_job(rng, 8)]
+
+
 @pytest.mark.parametrize(
     ("make", "jobs"),
     [
@@ -62,11 +67,13 @@ def expand_jobs(rng):
         (Crop, crop_jobs),
         (Logical, logical_jobs),
         (SequenceExpand, expand_jobs),
+        (lambda: Shuffle(lanes=8, element_bits=8), shuffle_jobs),
     ],
-    ids=abi.OPERATORS,
+    ids=[*abi.OPERATORS, "shuffle"],
 )
 def test_the_netlist_gives_goldens_results(tmp_path, rng, make, jobs):
-    ports = ports_of(export(make(), tmp_path, name="unit")[0].read_text())
+    unit = make()
+    ports = ports_of(export(unit, tmp_path, name="unit")[0].read_text())
     write_gates(mapped(tmp_path, "unit"), "unit", tmp_path)
     gates = (tmp_path / "gates.v").read_text()
     assert "LUT6" in gates
@@ -77,8 +84,8 @@ def test_the_netlist_gives_goldens_results(tmp_path, rng, make, jobs):
     for commands, tensors, result in jobs(rng):
         inputs["s_axis_cmd"] += [{"tdata": int(command)} for command in commands]
         for bus, tensor in zip(buses, tensors):
-            inputs[bus] += to_pins(packet(tensor, 4), 16)
-        expected += to_pins(packet(result, 4), 16)
+            inputs[bus] += to_pins(packet(tensor, unit.lanes), unit.element_bits)
+        expected += to_pins(packet(result, unit.lanes), unit.element_bits)
     got = simulate(tmp_path, "unit", ports, ["gates.v", *MODELS], inputs, len(expected))
     assert (got.beats, got.status) == ([expected], 0)
 

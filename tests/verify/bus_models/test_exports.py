@@ -28,6 +28,11 @@ def test_a_unit_matches_golden(unit, bits, tmp_path):
     assert simulate(tmp_path, unit, "unit_bench", "--lanes", bits // 16) == 3
 
 
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_shuffle_moves_and_looks_up_bytes(lanes, tmp_path):
+    assert simulate(tmp_path, "shuffle", "unit_bench", "--lanes", lanes, "--element-bits", 8) == 3
+
+
 @pytest.mark.parametrize(("bits", "address_bits"), [(64, 32), (128, 40)])
 def test_the_driver_runs_the_engine(bits, address_bits, tmp_path):
     widths = "--data-width", bits, "--address-width", address_bits

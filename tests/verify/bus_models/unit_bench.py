@@ -8,6 +8,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 from streampe import abi, golden
 from streampe.abi.commands import COMPARE_TABLES, LOGICAL_TABLES, UNIT_STATUS
 from support.hdl.patterns import AWKWARD_FP16, any_bits, single_bits
+from support.hdl.shuffle_jobs import lookup_job, move_job
 
 from .bench import CLOCK_NS, model, pause_at_random, start
 
@@ -59,6 +60,11 @@ def sequence_expand_job(rng, lanes):
     return commands, [x], golden.sequence_expand(x, y_lod, x_lod=x_lod)[0]
 
 
+def shuffle_job(rng, lanes):
+    """Shuffle has a lane for each byte, as in the engine."""
+    return (lookup_job if rng.random() < 0.15 else move_job)(rng, 2 * lanes)
+
+
 class Unit:
     """The models around a core, whose default name tells which unit it is."""
 
@@ -89,6 +95,7 @@ class Unit:
             "streampe_crop": crop_job,
             "streampe_logical": logical_job,
             "streampe_sequence_expand": sequence_expand_job,
+            "streampe_shuffle": shuffle_job,
         }
         return jobs[self.dut._name](self.rng, len(self.dut.m_axis_tdata) // 16)
 

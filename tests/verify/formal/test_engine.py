@@ -76,6 +76,11 @@ class Window:
         return (self.first <= first) & (last <= self.last)
 
 
+def covers_a_second_turn(s, side):
+    turns = side["walker"]["turns"]
+    s.covers("joined_patterns_take_turns", turns.joined & turns.served & (turns.slot == 1))
+
+
 def test_the_control_port_answers_every_request_exactly_once(tmp_path):
     s = Scope()
     axi_lite_slave(s, s.add("engine", Engine(), free=DATAPATH).control, patience=3)
@@ -94,6 +99,7 @@ def prove_reads(directory, **widths):
     end = ar.payload.addr + (ar.payload.len + 1) * at.word_bytes
     ends_page = end[: PAGE_BYTES.bit_length() - 1] == 0
     s.covers("longest_burst_ends_a_page", fires(ar) & (ar.payload.len == MAX_BEATS - 1) & ends_page)
+    covers_a_second_turn(s, at.engine["reader"])
     at.covers_stop_while(ar.valid & ~ar.ready)
     prove(s, directory, depth=6, cover_depth=24)
 
@@ -115,6 +121,7 @@ def test_the_writer_makes_legal_bursts_within_the_window(widths, tmp_path):
     port = at.engine["write_port"]
     bursts = write_bursts(at.run, port.requests, port.beats, at.window, output=True)
     lemmas.writer(at.run, at.engine["writer"], bursts, at.window)
+    covers_a_second_turn(at.run, at.engine["writer"])
     prove(at.s, tmp_path, depth=8, cover_depth=34)
 
 

@@ -5,7 +5,9 @@ import pytest
 from amaranth import Array, Cat, Const, Mux
 
 from streampe import abi, golden
-from streampe.hdl import Concat, Crop, Logical, SequenceExpand
+from streampe.abi.shuffle import shuffle_command
+from streampe.hdl import Concat, Crop, Logical, SequenceExpand, Shuffle, Split
+from streampe.hdl.adapters.wrapper import output_ports
 from streampe.hdl.parts.counters import Countdown
 from streampe.hdl.parts.ram import BlockRam, Ram
 from streampe.hdl.parts.segments import SegmentSequencer
@@ -18,21 +20,23 @@ from .solver import check, prove
 
 pytestmark = pytest.mark.verify
 
+UNITS = Concat, Crop, Logical, SequenceExpand, Shuffle, Split
 SMALL = {"lanes": 2, "element_bits": 8}
 
 
 @pytest.mark.parametrize("lanes", [1, 4, 8])
 def test_every_output_obeys_the_handshake_whatever_the_inputs_do(lanes, tmp_path):
     s = Scope()
-    for cls in Concat, Crop, Logical, SequenceExpand:
+    for cls in UNITS:
         unit = s.add(cls.__name__, cls(lanes=lanes))
-        stream(s, f"{cls.__name__}_o", unit.o, output=True)
+        for k, port in enumerate(output_ports(unit)):
+            stream(s, f"{cls.__name__}_o{k}", port, output=True)
     prove(s, tmp_path, depth=3)
 
 
 def test_no_stall_however_long_overflows_an_output_queue(tmp_path):
     s = Scope()
-    for cls in Concat, Crop, Logical, SequenceExpand:
+    for cls in UNITS:
         unit = s.add(cls.__name__, cls(lanes=4), free=[Ram, BlockRam, SegmentSequencer, Countdown])
         for k, queue in enumerate(lemmas.output_queues(unit)):
             t, slack = s.scope(f"{cls.__name__}_o{k}"), lemmas.capacity(queue) // 2 - 2
@@ -85,6 +89,24 @@ def test_sequence_expand_delivers(tmp_path):
 
     jobs = [job([1, 3, 1], [0, 2, 1]), job([1], [2])]
     check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=2, within=23))
+
+
+def test_shuffle_delivers_whatever_its_table_says(tmp_path):
+    s, unit, symbols = setting(Shuffle(depth=8, rows=2, **SMALL))
+    x, fill = symbols.tensor((2, 3)), Const(0xA5, 8)
+    # One row, used twice in a tile, the second time one place on. Each entry is 0, 1 or the fill.
+    entries = [(s.constant(1), s.constant(1)) for _ in range(2)]
+    table = [
+        byte for at, fills in entries for byte in (Cat(at, Const(0, 7)), Cat(Const(0, 7), fills))
+    ]
+    output = [
+        Mux(fills, fill, Mux(at, *symbols[tile[[n // 2 + 1, n // 2]]]))
+        for tile in x
+        for n, (at, fills) in enumerate([*entries, entries[0]])
+    ]
+    command = shuffle_command(2, 3, 3, rows=1, step=1, fill=b"\xa5", **SMALL)
+    jobs = [Job([int(command)], [table + symbols[x]], output)]
+    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=34))
 
 
 def test_logical_delivers(tmp_path):
