@@ -13,6 +13,8 @@ from cocotbext.axi import (
     MemoryRegion,
 )
 
+from streampe.abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind, Operator
+from streampe.abi.registers import LIST_LOW, START
 from streampe.driver.arena import Arena
 from streampe.driver.backend import Backend, Buffer
 
@@ -40,7 +42,7 @@ class Coherent(Buffer):
 class BusModels(Backend):
     """Use it from ``cocotb.task.bridge``. Outside ``memory``, the slave answers SLVERR.
 
-    The timeout is in simulated time.
+    The timeout is in simulated time. ``features`` gathers what the descriptors have asked for.
     """
 
     default_timeout = abort_timeout = 20_000 * CLOCK_NS * 1e-9
@@ -50,6 +52,7 @@ class BusModels(Backend):
         self.base, self._irq = 1 << len(dut.m_axi_araddr) - 1, dut.irq
         contents = bytearray(rng.bytes(MEMORY_BYTES))
         self.memory, self._heap = np.frombuffer(contents, np.uint8), Arena(HEAP_BYTES)
+        self.features, self._list = set(), 0
         space = AddressSpace()
         space.register_region(MemoryRegion(MEMORY_BYTES, mem=contents), self.base)
         slave = model(AxiSlave, AxiBus.from_prefix(dut, "m_axi"), dut, target=space)
@@ -69,6 +72,10 @@ class BusModels(Backend):
     async def write_register(self, offset, value):
         answer = await self._master.write(offset, value.to_bytes(4, "little"))
         assert answer.resp == AxiResp.OKAY
+        if offset == LIST_LOW.offset:
+            self._list = (value - self.base) % (1 << 32)
+        if offset == START.offset:
+            self.features.update(_features(self.memory[self._list :][:value].view("<u8").tolist()))
 
     @resume
     async def wait(self, timeout):
@@ -90,6 +97,16 @@ class BusModels(Backend):
 
     def close(self):
         pass
+
+
+def _features(words):
+    """Yield each step's operator, and each field in use, as in "SHUFFLE" and "READ.joined"."""
+    for word in map(DESCRIPTOR_WORD.unpack, words):
+        kind = Kind(word["kind"])
+        fields = BODIES[kind].unpack(word["body"])
+        yield from (f"{kind.name}.{name}" for name, value in fields.items() if value)
+        if kind is Kind.STEP:
+            yield Operator(fields["operator"]).name
 
 
 def _channels(port):

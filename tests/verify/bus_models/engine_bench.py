@@ -14,8 +14,11 @@ from streampe.driver import (
     Device,
     DeviceError,
     LogicalPE,
+    PadPE,
     Program,
     SequenceExpandPE,
+    SplitPE,
+    TransposePE,
 )
 from support.hdl.patterns import AWKWARD_FP16, any_bits, single_bits
 
@@ -66,6 +69,9 @@ class Rig:
         x = any_bits(self.rng, input_shape, dtype)
         output = self.output(golden.crop(x, offsets, shape))
         return CropPE(self.device, input=self.input(x), offsets=offsets, shape=shape, output=output)
+
+    def unary(self, pe, x, expected, **options):
+        return pe(self.device, input=self.input(x), output=self.output(expected), **options)
 
     def logical(self, op, reference, *arrays, dtype=bool):
         output = self.output(reference(*arrays, dtype=dtype))
@@ -137,6 +143,28 @@ def sequence_expand(rig):
         rig.sequence_expand([1] * 20, rig.rng.integers(0, 4, 20), 5, np.uint8),
         rig.sequence_expand([2, 3], [2, 2], 67),
     )
+
+
+@engine_test
+def shuffle(rig):
+    x, y = any_bits(rig.rng, (33, 29), np.uint8), any_bits(rig.rng, (170, 3))
+    widths = [(0, 0), (2, 1)]
+    rig.run(
+        rig.unary(TransposePE, x, x.T, axes=(1, 0)),
+        rig.unary(PadPE, y, np.pad(y, widths, "reflect"), pad_width=widths, mode="reflect"),
+    )
+    assert {"SHUFFLE", "READ.header"} <= rig.backend.features
+
+
+@engine_test
+def patterns_in_rotation(rig):
+    x = any_bits(rig.rng, (400, 5), np.uint8)
+    outputs = [rig.output(part) for part in np.split(x, 5, 1)]
+    rig.run(
+        rig.concat([(400, 1)] * 5, 1, np.uint8),
+        SplitPE(rig.device, input=rig.input(x), axis=1, outputs=outputs),
+    )
+    assert {"READ.joined", "WRITE.joined"} <= rig.backend.features
 
 
 @engine_test

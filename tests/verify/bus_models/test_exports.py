@@ -36,4 +36,4 @@ def test_shuffle_moves_and_looks_up_bytes(lanes, tmp_path):
 @pytest.mark.parametrize(("bits", "address_bits"), [(64, 32), (128, 40)])
 def test_the_driver_runs_the_engine(bits, address_bits, tmp_path):
     widths = "--data-width", bits, "--address-width", address_bits
-    assert simulate(tmp_path, "engine", "engine_bench", *widths) == 6
+    assert simulate(tmp_path, "engine", "engine_bench", *widths) == 8

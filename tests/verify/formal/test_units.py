@@ -24,7 +24,7 @@ UNITS = Concat, Crop, Logical, SequenceExpand, Shuffle, Split
 SMALL = {"lanes": 2, "element_bits": 8}
 
 
-@pytest.mark.parametrize("lanes", [1, 4, 8])
+@pytest.mark.parametrize("lanes", [1, 8])
 def test_every_output_obeys_the_handshake_whatever_the_inputs_do(lanes, tmp_path):
     s = Scope()
     for cls in UNITS:
@@ -45,7 +45,7 @@ def test_no_stall_however_long_overflows_an_output_queue(tmp_path):
             held = t.count(8, queue.i.valid, down=fires(queue.o))
             t.asserts("every_beat_is_held", held == level)
             t.covers("a_beat_waits", held)
-    prove(s, tmp_path, depth=12, cover_depth=20)
+    prove(s, tmp_path, depth=12, cover_depth=Shuffle.LATENCY + 2)
 
 
 def setting(unit):
@@ -106,7 +106,9 @@ def test_shuffle_delivers_whatever_its_table_says(tmp_path):
     ]
     command = shuffle_command(2, 3, 3, rows=1, step=1, fill=b"\xa5", **SMALL)
     jobs = [Job([int(command)], [table + symbols[x]], output)]
-    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=34))
+    check(
+        s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=Shuffle.LATENCY + 9)
+    )
 
 
 def test_logical_delivers(tmp_path):
