@@ -22,15 +22,13 @@ def simulate(directory, core, bench, *flags):
     return tests
 
 
-@pytest.mark.parametrize("bits", [64, 128])
-@pytest.mark.parametrize("unit", ["concat", "crop", "logical", "sequence_expand"])
-def test_a_unit_matches_golden(unit, bits, tmp_path):
-    assert simulate(tmp_path, unit, "unit_bench", "--lanes", bits // 16) == 3
-
-
-@pytest.mark.parametrize("lanes", [8, 16])
-def test_shuffle_moves_and_looks_up_bytes(lanes, tmp_path):
-    assert simulate(tmp_path, "shuffle", "unit_bench", "--lanes", lanes, "--element-bits", 8) == 3
+@pytest.mark.parametrize(
+    "unit", ["concat", "crop", "logical", "sequence_expand", "shuffle --element-bits 8 --lanes 16"]
+)
+def test_a_unit_matches_golden(unit, tmp_path):
+    """At 128 bits. The gate-level tests have each unit at 64."""
+    name, *flags = unit.split()
+    assert simulate(tmp_path, name, "unit_bench", *flags or ["--lanes", 8]) == 3
 
 
 @pytest.mark.parametrize(("bits", "address_bits"), [(64, 32), (128, 40)])

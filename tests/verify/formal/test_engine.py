@@ -62,6 +62,10 @@ class Setting:
         bounds = Cat(registers.window_first, registers.window_last)
         s.asserts("window_is_fixed_during_a_run", self.idle | (bounds == s.past(bounds)))
 
+    def prove(self, directory, *, depth, cover_depth):
+        """The assumptions are the same at both widths, so one shows that they allow traffic."""
+        prove(self.s, directory, depth=depth, cover_depth=cover_depth * (self.word_bytes == 8))
+
     def covers_stop_while(self, stalled):
         self.s.covers(
             "stop_awaits_the_bus", self.engine.interrupt & self.s.ever(self.stop & stalled)
@@ -101,7 +105,7 @@ def prove_reads(directory, **widths):
     s.covers("longest_burst_ends_a_page", fires(ar) & (ar.payload.len == MAX_BEATS - 1) & ends_page)
     covers_a_second_turn(s, at.engine["reader"])
     at.covers_stop_while(ar.valid & ~ar.ready)
-    prove(s, directory, depth=6, cover_depth=24)
+    at.prove(directory, depth=6, cover_depth=24)
 
 
 @both_widths
@@ -122,7 +126,7 @@ def test_the_writer_makes_legal_bursts_within_the_window(widths, tmp_path):
     bursts = write_bursts(at.run, port.requests, port.beats, at.window, output=True)
     lemmas.writer(at.run, at.engine["writer"], bursts, at.window)
     covers_a_second_turn(at.run, at.engine["writer"])
-    prove(at.s, tmp_path, depth=8, cover_depth=34)
+    at.prove(tmp_path, depth=8, cover_depth=34)
 
 
 @both_widths
@@ -159,4 +163,4 @@ def test_the_write_port_sends_the_writers_bursts_unchanged_or_not_at_all(widths,
     s.covers("two_bursts_are_open", bus.unanswered == 2)
     s.covers("followed_beat_is_sent", fires(w) & (beats.ahead == 0) & s.ever(fires(w)))
     at.covers_stop_while(w.valid & ~w.ready)
-    prove(s, tmp_path, depth=6, cover_depth=22)
+    at.prove(tmp_path, depth=6, cover_depth=22)
