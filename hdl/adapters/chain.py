@@ -10,17 +10,16 @@ from amaranth.lib import stream
 
 from ..parts.counters import nudged
 from ..parts.layouts import any_status
-from .fixed import FixedShape
 from .link import link
-from .packetizer import bare_beat, fixed_packets
+from .packetizer import bare_port, fixed_packets
 from .rewire import Rewire
-from .wrapper import input_ports, output_ports
+from .wrapper import Wrapper, input_ports, output_ports
 
 
 class Stage(NamedTuple):
     """A core, and the bits in a tensor on each input. Some may repeat a constant element."""
 
-    core: FixedShape | Rewire
+    core: Wrapper | Rewire
     input_bits: list[int]
     constants: Mapping[int, Const] = {}
 
@@ -57,7 +56,7 @@ def _constant(
     Without that wait, a border would leave before its tensor had begun to come.
     """
     lanes = width // len(element)
-    port = stream.Signature(bare_beat(lanes, len(element))).flip().create(path=(name,))
+    port = bare_port(name, lanes, len(element))
     packets = fixed_packets(m, f"{name}_packetizer", port, bits // len(element))
     # A Concat and its gearbox take in three packets at most before the constant's is due.
     owed, between = Signal(range(8), name=f"{name}_owed"), Signal(init=1, name=f"{name}_between")

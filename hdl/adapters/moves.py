@@ -33,8 +33,8 @@ class Move(wiring.Component, ABC):
     A short or long packet is padded or cut, and pulses ``status``. The dimensions from the first
     one that changes make a *tile*, which a Shuffle stores whole before any of it leaves.
 
-    Throughput: a beat per clock on the busier side. Each tensor takes as long again as its first
-    tile needs to come in, and ``GAP`` clocks at most.
+    Throughput: a beat per clock on the busier side. If tiles do not give whole beats, tensors do
+    not overlap: each takes as long again as its first tile needs to come in, and up to ``GAP``.
     """
 
     i: stream.Interface

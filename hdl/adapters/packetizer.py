@@ -17,6 +17,11 @@ def bare_beat(lanes: int, element_bits: int) -> data.StructLayout:
     return data.StructLayout({"data": data.ArrayLayout(element_bits, lanes)})
 
 
+def bare_port(name: str, lanes: int, element_bits: int) -> Any:
+    """Return a stream that a module drives itself, but which looks like one of its inputs."""
+    return stream.Signature(bare_beat(lanes, element_bits)).flip().create(path=(name,))
+
+
 class Packetizer(wiring.Component):
     """Make a packet of each run of beats; ``final`` has its last beat's ``index`` and ``keep``.
 

@@ -5,17 +5,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import lcm, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from amaranth import Module
 from amaranth.utils import ceil_log2
 
+from ...abi.parameters import MAX_TENSOR_BYTES
 from ...abi.shuffle import SPARE_BEATS, TILE_BITS
 from ..units.shuffle import Shuffle
 from .chain import Stage
 from .fixed import FixedShape
 from .folding import grain_for, lanes_for
 from .jobs import Shape
+from .link import regroup
+from .packetizer import bare_port, fixed_packets
 from .rewire import Rewire
+from .wrapper import Wrapper, payloads
 
 MAX_TILE = 1 << 16
 """Of the Shuffle's elements: in an input tile, and in the table."""
@@ -70,7 +75,7 @@ def rearranged(
 
 def _shuffle(
     tiles: int, tile_in: int, places: list[int], extents: list[int], lanes: int, bits: int
-) -> FixedShape:
+) -> Wrapper:
     def clocks(count: int) -> int:
         return tiles // count * max(-(-count * len(places) // lanes), _TILE_CLOCKS)
 
@@ -84,13 +89,42 @@ def _shuffle(
         )
 
     beats = -(-count * tile_in // lanes)
-    # One tile fills while another empties. Beside large tiles, a short wait is not worth memory.
+    tiles, tile_in, tile_out = tiles // count, count * tile_in, count * len(places)
+    whole = tile_out % lanes == 0 and tiles * tile_in % lanes == 0
+    tensors = MAX_TENSOR_BYTES // (tiles * tile_in) if whole else 1
     depth = beats + SPARE_BEATS
-    if tiles > count:
+    if tiles * tensors > 1:
+        # One tile fills while another empties. Beside large tiles, a short wait costs less than
+        # the memory that would hide it.
         depth = 2 * beats + _TURNAROUND_BEATS * (beats < 64 * _TURNAROUND_BEATS)
-    unit = Shuffle(lanes=lanes, element_bits=bits, depth=1 << max(ceil_log2(depth), 3), table=table)
-    shape = tiles // count, count * tile_in
-    return FixedShape(unit, shape, tile_out=count * len(places), step=step)
+    depth = 1 << max(ceil_log2(depth), 3)
+    unit = Shuffle(lanes=lanes, element_bits=bits, depth=depth, table=table, whole=whole)
+    core = FixedShape(unit, (tensors, tiles, tile_in), tile_out=tile_out, step=step)
+    return Batched(core) if whole else core
+
+
+class Batched(Wrapper):
+    """Hide that ``core`` takes many tensors, its first dimension, as one packet.
+
+    A Shuffle overlaps tiles only within a command. Each tensor must be whole beats, in and out.
+    """
+
+    def __init__(self, core: FixedShape) -> None:
+        self._core = core
+        super().__init__(core, inputs=payloads([core.i]), outputs=payloads([core.o]))
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.core = core = self._core
+        for name, source, sink, shape in [
+            ("join", self.i, core.i, core.input_shapes[0]),
+            ("part", core.o, self.o, core.output_shape[1:]),
+        ]:
+            bare = bare_port(name, self.lanes, self.element_bits)
+            regroup(m, source, bare)
+            regroup(m, fixed_packets(m, name, bare, prod(shape)), sink)
+        m.d.comb += self.status.eq(core.status)
+        return m
 
 
 def _repeated(places: list[int], tile_in: int, count: int) -> list[int]:

@@ -20,7 +20,8 @@ class Packer(wiring.Component):
 
     A beat leaves only when the next one has begun or the packet has ended, so the final beat can
     be marked although inputs that add nothing follow it. An idle clock must follow ``last``.
-    The producer's pipeline may be ten clocks long.
+    The producer's pipeline may be ten clocks long. If every input is a ``whole`` beat, in order,
+    the queue alone is built and nothing is held back.
 
     Latency: five clocks from the input that releases a beat. Throughput: one input per clock.
     """
@@ -28,8 +29,8 @@ class Packer(wiring.Component):
     i: Any
     o: Any
 
-    def __init__(self, *, lanes: int, element_bits: int) -> None:
-        self._lanes = lanes
+    def __init__(self, *, lanes: int, element_bits: int, whole: bool = False) -> None:
+        self._lanes, self._whole = lanes, whole
         piece = {
             "data": data.ArrayLayout(element_bits, lanes),
             "order": data.ArrayLayout(range(lanes), lanes),
@@ -49,6 +50,11 @@ class Packer(wiring.Component):
         m.submodules.fifo = fifo = Fifo(self.o.payload.shape(), depth=32)
         wiring.connect(m, fifo.o, wiring.flipped(self.o))
         m.d.comb += self.i.room.eq(fifo.i.room)
+        expose(self, queues=[fifo])
+        if self._whole:
+            m.d.comb += fifo.i.valid.eq(self.i.valid)
+            m.d.comb += assign(fifo.i.payload, **carry(i, "data", "last"), keep=-1)
+            return m
 
         fill = Signal(range(lanes))
         reached = lookup(lambda at, count: (at + count) % lanes, fill, i.count)
@@ -100,5 +106,4 @@ class Packer(wiring.Component):
         )
         m.d.comb += fifo.i.valid.eq(out.valid)
         m.d.comb += assign(fifo.i.payload, **carry(out, "data", "keep", "last"))
-        expose(self, queues=[fifo])
         return m

@@ -33,6 +33,9 @@ UNITS: dict[str, Any] = {
     "engine": Engine,
 }
 
+_BUILT_IN = ("table", "whole")
+"""Shuffle's arguments that a description leaves out."""
+
 LINT_WAIVERS = {
     "DECLFILENAME": "one file holds the wrapper and its core",
     "WIDTH": "Yosys leaves operands to Verilog's own extension and truncation rules",
@@ -93,7 +96,9 @@ def _describe(core: Any) -> str:
     else:
         source = core.parameters if isinstance(core, Engine) else core
         keys = inspect.signature(next(c for c in UNITS.values() if isinstance(core, c))).parameters
-        arguments = [f"{key}={_literal(getattr(source, key))}" for key in keys if key != "table"]
+        arguments = [
+            f"{key}={_literal(getattr(source, key))}" for key in keys if key not in _BUILT_IN
+        ]
     return f"{type(core).__name__}({', '.join(arguments)})"
 
 

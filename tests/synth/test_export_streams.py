@@ -71,8 +71,12 @@ CORES = {
         *((16, 8), [4, 8], lambda x: [golden.quantize(x, 0.5, rounding="half_up")], 9 + DRAIN),
     ),
     "transpose": Core(
-        "transpose --input-shape 12,4,6 --axes 0,2,1",
-        *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 72 + 6 + Move.GAP),
+        "transpose --input-shape 5,5,7 --axes 0,2,1",
+        *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 44 + 44 + Move.GAP),
+    ),
+    "planes": Core(
+        "transpose --input-shape 4,8,3 --axes 2,0,1",
+        *(8, [4, 4], lambda x: [x.transpose(2, 0, 1)], 24 + 1),
     ),
     "pad": Core(
         "pad --input-shape 6,6,3 --pad-width 1,1,2,0,0,1 --value -3",
@@ -87,12 +91,12 @@ CORES = {
             10,
             [2, 2],
             lambda x: [np.pad(x, [(0, 0), (3, 1), (0, 0)], "reflect")],
-            54 + 4 + Move.GAP,
+            54,
         ),
     ),
     "hls4ml-upsample": Core(
         "upsample --framing count --pixels 1 --input-shape 5,6,19 --factors 2,3,1",
-        *(4, [19, 19], lambda x: [x.repeat(2, 0).repeat(3, 1)], 180 + 6 + Move.GAP),
+        *(4, [19, 19], lambda x: [x.repeat(2, 0).repeat(3, 1)], 180),
     ),
     "video-convert": Core(
         "convert --framing video --input-shape 3,5,3 --from uint8 --to float32",

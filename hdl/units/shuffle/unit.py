@@ -42,7 +42,8 @@ class Shuffle(wiring.Component):
     has up to ``rows`` rows. A ``table`` given here is built in, with None for the fill value;
     commands then load none, and elements may have any width. ``status.overflow`` pulses if an
     entry lies outside its tile, a tile does not fit the ring, or the tiles do not make up the
-    packet. The output then has its length, but unspecified elements.
+    packet. The output then has its length, but unspecified elements. ``whole`` promises that each
+    output tile is whole beats; its last then leaves without waiting for the next tile.
 
     Latency: ``LATENCY`` clocks from a tile's last input beat.
     Throughput: a beat in and a beat out per clock, while two tiles fit the ring and each has
@@ -64,6 +65,7 @@ class Shuffle(wiring.Component):
         depth: int = RING_BEATS,
         rows: int = TABLE_ROWS,
         table: Sequence[int | None] | None = None,
+        whole: bool = False,
     ) -> None:
         require_choice("lanes", lanes, (*LANES, 2 * LANES[-1]))
         require_choice(
@@ -79,6 +81,7 @@ class Shuffle(wiring.Component):
         require_choice("rows", rows, range(1, 1 + (1 << COMMAND["last_row"].width)))
         self.lanes, self.element_bits, self.depth, self.rows = lanes, element_bits, depth, rows
         self._geometry, self._table = Geometry(lanes, element_bits, depth, rows), table
+        self.whole = whole
         beats = stream.Signature(self._geometry.beat)
         super().__init__(
             {
@@ -97,7 +100,7 @@ class Shuffle(wiring.Component):
         m.submodules.ring = ring = Ring(geometry)
         m.submodules.tiles = tiles = TileSchedule(geometry)
         m.submodules.table = table = Table(geometry, self._table)
-        m.submodules.packer = packer = Packer(**sizes)
+        m.submodules.packer = packer = Packer(**sizes, whole=self.whole)
         wiring.connect(m, wiring.flipped(self.i), guard.i)
         wiring.connect(m, guard.o, queue.i)
         wiring.connect(m, table.o, ring.request)

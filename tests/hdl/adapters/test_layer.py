@@ -101,6 +101,11 @@ def test_a_border_may_be_wider_than_the_tensor(rng, mode):
     run(layer, lambda x: [np.pad(x, widths, mode)], rng, stall=0)
 
 
+def test_a_move_goes_on_after_its_command_has_run_out(rng, monkeypatch):
+    monkeypatch.setattr("streampe.hdl.adapters.tiles.MAX_TENSOR_BYTES", 24)
+    run(Layer(Transpose, (4, 6), beats=2, axes=(1, 0)), lambda x: [x.T], rng, stall=0.3)
+
+
 def test_a_move_reports_a_short_or_long_packet_and_recovers(rng):
     move, x = Transpose((2, 3, 4), axes=(1, 0, 2)), random_tensor(rng, (2, 3, 4))
     bench = StreamBench(move, stall=0.3)
