@@ -22,7 +22,7 @@ __all__ = [
 UNIT_STATUS = Layout(
     Field("short", 1, "An input packet lacked elements; zeros took their place"),
     Field("long", 1, "An input packet had too many elements; the rest was discarded"),
-    Field("overflow", 1, "A sequence to be repeated exceeded the buffer; it was sent once"),
+    Field("overflow", 1, "A sequence exceeded the buffer and was sent once, or a tile did not fit"),
 )
 
 SEGMENT = Layout(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from streampe import abi, hdl
-from streampe.abi import commands, descriptors, registers
+from streampe.abi import commands, conversions, descriptors, registers, shuffle
 from streampe.sim import Job, run_unit
 
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -76,6 +76,10 @@ BLOCKS = {
     "crop_command": lambda: fields(commands.crop_layout(4)),
     "logical_command": lambda: fields(commands.LOGICAL_COMMAND),
     "logical_mode": lambda: fields(commands.LOGICAL_MODE),
+    "compare_extension": lambda: fields(commands.COMPARE_EXTENSION),
+    "convert_command": lambda: fields(conversions.CONVERT_COMMAND),
+    "conversion": lambda: fields(conversions.CONVERSION),
+    "shuffle_command": lambda: fields(shuffle.SHUFFLE_COMMAND),
     "expand_command": lambda: fields(commands.EXPAND_COMMAND),
     "concat_timing": lambda: timing(
         hdl.Concat(), abi.concat_command([(4, 3), (4, 1)], 1), "abcdefghijkl", "WXYZ"

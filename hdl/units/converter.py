@@ -84,7 +84,7 @@ class Converter(wiring.Component):
         part, again = Signal(2), Signal()
         stepping = held.valid | again
         ends = held.note.last & (~widens | ((part ^ self.tail) & parts == 0))
-        final = ends | (part == parts)
+        final = ends | (part & parts == parts)
         m.d.sync += again.eq(stepping & widens & ~final)
         with m.If(stepping):
             m.d.sync += part.eq(Mux(final, 0, part + 1))

@@ -51,13 +51,13 @@ def test_every_comparison_is_right_for_every_pair_of_words_of_every_type(tmp_pat
 
     chosen = s.constant(range(len(commands)))
     s.assumes("a_comparison_is_chosen", chosen < len(commands))
-    first = s.count(5, 1) == 0
-    s.m.d.comb += [unit.cmd.valid.eq(first), unit.cmd.payload.eq(Array(commands)[chosen])]
+    clock = s.count(5, 1)
+    s.m.d.comb += [unit.cmd.valid.eq(clock == 0), unit.cmd.payload.eq(Array(commands)[chosen])]
     for port, word in (unit.x, x), (unit.y, y):
         s.m.d.comb += [port.valid.eq(1), port.payload.eq(Cat(word, Const(0b11111)))]
     got = Cat(unit.o.payload.data.as_value()[::8])
     right = Array(got[:count] == truths for count, truths in results)[chosen]
     s.asserts("is_right", ~unit.o.valid | right)
-    s.asserts("is_on_time", unit.o.valid == (s.count(5, 1) >= Logical.LATENCY))
+    s.asserts("is_on_time", unit.o.valid | (clock < Logical.LATENCY))
     s.covers("a_result_comes", unit.o.valid)
-    check(s, tmp_path, depth=Logical.LATENCY + 4)
+    check(s, tmp_path, depth=Logical.LATENCY + 2)

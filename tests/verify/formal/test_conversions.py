@@ -1,6 +1,6 @@
 """The converter's arithmetic is right for every input, and Convert delivers it.
 
-The specifications work on exact fixed-point numbers of some hundred bits, unlike the logic.
+The specifications work on exact fixed-point numbers, with none of the logic's shortcuts.
 """
 
 import numpy as np
@@ -10,13 +10,17 @@ from amaranth import Array, Cat, Const, Mux, Value
 from streampe import golden
 from streampe.abi import convert_command
 from streampe.abi.conversions import CONVERSION, EXPONENTS, conversion
-from streampe.hdl import Convert
+from streampe.hdl import Convert, Logical
+from streampe.hdl.parts.counters import Countdown
 from streampe.hdl.parts.layouts import struct
+from streampe.hdl.parts.ram import Ram
 from streampe.hdl.units.normaliser import Normaliser
 from streampe.hdl.units.rounder import Rounder
 
+from . import lemmas
 from .delivery import Job, delivers
 from .harness import Scope, implies
+from .protocols import feed, fires, stream
 from .solver import check, prove
 
 pytestmark = pytest.mark.verify
@@ -34,14 +38,17 @@ class Float:
         self.negative = bits[-1]
         self.nan = exponent.all() & self.fraction.any()
         self.infinite = exponent.all() & ~self.fraction.any()
-        significand = Cat(self.fraction, exponent.any())
+        self.significand = Cat(self.fraction, exponent.any())
+        self.power = Mux(exponent, exponent, 1) - bias - fraction_bits
         self.magnitude = s.wire(
-            (significand << Mux(exponent, exponent, 1)).shift_left(POINT - bias - fraction_bits)
+            (self.significand << Mux(exponent, exponent, 1)).shift_left(
+                POINT - bias - fraction_bits
+            )
         )
 
 
 def lane(component, mode):
-    """Return a scope with a lane in ``mode``, a function for its earlier inputs, and one to check."""
+    """Return a scope with a lane in ``mode``, and functions to recall an input and to assert."""
     s = Scope()
     s.m.submodules.lane = component
     s.m.d.comb += component.mode.eq(mode(s))
@@ -100,8 +107,9 @@ def test_quantising_is_right_for_every_input_scale_and_zero_point(source, wide, 
 
     s, earlier, requires = lane(rounder, any_mode)
     x = Float(s, earlier(rounder.half if source == "float16" else rounder.single))
-    point = POINT + EXPONENTS[-1]
-    ratio = s.wire(x.magnitude << (len(EXPONENTS) - 1 - chosen["step"])[:8])
+    # Any smaller power leaves less than a half, and any greater one saturates all but zero.
+    point, power = 26, s.wire(x.power - (chosen["step"] + EXPONENTS[0]))
+    ratio = s.wire(x.significand << Mux(power < -point, 0, Mux(power > 9, 9, power) + point)[:6])
     whole = Mux(x.infinite | ratio[point + 9 :].any(), 511, ratio[point : point + 9])
     rest, half = ratio[:point], 1 << point - 1
     away = (rest > half) | (rest == half) & Mux(chosen["half_up"], ~x.negative, whole[0])
@@ -123,6 +131,20 @@ def test_fp16_keeps_its_value_as_fp32(tmp_path):
     prove(s, tmp_path, depth=Normaliser.LATENCY + 1, cover_depth=Normaliser.LATENCY + 3)
 
 
+def test_outputs_obey_the_handshake_and_no_stall_overflows_their_queues(tmp_path):
+    s = Scope()
+    for name, component in {"convert": Convert(), "compare": Logical(compare=True)}.items():
+        unit = s.add(name, component, free=[Ram, Countdown, Rounder, Normaliser])
+        t, (queue,) = s.scope(f"{name}_o"), lemmas.output_queues(unit)
+        stream(t, "o", unit.o, output=True)
+        overrun = feed(t, "feed", queue.i, slack=lemmas.capacity(queue) // 2 - 2, output=True)
+        level = lemmas.fifo(t, "queue", queue, overrun=overrun)
+        held = t.count(8, queue.i.valid, down=fires(queue.o))
+        t.asserts("every_beat_is_held", held == level)
+        t.covers("a_beat_waits", held)
+    prove(s, tmp_path, depth=15, cover_depth=20)
+
+
 def test_convert_delivers(tmp_path):
     s, unit = Scope(), Convert(lanes=2)
     s.m.submodules.unit = unit
@@ -142,7 +164,7 @@ def test_convert_delivers(tmp_path):
         return Job([int(command)], [lanes(values)], lanes(model(values)))
 
     jobs = [
-        job(np.int8([-128, 3]), 6, "float32", lambda x: golden.convert(x, np.float32)),
-        job(np.float32([2.5, -1e3]), 6, "int8", lambda x: golden.quantize(x, 1)),
+        job(np.int8([-128, 3]), 4, "float32", lambda x: golden.convert(x, np.float32)),
+        job(np.float32([2.5, -1e3]), 2, "int8", lambda x: golden.quantize(x, 1)),
     ]
-    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=36))
+    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=29))
