@@ -89,3 +89,15 @@ class TakePE(PE[operators.TakeOp]):
 
 class PadPE(PE[operators.PadOp]):
     """Does what ``device.pad`` does."""
+
+
+class LookupPE(PE[operators.LookupOp]):
+    """Does what ``device.lookup`` does."""
+
+
+class DequantizePE(PE[operators.DequantizeOp]):
+    """Does what ``device.dequantize`` does."""
+
+
+class QuantizePE(PE[operators.QuantizeOp]):
+    """Does what ``device.quantize`` does."""

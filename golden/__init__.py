@@ -1,7 +1,7 @@
 """The operators in plain numpy: the specification that the logic is tested against."""
 
 from . import shapes
-from .conversions import convert, quantize
+from .conversions import convert, dequantize, lookup, quantize
 from .masks import (
     equal,
     greater_equal,
@@ -38,6 +38,7 @@ __all__ = [
     "copy",
     "crop",
     "depth_to_space",
+    "dequantize",
     "equal",
     "flip",
     "greater_equal",
@@ -48,6 +49,7 @@ __all__ = [
     "logical_not",
     "logical_or",
     "logical_xor",
+    "lookup",
     "not_equal",
     "pad",
     "quantize",

@@ -131,8 +131,8 @@ def array_and_type(name: str, value: npt.ArrayLike) -> tuple[Array, np.dtype[Any
     return array, element_type(f"the type of {name}", array.dtype)
 
 
-def threshold(value: object) -> float | None:
-    """Return the float16 nearest to a number, or None if ``value`` is no single number."""
+def threshold(value: object, dtype: npt.DTypeLike = np.float16) -> float | None:
+    """Return a number rounded to ``dtype``, or None if ``value`` is no single number."""
     number = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, Real | np.bool_):
         return None
@@ -141,7 +141,7 @@ def threshold(value: object) -> float | None:
     except OverflowError:
         exact = -inf if number < 0 else inf
     with np.errstate(all="ignore"):
-        return float(np.float16(exact))
+        return float(np.dtype(dtype).type(exact))
 
 
 def _require_short(name: str, values: Sequence[int] | Array) -> None:

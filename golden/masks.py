@@ -1,7 +1,8 @@
 """The operators that make masks: bool, or float16 1.0 and 0.0. Shapes broadcast as in numpy.
 
 Zero is false, -0.0 included; all else is true, NaN and subnormals included.
-Compare takes float16 and follows IEEE 754. A number as ``y`` is first rounded to float16.
+Comparisons take one type, and follow IEEE 754 for floats. A number as ``y`` is first rounded to a
+float type, and is compared exactly with integers.
 """
 
 from __future__ import annotations
@@ -11,6 +12,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import shapes
 from .shapes import Array, as_array
+
+_RELATIONS: dict[str, np.ufunc] = {
+    "less_than": np.less,
+    "less_equal": np.less_equal,
+    "greater_than": np.greater,
+    "greater_equal": np.greater_equal,
+    "equal": np.equal,
+    "not_equal": np.not_equal,
+}
 
 
 def logical_and(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
@@ -37,32 +47,32 @@ def logical_not(x: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
 
 def less_than(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x < y``."""
-    return _compare(np.less, x, y, dtype)
+    return _compare("less_than", x, y, dtype)
 
 
 def less_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x <= y``."""
-    return _compare(np.less_equal, x, y, dtype)
+    return _compare("less_equal", x, y, dtype)
 
 
 def greater_than(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x > y``."""
-    return _compare(np.greater, x, y, dtype)
+    return _compare("greater_than", x, y, dtype)
 
 
 def greater_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x >= y``."""
-    return _compare(np.greater_equal, x, y, dtype)
+    return _compare("greater_equal", x, y, dtype)
 
 
 def equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x == y``."""
-    return _compare(np.equal, x, y, dtype)
+    return _compare("equal", x, y, dtype)
 
 
 def not_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x != y``, and where either is NaN."""
-    return _compare(np.not_equal, x, y, dtype)
+    return _compare("not_equal", x, y, dtype)
 
 
 def _truth(x: Array) -> Array:
@@ -79,11 +89,15 @@ def _combine(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -
     return np.ascontiguousarray(operator(_truth(x), _truth(y)), shapes.mask_type(dtype))
 
 
-def _compare(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
-    number = shapes.threshold(y)
-    x, y = as_array("x", x), as_array("y", y if number is None else np.float16(number))
-    shapes.require_float16("x", x.dtype)
-    shapes.require_float16("y", y.dtype)
+def _compare(op: str, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
+    x = as_array("x", x)
+    if shapes.threshold(y) is not None:
+        op, number = shapes.comparison(op, x.dtype, y)
+        y = np.array(number, x.dtype)
+    y = as_array("y", y)
+    shapes.common_type({"x": x.dtype, "y": y.dtype})
     shapes.broadcast_shape(x.shape, y.shape)
     with np.errstate(invalid="ignore"):
-        return np.ascontiguousarray(operator(x, y), shapes.mask_type(dtype))
+        if x.dtype == np.float32:  # Some processors compare its subnormals as zeros.
+            x, y = x.astype(np.float64), y.astype(np.float64)
+        return np.ascontiguousarray(_RELATIONS[op](x, y), shapes.mask_type(dtype))

@@ -5,15 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import shapes
+from .conversions import convert
 from .shapes import Array, Integers
 
 
-def copy(x: ArrayLike, *, channels_last: bool | None = None, aligned: bool | None = None) -> Array:
-    """Return the same elements. An array is in logical order whatever the device's layout."""
-    return _input(x).copy()
+def copy(
+    x: ArrayLike,
+    *,
+    dtype: DTypeLike | None = None,
+    channels_last: bool | None = None,
+    aligned: bool | None = None,
+) -> Array:
+    """Return the elements, as ``dtype`` if given. An array is in logical order in any layout."""
+    return _input(x).copy() if dtype is None else convert(_input(x), dtype)
 
 
 def transpose(x: ArrayLike, axes: Integers | None = None) -> Array:

@@ -32,6 +32,7 @@ from .arguments import (
     show,
     threshold,
 )
+from .conversion_rules import comparison, converted_type, dequantization, lookup_table, quantization
 from .lod import Expansion, Lod, LodLike, check_lod, concat_lod, expansion
 from .rearranging_rules import (
     PAD_MODES,
@@ -66,12 +67,15 @@ __all__ = [
     "check_lod",
     "check_scale",
     "common_type",
+    "comparison",
     "concat_lod",
     "concat_scale",
     "concat_shape",
+    "converted_type",
     "crop_window",
     "decreased_shape",
     "depth_shape",
+    "dequantization",
     "dimension",
     "dimensions",
     "element_type",
@@ -82,11 +86,13 @@ __all__ = [
     "integers",
     "is_list",
     "listed",
+    "lookup_table",
     "mask_type",
     "pad_value",
     "pad_widths",
     "per_dimension",
     "permutation",
+    "quantization",
     "require_float16",
     "require_parts",
     "require_rank",

@@ -3,6 +3,7 @@
 from ..form import Form
 from ..labels import NO_LOD
 from ..view import Space, View
+from .converting import DequantizeOp, LookupOp, QuantizeOp
 from .cutting import CaffeCropOp, ConcatOp, CropOp, PaddleSplitOp, SliceOp, SplitOp
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
@@ -42,6 +43,7 @@ __all__ = [
     "CopyOp",
     "CropOp",
     "DepthToSpaceOp",
+    "DequantizeOp",
     "Draw",
     "EqualOp",
     "FlipOp",
@@ -55,12 +57,14 @@ __all__ = [
     "LogicalOp",
     "LogicalOrOp",
     "LogicalXorOp",
+    "LookupOp",
     "NotEqualOp",
     "Op",
     "Operand",
     "Operation",
     "PadOp",
     "PaddleSplitOp",
+    "QuantizeOp",
     "ReshapeOp",
     "Result",
     "SequenceExpandOp",

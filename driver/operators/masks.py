@@ -12,6 +12,7 @@ from ...abi.parameters import require_choice
 from ...golden import shapes
 from ..nodes import Mask
 from ..tensor import Tensor
+from ..view import View
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, common_form
@@ -72,7 +73,7 @@ class _BinaryMaskOp(Op[Tensor]):
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
         shape, compares = draw.shape(), cls.name in COMPARE_TABLES
-        dtype = "float16" if compares else draw.dtype
+        dtype = draw.dtype
 
         def operand() -> Any:
             kept = [draw.pick([1, size]) for size in shape[draw.number(0, len(shape) - 1) :]]
@@ -125,11 +126,13 @@ def _operands(op: str, x: object, y: object) -> dict[str, Any]:
 
 def _mask(op: str, x: Operand, y: object, dtype: DTypeLike) -> Operation:
     operands = {"x": x, "y": y} if isinstance(y, Operand) else {"x": x}
-    if op in COMPARE_TABLES:
-        shapes.require_float16("x", x.dtype)
     shapes.common_type({name: each.dtype for name, each in operands.items()})
     shape = shapes.broadcast_shape(*(each.shape for each in operands.values()))
     result = Result(common_form(operands, shape, shapes.mask_type(dtype)))
     first = x.view.broadcast_to(shape)
-    second = y.view.broadcast_to(shape) if isinstance(y, Operand) else shapes.threshold(y)
+    second: View | float | None = None
+    if isinstance(y, Operand):
+        second = y.view.broadcast_to(shape)
+    elif op in COMPARE_TABLES:
+        op, second = shapes.comparison(op, x.dtype, y)
     return Operation([result], lambda target: [Mask(op, first, second, target)])

@@ -11,6 +11,7 @@ FOLDER = Path(__file__).parents[2] / "examples"
 SHAPES = {
     "amaranth_pipeline": ["(2, 4, 6, 4)"],
     "beam_search": ["(4, 80)", "(5, 96)", "(5, 112)", "(3, 128)"],
+    "camera_to_dpu": [*["(1, 3, 128, 128)"] * 2, "(1, 255, 16, 16)"],
     "score_mask": ["(600, 80)"],
     "shufflenet_unit": ["(1, 116, 14, 14)"],
     "unet_skip": ["(1, 24, 33, 33)"],
