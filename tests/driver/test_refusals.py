@@ -47,7 +47,7 @@ CASES = [
     ("logical_and", (X, X[:2]), ValueError, "do not broadcast"),
     ("logical_or", (X, X.astype(bool)), TypeError, "y has type bool"),
     ("logical_not", (X[0, 0],), ValueError, "rank 0"),
-    ("less_than", (X.astype("f4"), 0), TypeError, "compare takes float16, but x has type float32"),
+    ("less_than", (X.astype("f4"), X), TypeError, "y has type float16, but x has type float32"),
     ("equal", (X, X.astype("f4")), TypeError, "y has type float32"),
     ("equal", (X, None), TypeError, "y must be an array"),
     ("sequence_expand", (X[0], [[0, 1, 2, 3, 4]]), ValueError, "rank 2 or more"),
