@@ -34,18 +34,18 @@ def test_every_output_obeys_the_handshake_whatever_the_inputs_do(lanes, tmp_path
     prove(s, tmp_path, depth=3)
 
 
-def test_no_stall_however_long_overflows_an_output_queue(tmp_path):
+@pytest.mark.parametrize("cls", UNITS)
+def test_no_stall_however_long_overflows_an_output_queue(cls, tmp_path):
     s = Scope()
-    for cls in UNITS:
-        unit = s.add(cls.__name__, cls(lanes=4), free=[Ram, BlockRam, SegmentSequencer, Countdown])
-        for k, queue in enumerate(lemmas.output_queues(unit)):
-            t, slack = s.scope(f"{cls.__name__}_o{k}"), lemmas.capacity(queue) // 2 - 2
-            overrun = feed(t, "feed", queue.i, slack=slack, output=True)
-            level = lemmas.fifo(t, "queue", queue, overrun=overrun)
-            held = t.count(8, queue.i.valid, down=fires(queue.o))
-            t.asserts("every_beat_is_held", held == level)
-            t.covers("a_beat_waits", held)
-    prove(s, tmp_path, depth=12, cover_depth=Shuffle.LATENCY + 2)
+    unit = s.add("unit", cls(lanes=4), free=[Ram, BlockRam, SegmentSequencer, Countdown])
+    for k, queue in enumerate(lemmas.output_queues(unit)):
+        t, slack = s.scope(f"o{k}"), lemmas.capacity(queue) // 2 - 2
+        overrun = feed(t, "feed", queue.i, slack=slack, output=True)
+        level = lemmas.fifo(t, "queue", queue, overrun=overrun)
+        held = t.count(8, queue.i.valid, down=fires(queue.o))
+        t.asserts("every_beat_is_held", held == level)
+    # With no assumption there is nothing for a cover to show.
+    prove(s, tmp_path, depth=16)
 
 
 def setting(unit):
