@@ -8,10 +8,11 @@ from math import inf
 from typing import NamedTuple
 
 from ...abi.builders import concat_command
-from ...abi.descriptors import MAX_LOOPS, Operator, Pattern, Read, Step, Write
+from ...abi.descriptors import MAX_LOOPS, Operator, Pattern, Read, Write
 from ...abi.parameters import LANE_BYTES
 from . import cost
 from .blocks import Block, Transfer, pattern
+from .choice import Choice
 
 
 class Part(NamedTuple):
@@ -40,7 +41,7 @@ def concat_clocks(parts: Sequence[Part], word: int) -> float:
     return cost.UNIT_STEP_CLOCKS + max(bus + read_early, beats)
 
 
-def concat_step(parts: Sequence[Part], transfer: Transfer) -> Step:
+def concatenated(parts: Sequence[Part], transfer: Transfer) -> Choice:
     engine, segments = transfer.context.engine, [part.write.length for part in parts]
     lane = cost.lane_bytes(*segments)
     widen = lane < LANE_BYTES
@@ -49,7 +50,9 @@ def concat_step(parts: Sequence[Part], transfer: Transfer) -> Step:
     shapes = [(parts[0].write.runs, length // lane) for length in segments]
     command = concat_command(shapes, axis=1, inputs=engine.inputs, lanes=engine.lanes)
     step = transfer.step(Operator.CONCAT, reads, [Write(_write(parts))])
-    return replace(step, command=command, narrow=widen)
+    return Choice(
+        concat_clocks(parts, transfer.word), (replace(step, command=command, narrow=widen),)
+    )
 
 
 def _write(parts: Sequence[Part]) -> Pattern:

@@ -21,7 +21,7 @@ from .choice import IMPOSSIBLE, NOTHING, Choice, cheapest, sequence
 from .context import Context
 from .copy import copy_view
 from .expand_tables import expand_table, offsets
-from .staging import cut, reordered, storage_order, walk
+from .staging import cut, storage_order, walk
 
 SKIPPED_WORDS = 3 * cost.UNIT_STEP_CLOCKS
 """To jump over this much that is dropped is worth a new step."""
@@ -31,7 +31,7 @@ def plan_expand(node: Expand, context: Context) -> Choice:
     if not node.target.size:
         return NOTHING
     order = [0, *(axis for axis in storage_order(node.target) if axis)]
-    source, target = reordered(node.source, order), reordered(node.target, order)
+    source, target = node.source.transpose(order), node.target.transpose(order)
     rows, copies = np.asarray(node.lengths, np.int64), np.asarray(node.repeats, np.int64)
     rows, copies = rows[rows > 0], copies[rows > 0]
     even = _even(source, target, rows, copies, context)

@@ -16,7 +16,7 @@ from ..view import View
 from . import cost
 from .choice import NOTHING, Choice, cheapest, fenced, sequence
 from .context import Context
-from .staging import cut, reordered, staged, storage_order, walk
+from .staging import cut, staged, storage_order, walk
 
 Tables = npt.NDArray[np.generic]
 
@@ -35,7 +35,7 @@ def plan_lookup(node: Lookup, context: Context) -> Choice:
 
 
 def _in_order(node: Lookup, order: list[int], axis: int | None, context: Context) -> Choice:
-    source, target = reordered(node.source, order), reordered(node.target, order)
+    source, target = node.source.transpose(order), node.target.transpose(order)
     words = target.size * target.dtype.itemsize / context.engine.word_bytes
     source, before = staged(source, context, words, writing=False)
     target, after = staged(target, context, words, writing=True)

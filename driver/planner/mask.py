@@ -14,7 +14,7 @@ from ..view import View
 from . import cost
 from .choice import NOTHING, Choice, cheapest, fenced, sequence
 from .context import Context
-from .staging import cut, reordered, staged, storage_order, walk
+from .staging import cut, staged, storage_order, walk
 
 _MIRRORED = {
     "less_than": "greater_than",
@@ -31,8 +31,8 @@ def plan_mask(node: Mask, context: Context) -> Choice:
     if not node.target.size:
         return NOTHING
     order = storage_order(node.target)
-    x, target = reordered(node.x, order), reordered(node.target, order)
-    y = reordered(node.y, order) if isinstance(node.y, View) else node.y
+    x, target = node.x.transpose(order), node.target.transpose(order)
+    y = node.y.transpose(order) if isinstance(node.y, View) else node.y
     direct = _streamed(Mask(node.op, x, y, target), context)
 
     x, before_x = staged(x, context, 0, writing=False)

@@ -6,6 +6,7 @@ Everything here is said of a concat. A split is the same with source and target 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
 from math import inf, prod
@@ -14,9 +15,9 @@ from typing import NamedTuple
 from ...abi.descriptors import MAX_JOINED, Loop
 from ...abi.shuffle import RING_BEATS
 from . import cost
-from .blocks import Axis, Block, Transfer
+from .blocks import Axis, Block, Transfer, pattern
 from .choice import IMPOSSIBLE, Choice, fenced, sequence
-from .concat import Part, concat_clocks, concat_step
+from .concat import Part, concat_clocks, concatenated
 from .shuffle import Bundle, shuffled
 from .single import single
 
@@ -58,44 +59,69 @@ def find_rows(blocks: Sequence[Block], transfer: Transfer, *, swapped: bool) -> 
     return (Row(tuple(row), swapped) for row in found)
 
 
-def plan_row(row: Row, transfer: Transfer) -> Choice:
-    """Do the blocks alone or in groups of neighbours, whichever takes the fewest clocks."""
-    context = transfer.context
-    alone = [single(row.true(block).tidy(), transfer) for block in row.blocks]
-    if len(alone) == 1:
-        return alone[0]
-    before = [0.0, *accumulate(choice.clocks for choice in alone)]
+@dataclass
+class _Way:
+    """A way to do blocks ``start`` to ``stop``. Until it is tried, ``clocks`` is a lower bound."""
 
-    # ways[n]: groups that end with block n, as (start, clocks, what makes their steps).
-    ways: list[list[tuple[int, float, Callable[[], Choice]]]] = [
-        [(n, choice.clocks, partial(alone.__getitem__, n))] for n, choice in enumerate(alone)
-    ]
+    start: int
+    stop: int
+    clocks: float
+    attempt: Callable[[], Choice]
+    choice: Choice | None = None
+
+
+def plan_row(row: Row, transfer: Transfer) -> Choice:
+    """Do the blocks alone or in groups of neighbours, whichever takes the fewest clocks.
+
+    Only the ways that look best are worked out, until the best are all known.
+    """
+    ways = sorted(_ways(row, transfer), key=lambda way: way.stop)
+    while True:
+        # best[n]: the clocks for the first n blocks, and the way that ends them.
+        best = {0: (0.0, ways[0])}
+        for way in ways:
+            clocks = best[way.start][0] + way.clocks
+            if way.stop not in best or clocks < best[way.stop][0]:
+                best[way.stop] = clocks, way
+        chosen = [best[len(row.blocks)][1]]
+        while chosen[-1].start:
+            chosen.append(best[chosen[-1].start][1])
+        choices = [way.choice for way in reversed(chosen) if way.choice is not None]
+        if len(choices) == len(chosen):
+            return sequence(choices)
+        for way in chosen:
+            way.choice = way.choice or way.attempt()
+            way.clocks = way.choice.clocks
+
+
+def _ways(row: Row, transfer: Transfer) -> Iterator[_Way]:
+    context, word = transfer.context, transfer.word
+    runs = [block.writing(row.size(transfer)) for block in row.blocks]
+    edges = [0, *accumulate(run.length for run in runs)]
+
+    def least(start: int, stop: int) -> float:
+        """Return the clocks for these blocks' part of the rows, were it done in one pass."""
+        loops = ((loop.count, loop.stride) for loop in runs[start].loops)
+        part = pattern(runs[start].address, edges[stop] - edges[start], loops)
+        if not row.swapped:
+            return cost.write_clocks(part, word)
+        through = part.runs * abs(part.loops[0].stride) / word if part.loops else inf
+        return min(cost.read_clocks(part, word), through)
+
+    for n, block in enumerate(row.blocks):
+        attempt = partial(single, row.true(block).tidy(), transfer)
+        yield _Way(n, n + 1, cost.COPY_STEP_CLOCKS + least(n, n + 1), attempt)
     if context.has("concat") and not row.swapped and transfer.conversion is None:
         parts = [Part.of(block, transfer) for block in row.blocks]
         for stop in range(2, len(parts) + 1):
             for start in range(max(stop - context.engine.inputs, 0), stop - 1):
-                clocks = concat_clocks(parts[start:stop], transfer.word)
-                make = partial(_concatenated, parts[start:stop], clocks, transfer)
-                ways[stop - 1].append((start, clocks, make))
+                attempt = partial(concatenated, parts[start:stop], transfer)
+                yield _Way(start, stop, concat_clocks(parts[start:stop], word), attempt)
     for start, stop in _groups(row, transfer) if context.has("shuffle") else ():
-        known = (clocks for first, clocks, _ in ways[stop - 1] if first == start)
-        budget = min([before[stop] - before[start], *known])
-        choice = _bundled(row.part(start, stop), transfer, budget)
-        ways[stop - 1].append((start, choice.clocks, partial(sequence, [choice])))
-
-    best: list[tuple[float, int, Callable[[], Choice]]] = [(0.0, 0, lambda: IMPOSSIBLE)]
-    for options in ways:
-        totals = ((best[start][0] + clocks, start, make) for start, clocks, make in options)
-        best.append(min(totals, key=lambda total: total[0]))
-    chosen, stop = [], len(alone)
-    while stop:
-        _, stop, make_steps = best[stop]
-        chosen.append(make_steps())
-    return sequence(reversed(chosen))
-
-
-def _concatenated(parts: Sequence[Part], clocks: float, transfer: Transfer) -> Choice:
-    return Choice(clocks, (concat_step(parts, transfer),))
+        # A tile holds a row at least, and so does its table.
+        start_up = cost.SHUFFLE_STEP_CLOCKS + 3 * (edges[stop] - edges[start]) / word
+        attempt = partial(_bundled, row.part(start, stop), transfer)
+        yield _Way(start, stop, start_up + least(start, stop), attempt)
 
 
 def _groups(row: Row, transfer: Transfer) -> Iterator[tuple[int, int]]:
@@ -115,9 +141,9 @@ def _groups(row: Row, transfer: Transfer) -> Iterator[tuple[int, int]]:
     yield from sorted(groups)
 
 
-def _bundled(row: Row, transfer: Transfer, budget: float = inf) -> Choice:
+def _bundled(row: Row, transfer: Transfer) -> Choice:
     if len(row.blocks) > MAX_JOINED:
-        return _in_two_passes(row, transfer, budget)
+        return _in_two_passes(row, transfer)
     cuts = _common_cuts(row, transfer)
     if cuts is None:
         return IMPOSSIBLE
@@ -125,16 +151,15 @@ def _bundled(row: Row, transfer: Transfer, budget: float = inf) -> Choice:
     bundle = Bundle(
         tuple(map(row.true, blocks)), len(cuts) - 1, "source" if row.swapped else "target"
     )
-    return shuffled(bundle, transfer, budget)
+    return shuffled(bundle, transfer, inf)
 
 
-def _in_two_passes(row: Row, transfer: Transfer, budget: float) -> Choice:
+def _in_two_passes(row: Row, transfer: Transfer) -> Choice:
     """Join the narrowest neighbours in scratch memory, until few enough parts are left."""
     context, size = transfer.context, transfer.source_size
     widths, lattice = row.widths(transfer), row.blocks[0].writing(size).loops
     rows = prod(loop.count for loop in lattice)
-    least = cost.FENCE_CLOCKS + 1.2 * rows * sum(widths) / transfer.word
-    if not context.may_stage or transfer.conversion is not None or budget <= least:
+    if not context.may_stage or transfer.conversion is not None:
         return IMPOSSIBLE
 
     # Groups of 8 spare 7 parts each. One smaller group spares the rest.
@@ -161,7 +186,7 @@ def _in_two_passes(row: Row, transfer: Transfer, budget: float) -> Choice:
     late = row._replace(blocks=(*row.blocks[:start], *staged, *row.blocks[edges[-1] :]))
     passes = [sequence(plan_row(each, transfer) for each in early), plan_row(late, transfer)]
     first_pass, second_pass = passes[::-1] if row.swapped else passes
-    return sequence([first_pass, fenced(second_pass)], budget)
+    return sequence([first_pass, fenced(second_pass)])
 
 
 def _within_run(block: Block, size: int) -> int:

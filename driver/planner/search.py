@@ -14,6 +14,7 @@ RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 
 REFINED = 2
 NEIGHBOURS = 2
+TRIMS = (0.85, 0.9, 0.94, 0.97, 1.03, 1.06, 1.1, 1.15)
 
 
 def best_tile(problem: Problem) -> tuple[float, Tile]:
@@ -48,6 +49,12 @@ def _search(problem: Problem) -> tuple[float, Tile]:
         if clocks[seed] < inf:
             for tile in product(*(_nudges(k, length, problem) for k, length in enumerate(seed))):
                 attempt(tile)
+    # Where the port and the ring limit a tile from two sides, the best lies between the nudges.
+    near = min(clocks, key=clocks.__getitem__)
+    for k, (length, extent) in enumerate(zip(near, problem.extents)):
+        tiles = -(-extent // length)
+        for change in TRIMS if 1 < length < extent else ():
+            attempt((*near[:k], -(-extent // max(round(tiles * change), 1)), *near[k + 1 :]))
     best = min(clocks, key=clocks.__getitem__)
     return clocks[best], best
 

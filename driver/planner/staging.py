@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 from ...abi.descriptors import Pattern
 from ...abi.parameters import MAX_TENSOR_BYTES
 from ..view import View
@@ -20,14 +17,8 @@ def storage_order(view: View) -> list[int]:
     return sorted(range(len(view.shape)), key=lambda axis: -abs(view.strides[axis]))
 
 
-def reordered(view: View, order: Sequence[int]) -> View:
-    shape, strides = (tuple(each[axis] for axis in order) for each in (view.shape, view.strides))
-    return replace(view, shape=shape, strides=strides)
-
-
 def cut(view: View, axis: int, start: int, extent: int) -> View:
-    shape = (*view.shape[:axis], extent, *view.shape[axis + 1 :])
-    return replace(view, offset=view.offset + start * view.strides[axis], shape=shape)
+    return view[(*[slice(None)] * axis, slice(start, start + extent))]
 
 
 def walk(view: View, context: Context) -> Pattern:
@@ -46,10 +37,6 @@ def staged(view: View, context: Context, spare: float, *, writing: bool) -> tupl
     saving = clocks - max(nbytes / word, spare) - cost.FENCE_CLOCKS
     if not context.may_stage or nbytes > MAX_TENSOR_BYTES or saving <= nbytes / word:
         return view, NOTHING
-    strides, stride = [], view.dtype.itemsize
-    for extent in reversed(view.shape):
-        strides.append(stride)
-        stride *= extent
-    dense = View(context.new_scratch(nbytes), 0, view.shape, tuple(strides[::-1]), view.dtype)
+    dense = View.dense(context.new_scratch(nbytes), view.shape, view.dtype)
     copy = copy_view(dense, view, context) if writing else copy_view(view, dense, context)
     return (dense, copy) if copy.clocks < saving else (view, NOTHING)

@@ -1,5 +1,7 @@
 """Run the planner's nodes on a simulated engine, and compare all memory with numpy's."""
 
+from math import prod
+
 import numpy as np
 
 from streampe.abi import Fault, registers
@@ -13,10 +15,8 @@ GUARD = 64
 
 def dense(shape, dtype, misalignment=0):
     """Return a view of all of a new space."""
-    dtype = np.dtype(dtype)
-    strides = tuple(int(np.prod(shape[k + 1 :])) * dtype.itemsize for k in range(len(shape)))
-    nbytes = int(np.prod(shape)) * dtype.itemsize
-    return View(Space(nbytes, misalignment), 0, tuple(map(int, shape)), strides, dtype)
+    dtype, shape = np.dtype(dtype), tuple(map(int, shape))
+    return View.dense(Space(prod(shape) * dtype.itemsize, misalignment), shape, dtype)
 
 
 def remade(view, change):
