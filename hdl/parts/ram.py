@@ -16,11 +16,7 @@ LUT_RAM_WORDS = 64
 
 
 class Ram(wiring.Component):
-    """``depth`` words, read combinationally.
-
-    With ``block``, the user registers ``read_data`` and ignores it when the same word is being
-    written, which lets synthesis use block RAM without bypass logic.
-    """
+    """``depth`` words in LUTs, read combinationally."""
 
     write: Signal
     write_address: Signal
@@ -28,8 +24,8 @@ class Ram(wiring.Component):
     read_address: Signal
     read_data: Any
 
-    def __init__(self, shape: ShapeLike, depth: int, *, block: bool = False) -> None:
-        self._width, self._depth, self._block = Shape.cast(shape).width, depth, block
+    def __init__(self, shape: ShapeLike, depth: int) -> None:
+        self._width, self._depth = Shape.cast(shape).width, depth
         super().__init__(_ports(shape, depth))
 
     def elaborate(self, platform: Any) -> Module:
@@ -41,9 +37,8 @@ class Ram(wiring.Component):
             m.d.comb += self.read_data.eq(word)
             return m
 
-        attrs = {"no_rw_check": 1} if self._block else {"ram_style": "distributed"}
         m.submodules.words = words = memory.Memory(
-            shape=self._width, depth=self._depth, init=[], attrs=attrs
+            shape=self._width, depth=self._depth, init=[], attrs={"ram_style": "distributed"}
         )
         write, read = words.write_port(), words.read_port(domain="comb")
         m.d.comb += _wire(self, write, read)

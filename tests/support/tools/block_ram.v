@@ -4,6 +4,9 @@
 //
 // The contents start unknown, and so is a read of a byte that is being written: the logic claims
 // to need neither.
+//
+// With the argument +miswired, a 72-bit port stores its low parity inputs twice, as if Yosys 0.64
+// had mapped it. That shows whether a test would notice, without compiling a second netlist.
 
 `define BLOCK_RAM(NAME, LANES, ADDRESS_BITS) \
 module NAME #( \
@@ -25,12 +28,15 @@ module NAME #( \
         $fatal(1, "block_ram.v models neither output registers nor cascades"); \
     always @(posedge CLKARDCLK) if (RSTRAMARSTRAM || RSTRAMB || CLKBWRCLK === 0) \
         $fatal(1, "block_ram.v models neither resets nor a second clock"); \
+    reg miswired; \
+    initial miswired = WRITE_WIDTH_B == 72 && $test$plusargs("miswired"); \
     block_ram #( \
         LANES, RAM_MODE == "SDP", \
         READ_WIDTH_A, READ_WIDTH_B, WRITE_WIDTH_A, WRITE_WIDTH_B \
     ) ram ( \
         CLKARDCLK, ENARDEN, ENBWREN, ADDRARDADDR[12+LANES/2:3], ADDRBWRADDR[12+LANES/2:3], \
-        {DIBDI, DIADI}, {DIPBDIP, DIPADIP}, WEA, WEBWE, {DOBDO, DOADO}, {DOPBDOP, DOPADOP} \
+        {DIBDI, DIADI}, {miswired ? DIPADIP : DIPBDIP, DIPADIP}, WEA, WEBWE, \
+        {DOBDO, DOADO}, {DOPBDOP, DOPADOP} \
     ); \
 endmodule
 

@@ -3,8 +3,9 @@
 
 #include "Vgates.h"
 
-extern "C" Vgates *gates_open() {
+extern "C" Vgates *gates_open(const char *argument) {
   auto *context = new VerilatedContext;
+  context->commandArgs(1, &argument);
   // Verilator has no X. What is unknown becomes random, the same on each run.
   context->randReset(2);
   context->randSeed(1);

@@ -68,9 +68,13 @@ class GateFabric:
         }
         write_gates({"ports": ports, "cells": cells, "netnames": {}}, "gates", directory)
         self._library = _compile(directory)
-        self._gates = ctypes.c_void_p(self._library.gates_open())
         self._driven_bytes, seen_bytes = (-(-len(nets[d]) // 32) * 4 for d in ("output", "input"))
         self._seen = ctypes.create_string_buffer(seen_bytes)
+        self.power_up()
+
+    def power_up(self, *, miswired=False):
+        """Start afresh; ``miswired`` is explained in block_ram.v."""
+        self._gates = ctypes.c_void_p(self._library.gates_open(b"+miswired" * miswired))
         self._driven, self.cycles = 0, 0
 
     def cycle(self, driven):
