@@ -34,7 +34,7 @@ def _missing() -> str | None:
     return yosys.missing()
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
     if _own_database() is None and (found := programs.find()):
         part = design.board.part
         return flow.make_bitstream(found, part, design.clock_hz, TOP, directory, progress)

@@ -20,7 +20,7 @@ def _missing() -> str | None:
     return f"{absent[0]} was not found ({tools.SYNTH_EXTRA})" if absent else None
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
     log, packed = directory / f"{TOP}.tim", directory / f"{TOP}.bit"
     for stale in (log, packed):
         stale.unlink(missing_ok=True)

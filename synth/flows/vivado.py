@@ -25,7 +25,7 @@ def _missing() -> str | None:
     return None if tools.find("vivado") else "vivado is not on PATH (source its settings64.sh)"
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
     slack, utilisation = directory / "vivado_slack.txt", directory / "vivado_utilization.rpt"
     for stale in (slack, utilisation):
         stale.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ from ..timing import Outcome
 from .toolchain import Toolchain
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
     is_ecp5 = design.board.family == ECP5
     facts = {} if is_ecp5 else {"Tools": f"Yosys {yosys.version()}"}
     yosys.run_script(f"{TOP}.ys" if is_ecp5 else "yosys.ys", directory)
