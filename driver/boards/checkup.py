@@ -55,6 +55,7 @@ class _Board:
         self.path = bitstream
         self.family: str | None = None
         self.build: CheckedBitstream | None = None
+        self.overlay: Overlay | None = None
 
     def kernel(self) -> str:
         self.family = Soc.detect().family
@@ -65,9 +66,11 @@ class _Board:
         return f"for {self.build.manifest.part} at {self.build.manifest.clock_hz / 1e6:g} MHz"
 
     def memory(self) -> str:
-        if not kernel.contiguous_bytes():
-            raise SetupError("the kernel has no CMA pool to make buffers in", "boot with cma=128M")
-        return kernel.contiguous_memory()
+        overlays.require_pool(self.overlay)
+        if self.overlay is None:
+            return kernel.contiguous_memory()
+        size = overlays.buffer_bytes(overlays.fitted(self.overlay))
+        return f"{kernel.contiguous_memory()}; the buffer will take {size / 2**20:g} MiB"
 
     def require_access(self, *names: str) -> None:
         for name in (LOCKS, *names):
@@ -110,7 +113,6 @@ class _LinuxBoard(_Board):
         super().__init__(bitstream)
         self._uio, self._buffer = uio, buffer
         self.declared = is_declared(uio)
-        self.overlay: Overlay | None = None
 
     def kernel(self) -> str:
         if self.declared and self.path is None and fpga_manager.state() is None:
@@ -148,14 +150,6 @@ class _LinuxBoard(_Board):
         with ExitStack() as resources:
             memory = DmaBuffer(self._buffer, resources)
             return f"{len(memory.array) / 2**20:g} MiB at {memory}; {kernel.contiguous_memory()}"
-
-    def memory(self) -> str:
-        if self.overlay is None:
-            return super().memory()
-        size = overlays.buffer_bytes(overlays.fitted(self.overlay))
-        if not size:
-            return "the overlay needs none"
-        return f"{super().memory()}; the buffer will take {size / 2**20:g} MiB"
 
     def setting(self, node: str) -> str:
         if self.declared:

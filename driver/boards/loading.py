@@ -62,6 +62,7 @@ def load(bitstream: CheckedBitstream, uio: str) -> None:
             fabric.require_driver(node, overlay.get(node, "compatible"))
         require_uio_driver()
         require_buffer_driver()
+        overlays.require_pool(overlay)
         overlays.apply(bitstream.as_bin(), _fitted_with_warning(overlay))
     fabric.limit_clock(bitstream.manifest.clock_hz)
 

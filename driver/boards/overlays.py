@@ -22,6 +22,7 @@ __all__ = [
     "require_configfs",
     "require_free_fpga",
     "require_labels",
+    "require_pool",
 ]
 
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"
@@ -29,6 +30,9 @@ OURS = f"{OVERLAYS}/{STEM}"
 INSTALLED = f"{fpga_manager.FIRMWARE}/{STEM}.dtbo"
 
 BOOT_TREE = "put the devices in the boot tree (docs/boards.md, Mainline kernels)"
+
+WITHOUT_CMA_BYTES = 4 << 20
+"""The most that the page allocator gives in one piece."""
 
 BINDING_SECONDS = 2.0
 """How long udev may take to load the modules that an overlay's nodes call for."""
@@ -56,6 +60,12 @@ def fitted(overlay: Overlay) -> Overlay:
 def is_possible() -> bool:
     """Return whether the kernel takes overlays, or is AMD's and may only need configfs mounted."""
     return kernel.path(OVERLAYS).is_dir() or fpga_manager.loads_by_name()
+
+
+def require_pool(overlay: Overlay | None) -> None:
+    """Without ``overlay``, assume a build's usual buffer."""
+    if not kernel.contiguous_bytes() and (not overlay or buffer_bytes(overlay) > WITHOUT_CMA_BYTES):
+        raise SetupError("the kernel has no CMA pool to make buffers in", "boot with cma=128M")
 
 
 def require_configfs() -> None:

@@ -9,19 +9,20 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from support.boards.simulators import NATIVE_PYTHON
+
 VERSIONS = ["3.0.1", "3.1.2", "4.0.0"]
 
 LIBRARIES = ["pynqmetadata==0.2.0", "setuptools<=80", "cffi", "tqdm"]
 """What `import pynq` needs, beside numpy and pynqutils. That one would bring a numpy of its own."""
-
-PYTHON = os.environ.get("STREAMPE_TEST_NATIVE_PYTHON", sys.executable)
 
 
 def release(version):
     """Return the folder that holds the package, without its overlays and compiled libraries."""
 
     def download(folder):
-        _pip("download", "--no-deps", "--no-build-isolation", "--dest", folder, f"pynq=={version}")
+        options = "--no-deps", "--no-build-isolation", "--dest", folder
+        _pip("download", *options, f"pynq=={version}", python=NATIVE_PYTHON or sys.executable)
         (archive,) = folder.iterdir()
         with tarfile.open(archive, "r|gz") as files:
             for member in files:
@@ -35,7 +36,7 @@ def release(version):
 
 
 def libraries():
-    """Return the folder that holds what every release imports."""
+    """Return the folder that holds what every release imports. An emulated Python is given it."""
     if prepared := os.environ.get("STREAMPE_TEST_PYNQ_LIBRARIES"):
         return Path(prepared)
 
@@ -46,8 +47,8 @@ def libraries():
     return _cached(f"libraries-{sys.implementation.cache_tag}", install)
 
 
-def _pip(*arguments):
-    subprocess.run([PYTHON, "-m", "pip", "--quiet", *arguments], check=True)
+def _pip(*arguments, python=sys.executable):
+    subprocess.run([python, "-m", "pip", "--quiet", *arguments], check=True)
 
 
 def _cached(name, fill):

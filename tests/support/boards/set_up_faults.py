@@ -32,6 +32,7 @@ FAULTS = {
     "no UIO": (_without("uio_pdrv_genirq"), "not loaded.*modprobe uio_pdrv_genirq of_id="),
     "no clock driver": (_without("xilinx_fclk"), "hang the processor.*CONFIG_XILINX_FCLK"),
     "no width driver": (_without("zynq-afi-fpga"), "corrupt data.*CONFIG_FPGA_MGR_ZYNQ_AFI_FPGA"),
+    "no CMA": (lambda zynq: zynq.kernel.set_cma(0), "no CMA pool.*boot with cma=128M"),
     "no configfs": (_removed(OVERLAYS), "cannot apply overlays.*mount -t configfs"),
     "no labels": (_removed(f"{TREE}/__symbols__"), "FDT_ERR_NOTFOUND.*dtc -@"),
     "other labels": (_removed(f"{TREE}/__symbols__/amba"), "no label amba.*streampe.dts"),
