@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from streampe import driver
-from streampe.driver import DeviceError
+from streampe.driver import ConcatPE, DeviceError
 from support.boards.doubler import Doubler, doubled, noise
 from support.boards.pynq_releases import VERSIONS
 from support.boards.serial_board import SerialBoard
@@ -18,7 +18,7 @@ from support.boards.zynq_system import ZynqSystem, needs_simulator, with_pynq
 
 pytestmark = needs_simulator
 
-SYNCS = ("flush", "invalidate", "prepare", "refresh", "_sync")
+SYNCS = {"flush", "invalidate", "prepare", "publish", "refresh", "_refresh", "_sync"}
 
 
 def stored(zynq, tensor):
@@ -35,6 +35,27 @@ def an_output_recycles_dirty_memory(zynq, device, rng):
     x = device.tensor(noise(rng, 8, 6))
     device.empty((8, 12), np.float16).view()[:] = 1
     return Doubler(device, rng, x=x).works()
+
+
+def scratch_recycles_dirty_memory(zynq, device, rng):
+    columns = noise(rng, 24, 256, 1, dtype=np.uint8)
+    inputs, output = list(map(device.tensor, columns)), device.empty((256, 24), np.uint8)
+    device.empty(1 << 16, np.uint8).view()[:] = 1
+    pe = ConcatPE(device, inputs=inputs, axis=1, output=output)
+    pe.apply()
+    pe.dispatch(wait=False)
+    while not device.backend.wait(0):
+        pass  # Each look lets the cache evict lines in mid-run.
+    return output.numpy().tobytes() == np.hstack(columns).tobytes()
+
+
+def part_of_a_result_is_written_through_a_slice(zynq, device, rng):
+    job = Doubler(device, rng)
+    job.pe.dispatch()
+    expected = np.hstack([job.x.numpy()] * 2)
+    expected[1] = noise(rng, 12)
+    job.output[1].write(expected[1])
+    return job.output.numpy().tobytes() == expected.tobytes()
 
 
 def another_accelerator_reads(zynq, device, rng):
@@ -111,9 +132,11 @@ EVERYWHERE = [
     wrapped_arrays_are_used_directly,
     a_wrapped_array_is_read_through_its_tensor,
     part_of_a_result_is_overwritten,
+    part_of_a_result_is_written_through_a_slice,
     part_of_a_result_is_overwritten_through_a_view,
 ]
 ON_A_ZYNQ = [
+    scratch_recycles_dirty_memory,
     another_accelerator_reads,
     another_accelerator_reads_padding,
     another_accelerator_writes,
@@ -159,7 +182,7 @@ def call_sites():
                 ((*names, node.name) if named else names, n) for n in ast.iter_child_nodes(node)
             ]
             calls = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-            if calls and ast.unparse(node.value.func).endswith(SYNCS) and "publish" not in names:
+            if calls and ast.unparse(node.value.func).rpartition(".")[2] in SYNCS:
                 param = with_pynq if "pynq" in path.stem else pytest.param
                 yield param(path, names, node.lineno, id=f"{'.'.join(names)}:{node.lineno}")
 
@@ -176,7 +199,8 @@ def remove_statement(monkeypatch, path, names, line):
         code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
     parts = path.relative_to(Path(driver.__file__).parent).with_suffix("").parts
     module = importlib.import_module(".".join([driver.__name__, *parts]))
-    monkeypatch.setattr(reduce(getattr, names, module), "__code__", code)
+    function = reduce(getattr, names, module)
+    monkeypatch.setattr(getattr(function, "__func__", function), "__code__", code)
 
 
 @pytest.mark.parametrize(
@@ -188,7 +212,7 @@ def test_with_every_sync_all_is_right(name, tmp_path):
 
 def test_the_search_finds_the_syncs_of_every_layer():
     files = {site.values[0].stem for site in call_sites()}
-    assert files >= {"dma_buffer", "region", "pynq_memory", "memory", "runner", "job", "tensor"}
+    assert files >= {"dma_buffer", "region", "pynq_memory", "block", "runner", "binding", "tensor"}
 
 
 @pytest.mark.parametrize(("path", "names", "line"), list(call_sites()))

@@ -263,6 +263,9 @@ def test_uncached_memory_crosses_in_aligned_words(zynq, rng, shape):
     x.view()[...] = frame = noise(rng, *shape)
     x.flush()
     assert memory.tobytes() == frame.tobytes()
+    memory[:] = 0
+    x.flush()
+    assert memory.tobytes() == frame.tobytes()
 
 
 def test_a_look_at_uncached_memory_does_not_undo_what_its_owner_writes_next(zynq, rng):
