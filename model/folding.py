@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 
+import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops import load_op
 from onnx_ir.passes.common import NameFixPass
 from onnxscript.optimizer import fold_constants
 
+from . import runtime
 from .excerpts import describe, excerpt, operands
 from .text import complaint
 
@@ -74,18 +76,30 @@ class _Budget:
             )
         for value in operands(node):
             value.meta.clear()  # The folder's record of ancestors grows quadratically in a chain.
-        if len(node.outputs) > 1:
-            self._evaluate(node)
-        return len(node.outputs) == 1
+        if len(node.outputs) == 1 and _has_reference(self.model, node):
+            return True
+        self._evaluate(node, results)
+        return False
 
-    def _evaluate(self, node: ir.Node) -> None:
-        """The folder passes over a node of several results, such as a Split of a shape."""
-        feeds = {
-            str(x.name): x.const_value.numpy() for x in operands(node) if x.const_value is not None
-        }
-        evaluator = ReferenceEvaluator(ir.to_proto(node), opsets=dict(self.model.opset_imports))
-        for value, array in zip(node.outputs, evaluator.run(None, feeds)):
-            value.const_value = ir.tensor(array, name=value.name)
+    def _evaluate(self, node: ir.Node, results: Sequence[ir.Value]) -> None:
+        """Have onnxruntime compute what the folder cannot: a Split, or an old DequantizeLinear."""
+        alone = excerpt(self.model, [node], [], results, dict.fromkeys(operands(node)))
+        try:
+            arrays = runtime.start(alone, runtime.frugal_options()).run(None, {})
+        except Exception:  # The node stays, and is placed like any other.
+            return
+        for value, array in zip(results, arrays):
+            if isinstance(array, np.ndarray):
+                value.const_value = ir.tensor(array, value.dtype, value.name)
+                value.shape = ir.Shape(array.shape)
+
+
+def _has_reference(model: ir.Model, node: ir.Node) -> bool:
+    try:
+        load_op(node.domain, node.op_type, model.opset_imports[node.domain])
+    except (RuntimeError, ValueError):
+        return False
+    return True
 
 
 def _itemsize(value: ir.Value) -> float:

@@ -11,6 +11,7 @@ import onnx
 import onnxruntime
 
 from ..driver import Tensor
+from . import runtime
 from .text import complaint
 
 
@@ -47,12 +48,7 @@ class OnnxRuntime:
     """
 
     def __init__(self, options: onnxruntime.SessionOptions | None = None) -> None:
-        if options is None:
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = 1
-            options.enable_cpu_mem_arena = False
-            options.log_severity_level = 4  # Its errors are raised.
-        self.options = options
+        self.options = runtime.frugal_options() if options is None else options
 
     def prepare(self, part: Part) -> Callable[[], object]:
         return _PreparedPart(part, self.options)
@@ -96,9 +92,7 @@ class _PreparedPart:
                 x.type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(
                     feeds[x.name].dtype
                 )
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), self._options, providers=["CPUExecutionProvider"]
-        )
+        return runtime.start(model, self._options)
 
 
 def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ import onnx
 from ..driver.nodes import Lookup, Mask, Node, Quantization
 from ..driver.view import View
 from ..golden import shapes
-from ..golden.conversions import BYTES, FLOATS, scale_exponent
+from ..golden.conversion_rules import BYTES, FLOATS, scale_exponent
 from ..golden.shapes import Array
 from . import moves
 from .excerpts import subgraphs
@@ -161,16 +161,14 @@ def _dequantize(operation: Operation) -> Meaning:
     [x], [y], (scales, zeros) = _operands(operation), operation.outputs, _scaling(operation)
     if x.dtype not in BYTES or y.dtype not in FLOATS:
         raise ForHost(f"the engine does not dequantise {x.dtype} to {y.dtype}")
-    every_byte = np.arange(256, dtype=np.uint8).view(x.dtype).astype(np.float32)
-    tables = ((every_byte - zeros[:, None]).astype("f4") * scales[:, None]).astype(y.dtype)
-    if len(tables) == 1:
+    axis = operation.argument("axis", 1)
+    mapping = shapes.dequantization(x.shape, x.dtype, scales, zeros, axis, y.dtype)
+    tables = mapping.of(np.arange(256, dtype=np.uint8).view(x.dtype)[:, None]).T
+    if mapping.axis is None:
         return _conversion(operation, Table(tables))
-    axis = shapes.dimension("axis", operation.argument("axis", 1), len(x.shape))
-    if len(tables) != x.shape[axis]:
-        raise ValueError(f"it has {len(tables)} scales for {x.shape[axis]} channels")
 
     def node(target: View, source: View) -> Node:
-        return Lookup(source, target, tables, axis)
+        return Lookup(source, target, tables, mapping.axis)
 
     return Writing((x,), node)
 

@@ -59,6 +59,16 @@ def test_old_and_new_forms_of_shape_arithmetic(opset, build):
 ONE = numpy_helper.from_array(np.int64([1]))
 
 
+@pytest.mark.parametrize("opset", [10, 13, 19])
+def test_quantised_weights_are_constants(opset):
+    g = Builder(opset)
+    x = g.DequantizeLinear(g.input((2, 3), "u1"), np.float32(0.3), np.uint8(7))
+    weights = g.DequantizeLinear(np.int8([[1, -2]] * 3), np.float32(0.25))
+    bias = g.DequantizeLinear(np.int32([1000, -5]), np.float32(0.5))
+    plan = check(g, g.Add(g.Max(g.Transpose(x), weights), bias))
+    assert [place for _, place in places(plan)[:3]] == ["logic", "constant", "constant"]
+
+
 def test_a_split_into_many_sizes():
     g = Builder()
     plan = check(g, *g.Split(g.input((60,)), [1, 3] * 15, results=30))
