@@ -185,10 +185,16 @@ class Device(Calls):
         outputs: Any = op.given_outputs() if op.many else op.out
         return cast(R, outputs)
 
-    def bind(self, nodes: Iterable[tuple[str, Node]], tensors: Mapping[Space, Tensor]) -> Job:
+    def bind(
+        self,
+        nodes: Iterable[tuple[str, Node]],
+        tensors: Mapping[Space, Tensor],
+        engine: EngineParameters | None = None,
+    ) -> Job:
         """Plan named nodes as one job, each space starting where its tensor does.
 
         A space with no tensor is allocated. This layer knows nothing of LoDs and scales.
+        ``engine`` limits the plans to some of the device's units.
         """
         places = {}
         for space, tensor in tensors.items():
@@ -201,7 +207,7 @@ class Device(Calls):
                 raise ValueError(f"{tensor!r} has no room for {space.nbytes:,} bytes")
         with self._runner.lock:
             self._runner.require_open()
-            return bind(self._pool, nodes, places)
+            return bind(self._pool, nodes, places, engine or self.parameters)
 
     def launch(self, job: Job) -> None:
         """Run a job from :meth:`bind` with one doorbell, and wait."""

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
-from ..golden.shapes import Array
+from ..abi import UNITS, EngineParameters
+from ..golden.shapes import Array, Lod
+from .calls import CALLS
 from .device import Device
 from .errors import DeviceError
+from .operators import Draw, Form, Operand
 from .pe import Program
 from .pes import ConcatPE, CropPE
+from .planner import plan
+from .trial import Trial
 
 __all__ = ["Verdict", "check_operators"]
 
-SPECIAL_FLOAT16 = [0x0000, 0x8000, 0x0001, 0x8001, 0x3C00, 0x7C00, 0xFC00, 0x7E00, 0xFD7E]
-"""Zeros, subnormals, one, infinities and NaNs."""
+EXAMPLES, SEEDS, ELEMENTS = 2, 16, 120
+"""Of an operator's first seeds, so many that the engine can run are tried, at about this size."""
+
+Pairs = list[tuple[Any, Array]]
+"""Results, each with what it should be."""
 
 
 @dataclass(frozen=True)
@@ -31,27 +39,26 @@ class Verdict:
     problem: str | None = None
 
 
-@dataclass(frozen=True)
-class _Check:
-    name: str
-    units: tuple[str, ...]
-    run: Callable[[], list[tuple[Any, Array]]]
-    """Returns pairs of a result and what it should be."""
-
-
 def check_operators(device: Device, golden: Any) -> Iterator[Verdict]:
     """Run every operator on small, awkward tensors. ``golden`` has the models to compare with."""
-    for check in _Checks(device, golden).all():
-        if not set(check.units) <= set(device.parameters.operators):
-            yield Verdict(check.name, skipped=True)
-            continue
+    for name, check in _checks(device, golden):
         try:
-            problems = [_difference(np.asarray(got), expected) for got, expected in check.run()]
+            pairs = check()
+            problems = [_difference(np.asarray(got), expected) for got, expected in pairs]
         except DeviceError as error:
             problems = [str(error)]
             if error.fault is None:  # Not the engine's report: no later check can work either.
                 raise
-        yield Verdict(check.name, problem=next(filter(None, problems), None))
+        yield Verdict(name, skipped=not problems, problem=next(filter(None, problems), None))
+
+
+def _checks(device: Device, golden: Any) -> Iterator[tuple[str, Callable[[], Pairs]]]:
+    for name in CALLS:
+        yield name, partial(_call, device, golden, name)
+    for unit, trial in _unit_trials().items():
+        yield f"the {unit} unit", partial(_unit, device, golden, unit, trial)
+    yield "aligned rows", partial(_aligned, device, golden)
+    yield "a program, run twice", partial(_program, device, golden)
 
 
 def _difference(got: Array, expected: Array) -> str | None:
@@ -67,83 +74,86 @@ def _difference(got: Array, expected: Array) -> str | None:
     )
 
 
-class _Checks:
-    def __init__(self, device: Device, golden: Any) -> None:
-        self.device, self.golden, self.rng = device, golden, np.random.default_rng(0)
+def _call(device: Device, golden: Any, name: str) -> Pairs:
+    declaration, pairs = CALLS[name], []
+    draws = (Draw(seed, ELEMENTS, empty=0) for seed in range(SEEDS))
+    trials = (Trial(declaration, declaration.example(draw)) for draw in draws)
+    for trial in islice(filter(partial(_can_run, device.parameters), trials), EXAMPLES):
+        result = device.run(trial.op(lambda array, lod: device.tensor(array, lod=lod)))
+        results = result if declaration.many else [result]
+        pairs += list(zip(results, trial.expected(getattr(golden, name)), strict=True))
+    return pairs
 
-    def all(self) -> Iterator[_Check]:
-        yield _Check("concat", ("concat",), self.concat)
-        yield _Check("concat, aligned rows", ("concat",), self.aligned)
-        yield _Check("crop", ("crop",), self.crop)
-        yield _Check("split", ("crop",), self.split)
-        yield _Check("slice", ("crop",), self.slice)
-        yield _Check("sequence_expand", ("sequence_expand",), self.sequence_expand)
-        for op in LOGICAL_TABLES:
-            yield _Check(f"logical_{op}", ("logical",), partial(self.mask, f"logical_{op}"))
-        for op in COMPARE_TABLES:
-            yield _Check(op, ("logical",), partial(self.mask, op))
-        yield _Check("a program, run twice", ("concat", "crop"), self.program)
 
-    def array(self, *shape: int, dtype: Any = np.float16) -> Array:
-        """Return random bits. In float16, half of the elements are special values."""
-        size = int(np.prod(shape))
-        array = np.frombuffer(self.rng.bytes(size * np.dtype(dtype).itemsize), dtype).copy()
-        if dtype is np.float16:
-            special = self.rng.random(size) < 0.5
-            array.view(np.uint16)[special] = self.rng.choice(SPECIAL_FLOAT16, size)[special]
-        return array.reshape(shape)
+def _can_run(engine: EngineParameters, trial: Trial) -> bool:
+    """Return whether ``trial`` has a result, and the engine the units for it."""
+    operation = trial.op(_operand).trace()
+    nodes = operation.nodes([Operand.of(result.form) for result in operation.results])
+    try:
+        return bool(nodes if engine.operators == UNITS else [plan(node, engine) for node in nodes])
+    except ValueError:
+        return False
 
-    def both(self, method: str, *arguments: Any, **options: Any) -> tuple[Any, Any]:
-        device, golden = (getattr(each, method) for each in (self.device, self.golden))
-        return device(*arguments, **options), golden(*arguments, **options)
 
-    def concat(self, aligned: bool = False) -> list[tuple[Any, Array]]:
-        images = [self.array(1, channels, 5, 7) for channels in (3, 1)]
-        tensors = [self.device.tensor(x, channels_last=True, aligned=aligned) for x in images]
-        pairs = [(self.device.concat(tensors, 1), self.golden.concat(images, 1))]
-        if not aligned:
-            many = [self.array(3, n, dtype=np.int8) for n in range(1, 10)]
-            pairs.append(self.both("concat", many, -1))
-        return pairs
+def _operand(array: Array, lod: Lod) -> Operand:
+    return Operand.of(Form(array.shape, array.dtype), lod=lod)
 
-    def aligned(self) -> list[tuple[Any, Array]]:
-        return self.concat(aligned=True)
 
-    def crop(self) -> list[tuple[Any, Array]]:
-        return [
-            self.both("crop", self.array(2, 6, 7, 3), [0, 1, 2, 1], [2, 4, -1, 2]),
-            self.both("crop", self.array(3, 40, dtype=np.int64), [1, 3], [2, 33]),
-        ]
+def _unit_trials() -> dict[str, Trial]:
+    """Return for each unit a job that only it can do, or that it does far faster than a copy."""
+    array = Draw(0).array
+    rgb, alpha = array((64, 3), np.float16), array((64, 1), np.float16)
+    counts = array((2, 21), np.int32)
+    trials: dict[str, tuple[str, dict[str, Any]]] = {
+        "concat": ("concat", {"inputs": [rgb, alpha], "axis": 1}),
+        "crop": ("crop", {"x": rgb, "offsets": [1, 1], "shape": [-1, 2]}),
+        "logical": ("logical_xor", {"x": rgb, "y": alpha}),
+        "sequence_expand": ("sequence_expand", {"x": rgb, "y_lod": [np.arange(65) ** 2 // 40]}),
+        "shuffle": ("transpose", {"x": array((24, 40), np.int8)}),
+        "convert": ("copy", {"x": array((70,), np.int8), "dtype": np.float32}),
+        "compare": ("less_than", {"x": counts[0], "y": counts[1]}),
+    }
+    return {unit: Trial(CALLS[trials[unit][0]], trials[unit][1]) for unit in UNITS}
 
-    def split(self) -> list[tuple[Any, Array]]:
-        return list(zip(*self.both("split", self.array(9, 8), [3, -1, 1], 1)))
 
-    def slice(self) -> list[tuple[Any, Array]]:
-        return [self.both("slice", self.array(8, 10, 3), [0, 1], [1, 0], [8, -1], [2, 2])]
+def _unit(device: Device, golden: Any, unit: str, trial: Trial) -> Pairs:
+    """Plan for an engine that has only ``unit``, so that no other can take its work."""
+    if unit not in device.parameters.operators:
+        return []
+    engine = replace(device.parameters, operators=(unit, *["logical"] * (unit == "compare")))
+    tensors = {}
 
-    def sequence_expand(self) -> list[tuple[Any, Array]]:
-        x, x_lod, y_lod = self.array(6, 5), [[0, 2, 3, 6]], [[0, 2, 2, 5]]
-        result = self.device.sequence_expand(self.device.tensor(x, lod=x_lod), y_lod)
-        return [(result, self.golden.sequence_expand(x, y_lod, x_lod=x_lod)[0])]
+    def place(array: Array, lod: Lod) -> Operand:
+        operand = _operand(array, lod)
+        tensors[operand.view.space] = device.tensor(array)
+        return operand
 
-    def mask(self, method: str) -> list[tuple[Any, Array]]:
-        x, y = self.array(3, 21), self.array(3, 21)
-        if method == "logical_not":
-            return [self.both(method, x), self.both(method, x, dtype=np.float16)]
-        return [self.both(method, x, y), self.both(method, x, y[:1], dtype=np.float16)]
+    operation = trial.op(place).trace()
+    (expected,) = trial.expected(getattr(golden, trial.declaration.name))
+    output = place(np.zeros_like(expected), [])
+    nodes = [(unit, node) for node in operation.nodes([output])]
+    device.launch(device.bind(nodes, tensors, engine))
+    return [(tensors[output.view.space], expected)]
 
-    def program(self) -> list[tuple[Any, Array]]:
-        """New data in the same buffers shows whether the caches are kept in step."""
-        x, offsets, shape = self.device.empty((12, 10), np.float16), [2, 1], [9, 6]
-        crop = CropPE(self.device, input=x, offsets=offsets, shape=shape)
-        crop.init()
-        concat = ConcatPE(self.device, inputs=[crop.param.output] * 2, axis=1)
-        program = Program(self.device, [crop, concat])
-        program.apply()
-        pairs = []
-        for frame in self.array(2, 12, 10):
-            x.write(frame)
-            program.dispatch()
-            expected = self.golden.concat([self.golden.crop(frame, offsets, shape)] * 2, 1)
-            pairs.append((np.asarray(concat.param.output), expected))
-        return pairs
+
+def _aligned(device: Device, golden: Any) -> Pairs:
+    images = [Draw(channels).array((1, channels, 5, 7), np.float16) for channels in (3, 1)]
+    tensors = [device.tensor(x, channels_last=True, aligned=True) for x in images]
+    return [(device.concat(tensors, 1), golden.concat(images, 1))]
+
+
+def _program(device: Device, golden: Any) -> Pairs:
+    """New data in the same buffers shows whether the caches are kept in step."""
+    x, offsets, shape = device.empty((12, 10), np.float16), [2, 1], [9, 6]
+    crop = CropPE(device, input=x, offsets=offsets, shape=shape)
+    crop.init()
+    concat = ConcatPE(device, inputs=[crop.param.output] * 2, axis=1)
+    program = Program(device, [crop, concat])
+    program.apply()
+    pairs = []
+    for frame in Draw(0).array((2, 12, 10), np.float16):
+        x.write(frame)
+        program.dispatch()
+        expected = golden.concat([golden.crop(frame, offsets, shape)] * 2, 1)
+        pairs.append((np.asarray(concat.param.output), expected))
+    return pairs

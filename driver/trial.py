@@ -1,24 +1,26 @@
-"""One random use of an operator, for the selftest and the soak to check against its model."""
+"""One use of an operator, for the selftest and the soak to check against its model."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..golden.shapes import Array, Lod
-from .operators import Draw, Op
+from .operators import Op
 
 Placer = Callable[[Array, Lod], Any]
 """Makes a tensor, or an ``Operand``, of an array and its LoD."""
 
 
+@dataclass(frozen=True)
 class Trial:
-    """The ``example`` that an operator's declaration makes of ``draw``."""
+    """An operator with ``arguments`` such as its ``example`` gives."""
 
-    def __init__(self, declaration: type[Op[Any]], draw: Draw) -> None:
-        self.declaration, self.arguments = declaration, declaration.example(draw)
+    declaration: type[Op[Any]]
+    arguments: dict[str, Any]
 
     def expected(self, model: Callable[..., Any]) -> list[Array]:
         """Return the results of the golden ``model``, without any LoD beside them."""

@@ -51,7 +51,8 @@ class Task:
             ]
             memories = (tensor._memory for tensor in _tensors(prepared))
             places = {each.space: Place(each, each.start) for each in memories if each}
-            self._job, self._prepared = bind(self._pool, nodes, places), prepared
+            job = bind(self._pool, nodes, places, self._runner.parameters)
+            self._job, self._prepared = job, prepared
             self._arguments = [
                 {key: frozen(value) for key, value in vars(stage.op).items()}
                 for stage in self._stages

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...abi import registers
+from ...abi import EngineParameters, registers
 from ...abi.descriptors import Step, assemble, image_bytes, list_bytes
 from ...abi.parameters import REGION_BYTES
 from ..backend import BUFFER_ALIGNMENT
@@ -62,7 +62,12 @@ class Hazards:
         return fence
 
 
-def bind(pool: Pool, nodes: Iterable[tuple[str, Node]], places: Mapping[Space, Place]) -> Job:
+def bind(
+    pool: Pool,
+    nodes: Iterable[tuple[str, Node]],
+    places: Mapping[Space, Place],
+    engine: EngineParameters,
+) -> Job:
     """Return a job that does the named ``nodes`` as if one after another.
 
     A space that has no place is given memory of its own. The caller holds the runner's lock.
@@ -77,12 +82,12 @@ def bind(pool: Pool, nodes: Iterable[tuple[str, Node]], places: Mapping[Space, P
             binder.add(name, planned, *accesses(node))
         return binder.job()
 
-    plans = [plan(node, pool.runner.parameters) for _, node in work]
+    plans = [plan(node, engine) for _, node in work]
     if any(planned.scratch for planned in plans):
         # Scratch memory only buys speed.
         with suppress(OutOfDeviceMemory):
             return job(plans)
-        plans = [plan(node, pool.runner.parameters, scratch=False) for _, node in work]
+        plans = [plan(node, engine, scratch=False) for _, node in work]
     return job(plans)
 
 

@@ -45,7 +45,6 @@ def test_a_frame_costs_one_flush_and_one_invalidation(device, rng):
         device.backend.syncs()
         frame.write(x)
         program.dispatch()
-        device.backend.evict()
         for _ in range(2):
             assert_same(copy.param.output, np.concatenate([x, weights]))
         assert_same(frame, x)
@@ -58,7 +57,6 @@ def test_lines_left_by_an_earlier_owner_never_land_on_a_result(device, rng):
     source = device.tensor(x, channels_last=True)
     for output in None, device.empty(x.shape, "f2", **ALIGNED):
         pe = run(ConcatPE(device, inputs=[source], output=output))
-        device.backend.evict()
         assert_same(pe.param.output, x)
 
 
@@ -88,7 +86,6 @@ def test_what_the_host_wrote_to_a_destination_does_not_land_later(device):
     output = device.empty(64, "u1")
     output.view()[:] = 1
     run(ConcatPE(device, inputs=[device.tensor(np.full(64, 2, "u1"))], output=output))
-    device.backend.evict()
     assert output.numpy().tolist() == [2] * 64
 
 
@@ -109,7 +106,6 @@ def test_the_owner_of_wrapped_buffers_never_syncs(device, wait):
         frame[:] = value
         pe.dispatch(wait=wait)
         pe.wait()
-        device.backend.evict()
         assert result.tolist() == [value] * 64
     frame[:] = 9
     assert pe.param.inputs[0].numpy().tolist() == frame.tolist() == [9] * 64

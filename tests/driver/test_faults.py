@@ -327,3 +327,37 @@ def test_an_engine_that_cannot_be_stopped_is_refused_at_open(device, simulator, 
 def test_open_device_refuses(options, error, message):
     with pytest.raises(error, match=message):
         open_device(**options)
+
+
+def test_a_failed_runs_bytes_stay_refused_until_each_is_rewritten(device, simulator, pe):
+    output, few = pe.param.output, device.tensor(X[:1])
+    alias = device.from_address(output.device_address, X.shape, X.dtype)
+    reader, writer = (ConcatPE(device, inputs=[output]), copier(device))
+    writer.param.output = alias
+    program, repair = Program(device, [reader, writer]), Program(device, [writer, reader])
+    program.apply()
+    repair.apply()
+    fail(simulator, "read", pe.param.inputs[0])
+    pe.dispatch(wait=False)
+    device.copy(few, out=output[:1])
+    output[1:2].write(X[1:2])
+    for call in alias.numpy, output.numpy, output[::-2].view, alias.invalidate, program.dispatch:
+        with pytest.raises(DeviceError, match="the run that was to write this tensor failed"):
+            call()
+    assert_same(output[:2], X[:2])
+    repair.dispatch()
+    assert_same(reader.param.output, X)
+    assert_same(output, X)
+
+
+def test_memory_that_is_used_anew_has_no_old_failure(device, simulator):
+    pe = copier(device)
+    address = pe.param.output.device_address
+    fail(simulator, "read", pe.param.inputs[0])
+    pe.dispatch(wait=False)
+    assert device.stats.write_beats < X.nbytes // 8
+    del pe
+    gc.collect()
+    fresh = [device.empty(X.shape, X.dtype) for _ in range(2)]
+    assert address in [tensor.device_address for tensor in fresh]
+    assert [tensor.numpy().shape for tensor in fresh] == [X.shape] * 2

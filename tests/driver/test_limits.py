@@ -5,11 +5,21 @@ import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, descriptors
 from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE
-from streampe.driver.operators import sequences
-from support.jobs.guarded import ALIGNED, Spy, assert_same, check_every_operator, open_compiled
+from streampe.driver.operators import ConcatOp, Form, Operand, sequences
+from streampe.driver.planner import plan
+from streampe.golden.arguments import MAX_PARTS
+from support.jobs.guarded import (
+    ALIGNED,
+    Spy,
+    assert_same,
+    check_every_operator,
+    open_compiled,
+    random_array,
+)
 
 TENSOR_LIMIT = "the limit of a tensor is 268,435,455"
 GIB_4 = 1 << 32
+READ = descriptors.Read(descriptors.Pattern(0, 1))
 
 
 @pytest.fixture
@@ -109,3 +119,39 @@ def test_both_sides_of_a_4_gib_boundary_work_and_nothing_crosses_it():
         addresses = iter([GIB_4 - 64, GIB_4 + 64])
         device.backend.allocate = lambda nbytes: device.backend.map(next(addresses), nbytes)
         assert device.empty(128, "u1").device_address == GIB_4 + 64
+
+
+def test_what_is_too_large_is_refused_before_it_is_made(device):
+    x = device.empty((2, 2), "u1")
+    for call in [
+        lambda: device.tensor(np.broadcast_to(np.ones((), ">f2"), (2**20, 2**20))),
+        lambda: device.flip(np.broadcast_to(np.ones((), ">f2"), (2**20, 2**20))),
+        lambda: device.tile(x, 10**20),
+        lambda: device.upsample(x, [1, 10**12]),
+        lambda: device.pad(x, 10**12, "wrap"),
+        lambda: device.take(x, np.broadcast_to(0, (2**20, 2**20)), 0),
+    ]:
+        with pytest.raises(ValueError, match=TENSOR_LIMIT):
+            call()
+
+
+def test_parts(device):
+    copy = descriptors.Step(descriptors.Operator.COPY, (READ,), descriptors.Write(READ.source))
+    assert descriptors.MAX_LIST_BYTES * 2 // descriptors.list_bytes([copy] * 2) == MAX_PARTS
+    x = device.empty(2**21, "u1")
+    for call in [
+        lambda: device.split(x, 2**21),
+        lambda: device.concat([x[:1]] * 7_000_000),
+        lambda: device.pad(x[:2], 10**7, "reflect"),
+    ]:
+        with pytest.raises(ValueError, match="the limit of an operator is 1,677,721"):
+            call()
+
+
+def test_a_job_that_has_no_room_for_scratch_memory_does_without(rng):
+    planes = [random_array(rng, (2048, 1), "u1") for _ in range(20)]
+    operation = ConcatOp([Operand.of(Form(x.shape, x.dtype)) for x in planes], 1).trace()
+    (node,) = operation.nodes([Operand.of(operation.results[0].form)])
+    with open_compiled(memory_bytes=84 << 10) as device:
+        assert sum(space.nbytes for space in plan(node, device.parameters).scratch) > 4 << 10
+        assert_same(device.concat(planes, 1), np.hstack(planes))

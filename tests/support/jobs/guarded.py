@@ -10,6 +10,7 @@ from streampe.abi.commands import COMPARE_TABLES
 from streampe.driver import Device, open_device
 from streampe.driver.backend import Backend, Buffer
 from streampe.sim.cxxrtl.compiler import missing_tool
+from support.boards.cache import Cache
 
 DTYPES = ["float16", "bool", "int8", "uint8", "int16", "float32", "int32", "int64", "float64"]
 DENSE, CHANNELS_LAST = {}, {"channels_last": True}
@@ -120,18 +121,14 @@ class Playground:
 class Spy(Backend):
     """Logs each call to a simulator, and puts a write-back cache in front of its memory.
 
-    The cache holds every line and never evicts one, unless ``evict`` is called.
     With ``copied`` it is a plain copy instead, as at the near end of a serial link.
     """
-
-    LINE = 32
 
     def __init__(self, simulator, copied=False):
         self.simulator, self.calls = simulator, Counter()
         self.abort_timeout = simulator.abort_timeout
         self.default_timeout = simulator.default_timeout
-        self.cache = simulator.memory.copy()
-        self._clean = self.cache.copy()
+        self.cache = Cache(np.empty_like(simulator.memory), simulator.memory)
         self.live, self.closed, self.copied = set(), False, copied
 
     @property
@@ -153,16 +150,19 @@ class Spy(Backend):
         self.simulator.write_register(offset, value)
 
     def wait(self, timeout):
-        return self.simulator.wait(timeout)
+        done = self.simulator.wait(timeout)
+        if not self.copied:
+            self.cache.engine_ran()
+        return done
 
     def allocate(self, nbytes):
         buffer = _CachedBuffer(self, self.simulator.allocate(nbytes))
-        buffer.array[:] = ~self._clean[buffer.span]  # Its last owner left dirty lines.
+        buffer.array[:] = ~buffer.array  # Its last owner left dirty lines.
         self.live.add(buffer.address)
         return buffer
 
     def wrap(self, buffer):
-        offset = buffer.ctypes.data - self.cache.ctypes.data
+        offset = buffer.ctypes.data - self.cache.cpu.ctypes.data
         return self.map(self.simulator.memory_base + offset, buffer.nbytes)
 
     def map(self, address, nbytes):
@@ -172,34 +172,26 @@ class Spy(Backend):
         self.closed = True
         self.simulator.close()
 
-    def evict(self, lines=slice(None)):
-        cache, clean = self.cache[lines], self._clean[lines]
-        dirty = np.repeat((cache != clean).reshape(-1, self.LINE).any(1), self.LINE)
-        self.simulator.memory[lines][dirty] = clean[dirty] = cache[dirty]
-
-    def discard(self, lines):
-        self.cache[lines] = self._clean[lines] = self.simulator.memory[lines]
-
 
 class _CachedBuffer(Buffer):
     def __init__(self, spy, inner, borrowed=False):
         self._spy, self._inner, self._borrowed, self.address = spy, inner, borrowed, inner.address
-        start = inner.address - spy.simulator.memory_base
-        end = start + inner.array.size
-        self.span = slice(start, end)
-        self._lines = slice(start - start % spy.LINE, end + -end % spy.LINE)
-        self.array, self.copied = spy.cache[self.span], spy.copied
+        self._span = inner.address - spy.simulator.memory_base, inner.array.size
+        self.array, self.copied = spy.cache.cpu[self._span[0] : sum(self._span)], spy.copied
 
     def flush(self):
         self._spy.calls["flush", self.address] += 1
         if self.copied:
             self._inner.array[:] = self.array
         else:
-            self._spy.evict(self._lines)
+            self._spy.cache.clean(*self._span)
 
     def invalidate(self):
         self._spy.calls["invalidate", self.address] += 1
-        self._spy.discard(self._lines)
+        if self.copied:
+            self.array[:] = self._inner.array
+        else:
+            self._spy.cache.invalidate(*self._span)
 
     def release(self):
         if not self._borrowed:

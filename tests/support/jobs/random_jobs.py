@@ -16,7 +16,7 @@ def operator_job(name, device, seed):
     """Run the example that the operator's declaration draws, as ``device.<name>`` would."""
     draw = Draw(seed)
     disturb(device, draw)
-    trial = Trial(CALLS[name], draw)
+    trial = Trial(CALLS[name], CALLS[name].example(draw))
     wanted = trial.expected(getattr(golden, name))
     arrays = [*trial.op(lambda array, lod: array).operands().values(), *wanted]
     # An aligned tensor may take 16 times its elements' bytes, and a view's whole as much.
