@@ -15,7 +15,7 @@ from streampe.driver.trial import Trial
 from support.jobs.guarded import assert_same, open_compiled, run
 
 MASKS = [name for name, declaration in CALLS.items() if declaration.__module__.endswith("masks")]
-PADDLES = ["concat", "crop", "split", *MASKS]
+PADDLES = ["concat", "crop", "split", "sequence_expand", *MASKS]
 
 
 @pytest.fixture(scope="module")
