@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from ...golden import shapes
 from ...golden.shapes import Bounds, Integers, Shape, Window
@@ -169,8 +169,21 @@ class PaddleSplitOp(Op[list[Tensor]]):
     num: int | None = 0
     sections: Integers | None = field(default_factory=list)
 
-    input = UnaryOp.input
-    outputs = Op.output
+    @property
+    def input(self) -> Tensor | None:
+        return cast("Tensor | None", self.x)
+
+    @input.setter
+    def input(self, x: Tensor | None) -> None:
+        self.x = cast(Tensor, x)
+
+    @property
+    def outputs(self) -> Sequence[Tensor | None] | None:
+        return self.out
+
+    @outputs.setter
+    def outputs(self, outputs: Sequence[Tensor | None] | None) -> None:
+        self.out = cast("list[Tensor]", outputs)
 
     def describe(self, x: Operand) -> Operation:
         axis = shapes.dimension("axis", self.axis, x.ndim)

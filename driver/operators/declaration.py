@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
@@ -111,8 +111,8 @@ class UnaryOp(Op[Tensor]):
 
     @property
     def input(self) -> Tensor | None:
-        return self.x  # type: ignore[return-value]
+        return cast("Tensor | None", self.x)
 
     @input.setter
     def input(self, x: Tensor | None) -> None:
-        self.x = x  # type: ignore[assignment]
+        self.x = cast(Tensor, x)

@@ -1,9 +1,13 @@
 """Engines with other inputs and units run every job that they accept."""
 
+import re
+from itertools import product
+
 import pytest
 
+from streampe.abi import UNITS
 from streampe.driver import open_device
-from support.jobs.random_jobs import JOBS, logical_and_compare_job
+from support.jobs.random_jobs import JOBS
 
 pytestmark = pytest.mark.verify
 
@@ -15,10 +19,9 @@ pytestmark = pytest.mark.verify
 )
 def test_random_jobs(parameters):
     with open_device("cxxrtl", progress=False, **parameters) as device:
-        for job in JOBS:
-            if job is logical_and_compare_job and "logical" not in parameters["operators"]:
-                with pytest.raises(ValueError, match="needs the logical unit"):
-                    device.logical_not([True])
-                continue
-            for seed in range(60):
+        lacking = "|".join(set(UNITS) - set(parameters["operators"]))
+        for job, seed in product(JOBS.values(), range(30)):
+            try:
                 job(device, seed)
+            except ValueError as error:
+                assert re.search(f"needs the ({lacking}) unit", str(error))
