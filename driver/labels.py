@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 Levels = tuple[tuple[int, ...], ...]
 
@@ -29,12 +29,51 @@ class FrozenLod:
 NO_LOD = FrozenLod.of([])
 
 
-@dataclass(eq=False)
-class Label:
-    """A LoD or a scale, which a tensor shares with its views. Dispatch watches the fields."""
+class Entry(NamedTuple):
+    """A label's ``value``, and the one that was ``derived`` by the stage that wrote the contents.
+
+    A LoD is frozen until the user asks for it, and from then on a list that they may edit.
+    """
 
     value: Any
-    """A LoD is frozen until the user asks for it, and from then on a list that they may edit."""
     derived: Any = None
     author: object = None
-    """The stage that wrote the contents, and the value that it ``derived`` for them."""
+
+
+class Alarm:
+    """Spares dispatch a look at every label: it has ``rung`` once any that it watches is set."""
+
+    rung = False
+
+
+class Label:
+    """A LoD or a scale, which a tensor shares with its views."""
+
+    __slots__ = ("_alarms", "entry")
+
+    def __init__(self, value: object) -> None:
+        self.entry = Entry(value)
+        self._alarms: weakref.WeakSet[Alarm] | None = None
+
+    @property
+    def value(self) -> Any:
+        return self.entry.value
+
+    @value.setter
+    def value(self, value: object) -> None:
+        self.set(self.entry._replace(value=value))
+
+    def set(self, entry: Entry) -> None:
+        if entry != self.entry:
+            for alarm in list(self._alarms or ()):
+                alarm.rung = True
+            self.entry, self._alarms = entry, None
+
+    def disown(self) -> None:
+        """Note that the host has written the contents."""
+        self.set(Entry(self.value))
+
+    def watch(self, alarm: Alarm) -> None:
+        if self._alarms is None:
+            self._alarms = weakref.WeakSet()
+        self._alarms.add(alarm)

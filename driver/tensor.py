@@ -164,7 +164,8 @@ class Tensor:
                 self._array(self._form.padding_view(memory.space))[...] = 0
             memory.flush()
             memory.stale = False
-            self._lod.author = self._scale.author = None
+            self._lod.disown()
+            self._scale.disown()
             if self._origin is None or self._view.is_dense:
                 self._runner.damage.repair(self._extent)
 

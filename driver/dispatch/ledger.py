@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...golden import shapes
-from ..labels import FrozenLod, Label
+from ..labels import Entry, FrozenLod, Label
 from ..operators import Operand, Result
 from ..tensor import Tensor
 
@@ -14,7 +14,7 @@ class Ledger:
     """What each label would be after the operators entered so far."""
 
     def __init__(self) -> None:
-        self._written: dict[Label, Label] = {}
+        self._written: dict[Label, Entry] = {}
         self._needed: set[Label] = set()
         """Labels that were read before any operator wrote them."""
         self._checked: dict[int, FrozenLod] = {}
@@ -40,23 +40,23 @@ class Ledger:
             scales = [self._value(tensor._scale), result.scale]
             self._set(tensor._scale, shapes.concat_scale(scales, tensor.dtype), author)
 
-    def changes(self) -> dict[Label, Label]:
+    def changes(self) -> dict[Label, Entry]:
         """Return what a run is to make of each label that it changes."""
-        return {old: new for old, new in self._written.items() if vars(old) != vars(new)}
+        return {label: new for label, new in self._written.items() if label.entry != new}
 
     def announce(self) -> None:
         """Make at once the changes that lose nothing, so that later PEs can be planned on them."""
-        for old, new in self.changes().items():
-            if old not in self._needed and (not old.value or old.author is new.author):
-                vars(old).update(vars(new))
+        for label, new in self._written.items():
+            if label not in self._needed and (not label.value or label.entry.author is new.author):
+                label.set(new)
 
     def _value(self, label: Label) -> Any:
         if label not in self._written:
             self._needed.add(label)
-        return self._written.get(label, label).value
+        return self._written.get(label, label.entry).value
 
     def _set(self, label: Label, derived: object, author: object) -> None:
         """What the user has set on a result stays, for as long as the same would be derived."""
-        old = self._written.get(label, label)
+        old = self._written.get(label, label.entry)
         stays = old.author is not None and old.derived == derived and label not in self._needed
-        self._written[label] = Label(old.value if stays else derived, derived, author)
+        self._written[label] = Entry(old.value if stays else derived, derived, author)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..labels import Label
+from ..labels import Alarm, Entry, Label
 from ..operators import Operand
 from ..runtime.binding import Place, bind
 from ..runtime.job import Job
@@ -30,9 +30,9 @@ class Task:
         self._started: Job | None = None
         self._prepared: list[Prepared] = []
         self._arguments: list[dict[str, object]] = []
-        self._relabel: dict[Label, Label] = {}
-        """What the next run makes of its outputs' labels, as long as ``_snapshot`` holds."""
-        self._snapshot = Snapshot([])
+        self._relabel: dict[Label, Entry] = {}
+        """What the next run makes of its outputs' labels, as long as nothing is changed."""
+        self._alarm, self._snapshot = Alarm(), Snapshot([])
 
     def init(self) -> bool:
         """Check the parameters, and allocate each output that was not given. Returns True."""
@@ -68,14 +68,14 @@ class Task:
             job = self._job
             if job is None:
                 raise ValueError(f"call apply() on this {type(self).__name__} before dispatch()")
-            if not self._snapshot.holds():
+            if self._alarm.rung or not self._snapshot.holds():
                 self._review()
             if self._started is not None:
                 self.wait()
             self._started = None if wait else job
             self._runner.run(job, wait)
             for label in self._relabel:
-                vars(label).update(vars(self._relabel[label]))
+                label.set(self._relabel[label])
         return True
 
     def wait(self) -> bool:
@@ -121,10 +121,14 @@ class Task:
         self._watch(ledger)
 
     def _watch(self, ledger: Ledger) -> None:
-        labels = {label: None for x in _tensors(self._prepared) for label in (x._lod, x._scale)}
-        watched = (*(stage.op for stage in self._stages), *labels)
-        roots: list[Collection[Any]] = [vars(each).values() for each in watched]
-        self._relabel, self._snapshot = ledger.changes(), Snapshot(roots)
+        alarm = Alarm()
+        labels = {label for x in _tensors(self._prepared) for label in (x._lod, x._scale)}
+        for label in labels:
+            label.watch(alarm)
+        # What may be edited in place rings no alarm.
+        roots: list[Collection[Any]] = [vars(stage.op).values() for stage in self._stages]
+        roots += [label.value for label in labels if isinstance(label.value, list)]
+        self._relabel, self._snapshot, self._alarm = ledger.changes(), Snapshot(roots), alarm
 
 
 def _tensors(prepared: Iterable[Prepared]) -> Iterable[Tensor]:

@@ -139,7 +139,9 @@ class LifeCycle(RuleBasedStateMachine):
 
     def prepare(self, task, method):
         """Planning may refuse. It never changes data, nor a label that the user has set."""
-        theirs = [label for x in self.tensors for label in (x._lod, x._scale) if not label.author]
+        theirs = [
+            label for x in self.tensors for label in (x._lod, x._scale) if not label.entry.author
+        ]
         before = [(label, label.value) for label in theirs if label.value]
         done = False
         with suppress(ValueError):
