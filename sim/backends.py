@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..abi import EngineParameters
-from ..driver.region import Region
+from ..driver.memory.region import Region
 from .cxxrtl.compiler import ENGINE_SOURCES, Design, missing_tool
 from .device import harness
 from .device.compiled import CompiledMachine

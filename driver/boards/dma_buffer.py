@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 
-from ..region import Region
+from ..memory.region import Region
 from . import kernel, platform_bus
 from .remedy import SetupError
 

@@ -22,7 +22,7 @@ from ...abi.serial import (
 )
 from ..backend import Backend, Buffer
 from ..errors import DeviceError
-from ..region import Region
+from ..memory.region import Region
 from .link import LONGEST_FRAME_BYTES, Link
 from .polling import poll_until_done
 

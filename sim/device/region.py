@@ -7,7 +7,7 @@ import mmap
 import numpy as np
 
 from ...driver.backend import BUFFER_ALIGNMENT, contiguous
-from ...driver.region import Region
+from ...driver.memory.region import Region
 from ..options import require_integer
 
 

@@ -15,7 +15,7 @@ from ...abi.parameters import require_choice
 from ...abi.registers import START
 from ...driver.backend import Backend, Buffer
 from ...driver.errors import DeviceError
-from ...driver.region import Region
+from ...driver.memory.region import Region
 from ..errors import ProtocolError
 from ..options import require_integer
 from ..progress import Progress

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from streampe.driver.arena import Arena
 from streampe.driver.errors import OutOfDeviceMemory
+from streampe.driver.memory.arena import Arena
 
 
 def test_blocks_are_aligned_and_best_fit():

@@ -4,8 +4,8 @@ import ctypes
 import weakref
 from types import SimpleNamespace
 
-from streampe.driver.arena import Arena
 from streampe.driver.errors import OutOfDeviceMemory
+from streampe.driver.memory.arena import Arena
 from support.boards.zynq_board import MEMORY_BYTES
 
 PAGE = 4096

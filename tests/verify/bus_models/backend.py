@@ -15,8 +15,8 @@ from cocotbext.axi import (
 
 from streampe.abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind, Operator
 from streampe.abi.registers import LIST_LOW, START
-from streampe.driver.arena import Arena
 from streampe.driver.backend import Backend, Buffer
+from streampe.driver.memory.arena import Arena
 
 from .bench import CLOCK_NS, model, pause_at_random
 

@@ -7,8 +7,8 @@ from bisect import bisect_left, insort
 from collections import deque
 from operator import index
 
-from .backend import BUFFER_ALIGNMENT
-from .errors import OutOfDeviceMemory
+from ..backend import BUFFER_ALIGNMENT
+from ..errors import OutOfDeviceMemory
 
 __all__ = ["Arena"]
 

@@ -10,10 +10,10 @@ from operator import index
 import numpy as np
 import numpy.typing as npt
 
-from ..abi.parameters import REGION_BYTES
+from ...abi.parameters import REGION_BYTES
+from ..backend import BUFFER_ALIGNMENT, Buffer, host_span
+from ..errors import OutOfDeviceMemory
 from .arena import Arena
-from .backend import BUFFER_ALIGNMENT, Buffer, host_span
-from .errors import OutOfDeviceMemory
 
 __all__ = ["Region"]
 
