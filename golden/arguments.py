@@ -141,7 +141,7 @@ def threshold(value: object, dtype: npt.DTypeLike = np.float16) -> float | None:
     except OverflowError:
         exact = -inf if number < 0 else inf
     with np.errstate(all="ignore"):
-        return float(np.dtype(dtype).type(exact))
+        return float(np.array(exact, dtype))
 
 
 def _require_short(name: str, values: Sequence[int] | Array) -> None:

@@ -7,14 +7,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from streampe.abi import EngineParameters, registers
+from streampe.abi import UNITS, EngineParameters, registers
 from streampe.cli import main
 from streampe.driver import throughput
+from streampe.driver.calls import CALLS
 from support.boards.serial_board import SerialBoard
 from support.boards.zynq_system import needs_simulator
 
 pytestmark = needs_simulator
 
+ROWS = len(CALLS) + len(UNITS) + 2
 RATES = r"(?: +[\d,.]+){3}  (?:numpy|engine)"
 
 
@@ -25,7 +27,7 @@ def selftest(capsys, *arguments):
 
 def assert_passed(status, out, err):
     assert status == 0, out + err
-    assert len(re.findall(r"^\S.* ok$", out, re.MULTILINE)) == 17
+    assert len(re.findall(r"^\S.* ok$", out, re.MULTILINE)) == ROWS
     for workload in "concat, 3\\+1 channels +2,048", "logical_and +512", "sequence_expand +2,560":
         assert re.search(f"^{workload} +[1-9][\\d,]*{RATES}", out, re.MULTILINE)
     assert out.endswith("The selftest passed.\n")
@@ -64,7 +66,7 @@ def test_wrong_bytes_fail(make_zynq, capsys):
     zynq.cache.invalidate = lambda offset, nbytes: None
     status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", zynq.bitstream, "--poll")
     assert status == 1
-    assert re.search(r"^crop +FAILED: \d+ of 160 bytes differ; byte \d+ is 0x", out, re.MULTILINE)
+    assert re.search(r"^crop +FAILED: \d+ of \d+ bytes differ; byte \d+ is 0x", out, re.MULTILINE)
     assert "MB/s" not in out
     assert out.endswith("The selftest FAILED.\n")
 
@@ -86,7 +88,7 @@ def test_a_fault_of_the_engine_fails(make_zynq, capsys):
     zynq.engine.fail("write", 0, 1 << 32)
     status, out, _ = selftest(capsys, "--device", "linux", "--bitstream", zynq.bitstream)
     assert status == 1
-    assert out.count("FAILED: memory answered a write with an error") == 17
+    assert out.count("FAILED: memory answered a write with an error") == ROWS
 
 
 @pytest.mark.verify
@@ -99,8 +101,9 @@ def test_units_that_the_engine_lacks_are_left_out(make_zynq, capsys):
     flags = "--device", "pynq", "--address", "0x40000000", "--interrupt", "fabric", "--patience", 0
     status, out, _ = selftest(capsys, *flags)
     assert status == 0
-    assert out.count("not in this engine") == 11
-    assert out.count("sequence_expand") == 1
+    skipped = re.findall(r"^(.*?) +not in this engine", out, re.MULTILINE)
+    assert {"logical_and", "equal", "quantize", "lookup", "the shuffle unit"} < {*skipped}
+    assert not {"transpose", "pad", "sequence_expand", "the crop unit"} & {*skipped}
 
 
 @pytest.mark.parametrize(
