@@ -3,7 +3,7 @@
 from ..form import Form
 from ..labels import NO_LOD
 from ..view import Space, View
-from .converting import DequantizeOp, LookupOp, QuantizeOp
+from .converting import CopyOp, DequantizeOp, LookupOp, QuantizeOp
 from .cutting import CaffeCropOp, ConcatOp, CropOp, PaddleSplitOp, SliceOp, SplitOp
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
@@ -24,7 +24,6 @@ from .operation import Operand, Operation, Result, rearranged
 from .picking import PadOp, TakeOp
 from .rearranging import (
     ChannelShuffleOp,
-    CopyOp,
     DepthToSpaceOp,
     FlipOp,
     ReshapeOp,

@@ -2,51 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from numpy.typing import DTypeLike
-
-from ...abi.conversions import FORMATS
 from ...golden import shapes
 from ...golden.shapes import Integers, Shape
-from ..form import Form
 from ..labels import NO_LOD
-from ..nodes import Copy, Move
 from ..view import View
 from .declaration import UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, rearranged, selection
-
-
-@dataclass
-class CopyOp(UnaryOp):
-    """Copy a tensor or a view, in its own layout or in another, and as ``dtype`` if given."""
-
-    _: KW_ONLY
-    dtype: DTypeLike | None = None
-    channels_last: bool | None = None
-    aligned: bool | None = None
-
-    def describe(self, x: Operand) -> Operation:
-        kept = x.form_for(x.shape)
-        channels_last = kept.channels_last if self.channels_last is None else self.channels_last
-        aligned = kept.aligned and channels_last if self.aligned is None else self.aligned
-        dtype = x.dtype if self.dtype is None else shapes.converted_type(x.dtype, self.dtype)
-        form = Form.checked(x.shape, dtype, channels_last, aligned)
-        result = Result(form, x.lod, x.scale, x.view, self.channels_last is None)
-        if dtype == x.dtype:
-            return Operation([result])
-        # An integer stood for a multiple of its scale, and now stands for itself.
-        result = replace(result, source=None, scale=x.scale if x.dtype.kind == "f" else None)
-        return Operation([result], lambda target: [Copy((Move(x.view, target),))])
-
-    @classmethod
-    def example(cls, draw: Draw) -> dict[str, Any]:
-        x = draw.array()
-        converts = x.dtype.name in FORMATS and draw.chance(0.6)
-        dtype = draw.pick(["float16", "float32"]) if converts else None
-        return {"x": x, "dtype": dtype, "channels_last": draw.pick([None, False, x.ndim == 4])}
 
 
 @dataclass
