@@ -20,7 +20,8 @@ def operator_job(name, device, seed):
     wanted = trial.expected(getattr(golden, name))
     arrays = [*trial.op(lambda array, lod: array).operands().values(), *wanted]
     # An aligned tensor may take 16 times its elements' bytes, and a view's whole as much.
-    ground = Playground(device, draw.rng, sum(16 * array.nbytes + 4200 for array in arrays))
+    sizes = [np.maximum(array.shape, 1).prod(dtype=int) * array.itemsize for array in arrays]
+    ground = Playground(device, draw.rng, 16 * int(sum(sizes)) + 4200 * len(sizes))
     ranks = {array.ndim for array in arrays}
     channels_last, views = ranks == {4} and draw.chance(0.6), draw.pick([0, 0, 0.5, 1])
     mixes = False
