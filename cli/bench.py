@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--synth", action="store_true", help="also measure area and clock; needs the synth extra"
     )
-    parser.add_argument("--quick", action="store_true", help="leave out the large workloads")
+    parser.add_argument(
+        "--quick", action="store_true", help="leave out the large workloads and jobs"
+    )
     parser.add_argument(
         "--only",
         nargs="+",
@@ -51,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         # These two come first, so that a wrong folder or a missing tool shows at once.
         more = {"beside": host.measure_beside(args.beside)} if args.beside else {}
         more |= _synthesise() if args.synth else {}
-        results = report.measure(workloads, only_workloads=bool(args.only)) | more
+        results = report.measure(workloads, only_workloads=bool(args.only), quick=args.quick) | more
         texts = {"json": json.dumps(results, indent=2) + "\n"}
         if args.chart:
             texts["chart"] = chart.chart(results["workloads"])

@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
-from importlib.util import find_spec
 from typing import NoReturn
 
 from ..driver import DeviceError
@@ -75,8 +74,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=metadata.version("streampe"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name in COMMANDS:
-        if not find_spec(f".{name}", __package__):
-            continue
         module = import_module(f".{name}", __package__)
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(_run=module.run)

@@ -64,7 +64,8 @@ class _Option:
 
     @property
     def usage(self) -> str:
-        shown = self.default if isinstance(self.default, int | float | str) else self.metavar
+        default = getattr(self.default, "__name__", self.default)  # A type goes by its name.
+        shown = default if isinstance(default, int | float | str) else self.metavar
         return f"{self.flag} {shown}"
 
 

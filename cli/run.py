@@ -16,7 +16,7 @@ import numpy as np
 from ..driver import Device, Tensor, open_device
 from ..driver.operators import Form, Op, Operand
 from ..golden.shapes import Array
-from . import npy, outputs
+from . import npy, outputs, run_model
 from .device_options import add_device_arguments, device_options
 from .lists import allow_negative_lists
 from .operator_options import Request, add_operator_arguments, operator_flags_in, parse_request
@@ -36,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OUT.npy",
         action="append",
         required=True,
-        help="for split, one for each part, or one to be numbered: OUT_0.npy, OUT_1.npy, ...",
+        help="for split, one for each part, or one to be numbered: OUT_0.npy, OUT_1.npy, ...; "
+        "for a model, one .npz, or one .npy for each output",
     )
     add_operator_arguments(parser)
     add_device_arguments(parser)
@@ -53,6 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     word, *paths = args.inputs or [""]
+    if run_model.is_model(word):
+        return run_model.run(word, paths, args)
     request = parse_request(word, paths, operator_flags_in(args))
     op, arrays = request.load()
     if args.aligned and not args.channels_last:

@@ -72,6 +72,7 @@ def area(results):
 BLOCKS = {
     "cycles": lambda results: cycles(results, [*map(workloads.WORKLOADS.get, HEADLINES.split())]),
     "moves": lambda results: cycles(results, workloads.MOVES),
+    "conversions": lambda results: cycles(results, workloads.CONVERSIONS),
     "slow": lambda results: cycles(results, workloads.SLOW),
     "host": host,
     "area": area,

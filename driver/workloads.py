@@ -72,7 +72,7 @@ class Workload:
 
     def expected(self, golden: Any, arrays: Sequence[Array]) -> list[Array]:
         model, declaration = getattr(golden, self.call), CALLS[self.call]
-        keywords = {k: v for k, v in self.keywords(arrays).items() if k not in self._layout}
+        keywords = self.keywords(arrays)
         if declaration.plans_by_lod:
             return [model(**keywords, x_lod=self.lod)[0]]
         return model(**keywords) if declaration.many else [model(**keywords)]
@@ -125,5 +125,7 @@ def samples(side: int) -> list[tuple[str | None, Workload]]:
                                      repeats)),
         ("shuffle", Workload("transpose, to planes", "transpose", [(*square, 3)],
                              {"axes": (2, 0, 1)})),
+        ("convert", Workload("quantize", "quantize", [(*square, 4)], {"scale": 2**-4})),
+        ("compare", Workload("less_than, int32", "less_than", [square] * 2, dtype="int32")),
     ]
     # fmt: on

@@ -16,7 +16,7 @@ from ..device.memory import Timing
 from ..progress import ProgressOption
 from . import planning
 from .bounds import Bus
-from .table import CHARTED_MOVES, FRAGMENTS, MOVES, PEER_CYCLES, PEERS, SLOW
+from .table import CHARTED_MOVES, CONVERSIONS, FRAGMENTS, MOVES, PEER_CYCLES, PEERS, SLOW
 
 Slack = tuple[float, int]
 """A workload may take this many times its bound, and this many cycles more."""
@@ -60,7 +60,7 @@ class Configuration:
         slower memory.
         """
         slack = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
-        if workload in MOVES or (workload.call == "split" and self is not DEFAULT):
+        if workload in MOVES + CONVERSIONS or (workload.call == "split" and self is not DEFAULT):
             slack = self.move_slack
         if slack is None or workload in SLOW:
             return None

@@ -9,6 +9,8 @@ import gc
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +73,13 @@ def _split(device: Device, count: int) -> Work:
     return work
 
 
+def _model(device: Device, nodes: int) -> Work:
+    from ...model.benchmark import network
+    from ...model.plan import Plan
+
+    return partial(Plan, network(nodes), device.parameters)
+
+
 CASES = [
     Case("A concat of N pixels, copied in and out", 1 << 15, _tensor),
     Case("from_address on each of N live tensors", 1000, _borrowing),
@@ -78,6 +87,8 @@ CASES = [
     Case("N unrelated writes during a run of N PEs", 300, _writes),
     Case("A split N ways with a LoD of N entries", 500, _split),
 ]
+if find_spec("onnxscript"):  # The onnx extra is installed.
+    CASES.append(Case("Planning a model of N nodes", 1000, _model))
 
 
 def measure_growth(case: Case, open_device: Callable[[], Device]) -> dict[str, Any]:

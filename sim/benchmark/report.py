@@ -20,6 +20,8 @@ QUICK_BOUND = 60_000
 
 def select(patterns: Sequence[str] = (), *, quick: bool = False) -> list[Workload]:
     """Return the workloads whose names match any of ``patterns``; by default all."""
+    # A workload that is no longer slow still answers to the name that said so.
+    patterns = [x[5:] if x.startswith("slow_") and x[5:] in WORKLOADS else x for x in patterns]
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in WORKLOADS):
             raise ValueError(f"no workload matches {pattern!r}; there are {', '.join(WORKLOADS)}")
@@ -31,7 +33,9 @@ def select(patterns: Sequence[str] = (), *, quick: bool = False) -> list[Workloa
     ]
 
 
-def measure(workloads: Sequence[Workload], *, only_workloads: bool = False) -> Results:
+def measure(
+    workloads: Sequence[Workload], *, only_workloads: bool = False, quick: bool = False
+) -> Results:
     """Return every figure, ready for JSON. A wrong result raises ``WrongResult``."""
     progress = Progress()
     results: Results = {"version": metadata.version("streampe"), "workloads": {}}
@@ -56,7 +60,8 @@ def measure(workloads: Sequence[Workload], *, only_workloads: bool = False) -> R
     results["simulator"] = host.measure_simulators(progress=True)
     results["dispatch"]["microseconds"] = host.measure_dispatch_time()[0]
     progress.notice("measuring how the host's costs grow")
-    results["growth"] = [growth.measure_growth(case, cycles.DEFAULT.open) for case in growth.CASES]
+    cases = growth.CASES[:1] if quick else growth.CASES
+    results["growth"] = [growth.measure_growth(case, cycles.DEFAULT.open) for case in cases]
     results["scaling"] = growth.as_scaling(results["growth"][0])
     return results
 

@@ -12,6 +12,8 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...driver.workloads import Workload, lod_of, samples
 from ...golden.shapes import Shape
 
@@ -60,7 +62,7 @@ def _expand(
 
 
 def _move(name: str, network: str | None, call: str, shape: Shape, **more: Any) -> Workload:
-    """Of ``more``, what does not describe the input is an argument of the call."""
+    """Of ``more``, what does not describe the input is an argument; ``to_dtype`` is ``dtype``."""
     form = {key: more.pop(key) for key in ("dtype", "channels_last") if key in more}
     arguments = {key.removeprefix("to_"): value for key, value in more.items()}
     return Workload(name, call, [shape], arguments, network=network, **form)
@@ -90,6 +92,7 @@ _dice = random.Random(0)
 _UP_TO_FOUR = [int(5 * _dice.random()) for _ in range(2000)]
 _RAGGED = [1 + count for count in _UP_TO_FOUR]
 _TINY_AND_LONG = ([1] * 200 + [1100]) * 4
+_GAMMA = np.array([255 * (level / 255) ** (1 / 2.2) for level in range(256)]).astype(np.uint8)
 _MIRRORED_JOINTS = [0, *(joint + side for joint in range(1, 17, 2) for side in (1, 0))]
 
 # fmt: off
@@ -192,29 +195,47 @@ MOVES: list[Workload] = [
     _move("flip_heatmaps", "HRNet", "flip", (1, 17, 64, 48), axis=3),
     _move("take_joints", "HRNet", "take", (1, 17, 64, 48), indices=_MIRRORED_JOINTS, axis=1),
     _move("tile_keys", "TinyLlama", "tile", (4, 1, 128, 64), reps=(1, 8, 1, 1)),
+    _channels("concat_5x1", [1] * 5, 96, 96),
+    _channels("concat_8x3", [3] * 8, 96, 96),
+    _concat("concat_bytes_3_1", [(16_384, 3), (16_384, 1)], 1, dtype="uint8"),
+    _crop("crop_bytes_3_of_4", [(16_384, 4)], (0, 0), (16_384, 3), dtype="uint8"),
+    _split("split_3_1", [(1, 4, 96, 96)], [3, 1], 1, **_NHWC),
 ]
-"""Transposes, pads and the other calls that only move elements."""
+"""Transposes, pads and their kin, and the narrowest concats, crops and splits."""
+
+CONVERSIONS: list[Workload] = [
+    _move("to_half", "ResNet-18", "copy", (1, 3, 224, 224), to_dtype="float16", dtype="float32"),
+    _move("to_half_nhwc", "ResNet-18", "copy", (1, 3, 224, 224), to_dtype="float16",
+          to_channels_last=True, dtype="float32"),
+    _move("to_single", "FCN-8s", "copy", (1, 21, 44, 44), to_dtype="float32"),
+    _move("quantize_input", "YOLOv3-tiny", "quantize", (416, 416, 3), scale=2**-6,
+          rounding="half_up"),
+    _move("dequantize_head", "YOLOv3-tiny", "dequantize", (1, 255, 26, 26), scale=0.17,
+          zero_point=41, dtype="int8"),
+    _move("dequantize_camera", "ResNet-18", "dequantize", (1, 3, 224, 224), dtype="uint8",
+          scale=(1 / 58.4, 1 / 57.1, 1 / 57.4), zero_point=(124, 116, 104)),
+    _move("lookup_gamma", None, "lookup", (240, 320, 3), table=_GAMMA, dtype="uint8"),
+    _mask("compare_tokens", [(64, 512)], "not_equal", 0, dtype="int64", network="BERT"),
+]
+"""Changes of type, tables, and comparisons of other types than float16."""
 
 SLOW: list[Workload] = [
-    _channels("slow_concat_5x1", [1] * 5, 32, 32),
-    _channels("slow_concat_8x3", [3] * 8, 32, 32),
-    _concat("slow_concat_bytes_3_1", [(4096, 3), (4096, 1)], 1, dtype="uint8"),
-    _crop("slow_crop_bytes_3_of_4", [(4096, 4)], (0, 0), (4096, 3), dtype="uint8"),
     _crop("slow_crop_5_of_10", [(4096, 10)], (0, 3), (4096, 5)),
-    _split("slow_split_3_1", [(1, 4, 64, 64)], [3, 1], 1, **_NHWC),
     _mask("slow_broadcast_row_3", [(4096, 3), (3,)], "logical_and", dtype="bool"),
     _mask("slow_broadcast_row_16", [(1024, 16), (16,)], "logical_and"),
     _mask("slow_broadcast_column", [(4096, 3), (4096, 1)], "logical_and", dtype="bool"),
     _expand("slow_expand_bytes_5", [(2000, 5)], _UP_TO_FOUR, dtype="int8"),
     _expand("slow_expand_mixed", [(sum(_TINY_AND_LONG), 4)], [2] * len(_TINY_AND_LONG),
             rows=_TINY_AND_LONG),
-    _expand("slow_expand_ragged", [(sum(_RAGGED), 1)], [n % 2 for n in _UP_TO_FOUR[::-1]],
+    _expand("slow_expand_ragged", [(sum(_RAGGED), 4)], [n % 2 for n in _UP_TO_FOUR[::-1]],
             rows=_RAGGED),
 ]
 """The kinds of shape on which the engine may fall short of the bound. They have no limit."""
 # fmt: on
 
-WORKLOADS = {workload.name: workload for workload in OPERATORS + FRAGMENTS + MOVES + SLOW}
+WORKLOADS = {
+    workload.name: workload for workload in OPERATORS + FRAGMENTS + MOVES + CONVERSIONS + SLOW
+}
 
 CHARTED_MOVES = (
     *("transpose_camera", "transpose_tokens", "layout_to_nhwc", "shuffle_stage3"),
@@ -226,13 +247,8 @@ DEMO = [
     WORKLOADS[name]
     for name in (
         *("yolov5_spp", "rgb_depth", "crop_3_of_4_channels", "unet_crop_deep", "image_masks"),
-        *(
-            "attention_states",
-            "expand_narrow_rows",
-            "transpose_ssd_head",
-            "subpixel_x3",
-            "pad_reflect",
-        ),
+        *("attention_states", "expand_narrow_rows", "transpose_ssd_head", "subpixel_x3"),
+        *("pad_reflect", "to_half", "dequantize_head", "compare_tokens"),
     )
 ]
 """Like the small demo, this takes every unit: a test holds that."""

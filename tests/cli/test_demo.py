@@ -5,6 +5,7 @@ import pytest
 
 from streampe import golden
 from streampe.abi import UNITS
+from streampe.abi.commands import COMPARE_TABLES
 from streampe.cli import demo, main, selftest
 from streampe.driver import open_device
 from streampe.driver.workloads import samples
@@ -44,9 +45,9 @@ def test_every_unit_takes_part(workloads):
         for workload in workloads:
             workload.run(device, golden)
     used = {unit for step in timeline.steps for unit in re.findall("[a-z_]+", step.name)}
-    if any(x.call == "less_than" and x.dtype != "float16" for x in workloads):
+    if any(x.call in COMPARE_TABLES and x.dtype != "float16" for x in workloads):
         used.add("compare")
-    assert used - {"copy"} >= set(UNITS) - {"convert", "compare"}
+    assert used - {"copy"} == set(UNITS)
 
 
 @pytest.mark.verify

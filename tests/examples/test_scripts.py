@@ -12,6 +12,7 @@ SHAPES = {
     "amaranth_pipeline": ["(2, 4, 6, 4)"],
     "beam_search": ["(4, 80)", "(5, 96)", "(5, 112)", "(3, 128)"],
     "camera_to_dpu": [*["(1, 3, 128, 128)"] * 2, "(1, 255, 16, 16)"],
+    "nhwc_host": ["(1, 4, 16, 16)"],
     "score_mask": ["(600, 80)"],
     "shufflenet_unit": ["(1, 116, 14, 14)"],
     "unet_skip": ["(1, 24, 33, 33)"],
@@ -28,6 +29,8 @@ def test_every_script_is_listed():
     [pytest.param(name, marks=() if "amaranth" in name else needs_compiler) for name in SHAPES],
 )
 def test_example(name, capsys):
+    if name == "nhwc_host":
+        pytest.importorskip("onnxscript")
     runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
     for line, shape in zip(capsys.readouterr().out.splitlines(), SHAPES[name], strict=True):
         assert f"{shape} matches numpy" in line

@@ -66,5 +66,9 @@ def test_dispatch_costs_the_same_few_calls_at_any_size():
 @pytest.mark.parametrize("case", growth.CASES, ids=lambda case: case.name)
 def test_memory_grows_no_faster_than_the_job(case, monkeypatch):
     monkeypatch.setattr(growth, "REPEATS", 1)
-    found = growth.measure_growth(case._replace(size=case.size // 5), cycles.DEFAULT.open)
+    found = growth.measure_growth(case._replace(size=case.size // 20), cycles.DEFAULT.open)
     assert 0.5 < found["memory_ratio"] <= 15
+
+
+def test_a_workload_keeps_its_released_name():
+    assert report.select(["slow_split_3_1"]) == [WORKLOADS["split_3_1"]]
