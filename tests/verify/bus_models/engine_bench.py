@@ -10,12 +10,15 @@ from streampe.abi.parameters import PAGE_BYTES
 from streampe.abi.registers import Fault
 from streampe.driver import (
     ConcatPE,
+    CopyPE,
     CropPE,
     Device,
     DeviceError,
     LogicalPE,
+    LookupPE,
     PadPE,
     Program,
+    QuantizePE,
     SequenceExpandPE,
     SplitPE,
     TransposePE,
@@ -165,6 +168,19 @@ def patterns_in_rotation(rig):
         SplitPE(rig.device, input=rig.input(x), axis=1, outputs=outputs),
     )
     assert {"READ.joined", "WRITE.joined"} <= rig.backend.features
+
+
+@engine_test
+def conversions(rig):
+    x, codes = any_bits(rig.rng, 75, np.float32), any_bits(rig.rng, 45, np.uint8)
+    scores, table = np.float16(rig.rng.normal(0, 40, 91)), any_bits(rig.rng, 256, np.uint8)
+    rig.run(
+        rig.unary(CopyPE, x, golden.copy(x, dtype=np.float16), dtype=np.float16),
+        rig.unary(CopyPE, codes, np.float32(codes), dtype=np.float32),
+        rig.unary(QuantizePE, scores, golden.quantize(scores, 0.5, 3), scale=0.5, zero_point=3),
+        rig.unary(LookupPE, codes, table[codes], table=table),
+    )
+    assert "STEP.conversion_target" in rig.backend.features
 
 
 @engine_test

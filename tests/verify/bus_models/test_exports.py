@@ -34,4 +34,4 @@ def test_a_unit_matches_golden(unit, tmp_path):
 @pytest.mark.parametrize(("bits", "address_bits"), [(64, 32), (128, 40)])
 def test_the_driver_runs_the_engine(bits, address_bits, tmp_path):
     widths = "--data-width", bits, "--address-width", address_bits
-    assert simulate(tmp_path, "engine", "engine_bench", *widths) == 8
+    assert simulate(tmp_path, "engine", "engine_bench", *widths) == 9
