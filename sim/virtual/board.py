@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 import os
+import re
 import secrets
 import select
 import socket
@@ -11,7 +13,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -37,6 +39,10 @@ BOOT_SECONDS = 600
 """A boot takes a few seconds; this allows for a very busy host."""
 
 _KERNEL_ARGUMENTS = "console=ttyPS0 panic=-1 nosmp cryptomgr.notests cma=128M"
+_HALTED = "System halted"
+"""The kernel's last words where it has no way to reset the machine or turn it off."""
+_UNSAFE = re.compile(rb"[^ -~]|[%\\]|^[ -]| $")
+"""What the shell's ``read`` and ``printf`` would not pass on as it is."""
 _DEFAULT_ENGINE = EngineParameters()
 
 
@@ -96,6 +102,7 @@ class VirtualBoard:
             self._closed, arguments = False, f"{_KERNEL_ARGUMENTS} {kernel_arguments}"
             self._start(resources, chip, emulator, ram, arguments)
             self._answer(b"booted", "booting", BOOT_SECONDS, lambda output: None)
+            (self._folder / "initrd").unlink()
             self._resources = resources.pop_all()
 
     def __enter__(self) -> VirtualBoard:
@@ -124,7 +131,7 @@ class VirtualBoard:
             raise TypeError(f"command must be a line for the shell, not {command!r}")
         if self._closed:
             raise DeviceError("the virtual board is closed")
-        escaped = b"".join(b"\\%03o" % byte for byte in os.fsencode(command))
+        escaped = _UNSAFE.sub(lambda byte: b"\\%03o" % ord(byte[0]), os.fsencode(command))
         marker, output = secrets.token_hex(8).encode(), bytearray()
 
         def collect(more: bytes) -> None:
@@ -133,7 +140,8 @@ class VirtualBoard:
                 watch(more)
 
         try:
-            self._shell.sendall(b"%s %s\n" % (marker, escaped))
+            with suppress(ConnectionError):  # The missing answer will say why.
+                self._shell.sendall(b"%s %s\n" % (marker, escaped))
             status = self._answer(marker, f"running {command[:80]!r}", timeout, collect)
         except BaseException:
             self.close()
@@ -181,12 +189,18 @@ class VirtualBoard:
         self, marker: bytes, doing: str, timeout: float | None, take: Callable[[bytes], object]
     ) -> int:
         """Pass output on until ``marker`` comes, and return the status that follows it."""
-        deadline, pending = None if timeout is None else time.monotonic() + timeout, b""
+        deadline, pending = time.monotonic() + (math.inf if timeout is None else timeout), b""
         while True:
-            patience = None if deadline is None else max(0, deadline - time.monotonic())
-            if patience == 0 or not select.select([self._shell], [], [], patience)[0]:
+            patience = min(deadline - time.monotonic(), 1)
+            if patience <= 0:
                 raise self._failure(f"was still {doing} after {timeout:g} s")
-            if not (more := self._shell.recv(1 << 16)):
+            more = None
+            if select.select([self._shell], [], [], patience)[0]:
+                with suppress(ConnectionError):
+                    more = self._shell.recv(1 << 16)
+            elif _HALTED not in self._console():
+                continue
+            if not more:
                 raise self._failure(f"stopped while {doing}")
             pending += more
             ready = _before_marker(pending, marker)
@@ -196,9 +210,11 @@ class VirtualBoard:
             if b"\n" in pending:
                 return int(pending.split()[1])
 
+    def _console(self) -> str:
+        return (self._folder / "console").read_text(errors="replace")
+
     def _failure(self, what: str) -> Exception:
-        lines = (self._folder / "console").read_text(errors="replace").strip().splitlines()
-        said = "\n".join(lines[-15:]) or "nothing"
+        said = "\n".join(self._console().strip().splitlines()[-25:]) or "nothing"
         return self._fabric.failure or DeviceError(f"the guest {what}; its console said:\n{said}")
 
 
