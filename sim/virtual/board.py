@@ -38,7 +38,8 @@ MAX_FILE_BYTES = 128 << 20
 BOOT_SECONDS = 600
 """A boot takes a few seconds; this allows for a very busy host."""
 
-_KERNEL_ARGUMENTS = "console=ttyPS0 panic=-1 nosmp cryptomgr.notests cma=128M"
+_KERNEL_ARGUMENTS = "console=ttyPS0 panic=-1 nosmp cryptomgr.notests norandmaps cma=128M"
+"""With addresses that repeat, QEMU reuses its translation of one process for the next."""
 _HALTED = "System halted"
 """The kernel's last words where it has no way to reset the machine or turn it off."""
 _UNSAFE = re.compile(rb"[^ -~]|[%\\]|^[ -]| $")
