@@ -8,13 +8,14 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import EngineParameters
+from ..parts.fifo import SkidBuffer
 from ..parts.layouts import beat, feed
 from ..parts.logic import mask_through
-from ..parts.stage import assign, carry, stage
+from ..parts.stage import assign, carry
 from .shapes import packed_layout, result_layout
 
 
@@ -44,33 +45,35 @@ class Widen(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         word, lanes = self.i.payload, len(self.o.payload.keep)
-        upper, advance = Signal(), Signal()
+        # Every unit has a say in `o.ready`, too late for it to reach the channel's block RAM.
+        fields = {"beat": self.o.payload.shape(), "spoilt": 1, "bytes": 2 * lanes}
+        m.submodules.skid = skid = SkidBuffer(data.StructLayout(fields))
+        upper = Signal()
         more = word.widen & ~upper & word.last_byte[-1]
-        m.d.comb += [advance.eq(~self.o.valid | self.o.ready), self.i.ready.eq(advance & ~more)]
-        with m.If(self.i.valid & advance):
+        m.d.comb += [skid.i.valid.eq(self.i.valid), self.i.ready.eq(skid.i.ready & ~more)]
+        with m.If(self.i.valid & skid.i.ready):
             m.d.sync += upper.eq(more)
 
         octets = [word.data.word_select(n, 8) for n in range(2 * lanes)]
         last_lane = Mux(word.widen, word.last_byte[:-1], word.last_byte[1:])
-        out = stage(
-            m,
-            "out",
-            self.i.valid,
-            advance=advance,
-            data=[
-                Cat(
-                    Mux(word.widen, Mux(upper, octets[lanes + n], octets[n]), octets[2 * n]),
-                    octets[2 * n + 1],
-                )
-                for n in range(lanes)
-            ],
-            keep=mask_through(last_lane, lanes) | more.replicate(lanes),
-            last=word.last & ~more,
-            spoilt=word.spoilt,
-            bytes=mask_through(word.last_byte, 2 * lanes),
+        low = (
+            Mux(word.widen, Mux(upper, octets[lanes + n], octets[n]), octets[2 * n])
+            for n in range(lanes)
         )
-        m.d.comb += [self.o.valid.eq(out.valid), *assign(self, **carry(out, "spoilt", "bytes"))]
-        m.d.comb += assign(self.o.payload, data=out.data, keep=out.keep, last=out.last)
+        m.d.comb += [
+            *assign(
+                skid.i.payload.beat,
+                data=Cat(zip(low, octets[1::2])),
+                keep=mask_through(last_lane, lanes) | more.replicate(lanes),
+                last=word.last & ~more,
+            ),
+            *assign(
+                skid.i.payload, spoilt=word.spoilt, bytes=mask_through(word.last_byte, 2 * lanes)
+            ),
+            *assign(self.o, valid=skid.o.valid, payload=skid.o.payload.beat),
+            *assign(self, **carry(skid.o.payload, "spoilt", "bytes")),
+            skid.o.ready.eq(self.o.ready),
+        ]
         return m
 
 

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from ...abi.descriptors import BODIES, MAX_JOINED, MAX_LOOPS, Kind
-from ...abi.parameters import EngineParameters
+from ...abi.parameters import COUNT_BITS, EngineParameters
 from ..parts.layouts import struct
 from ..parts.ram import Ram
 from ..parts.stage import assign, carry
@@ -24,7 +24,8 @@ class PatternStore(wiring.Component):
 
     A pattern's slot is its channel. ``joined`` patterns fill the slots from 0 to ``top`` instead.
     ``arrived`` pulses for a slot when it gets a pattern. ``options.absent`` marks the loops that
-    the pattern lacks. ``joined`` and ``header`` are those of the last READ or WRITE word.
+    the pattern lacks, and a write's ``run.filled`` is ``extra`` with the zero fill. ``joined`` and
+    ``header`` are those of the last READ or WRITE word.
 
     Latency: two clocks to store, none to read. Throughput: a word per clock.
     """
@@ -61,7 +62,11 @@ class PatternStore(wiring.Component):
                 "slot": In(range(self.slots)),
                 "level": In(LEVEL_BITS),
                 "options": Out(data.StructLayout(options)),
-                "run": Out(struct(BODIES[Kind.RUN])),
+                "run": Out(
+                    data.StructLayout(
+                        {**struct(BODIES[Kind.RUN]).members, "filled": COUNT_BITS * writing}
+                    )
+                ),
                 "loop": Out(struct(BODIES[Kind.LOOP])),
             }
         )
@@ -75,6 +80,7 @@ class PatternStore(wiring.Component):
         )
 
         head, reading = body(self.word, self._head), self._head is Kind.READ
+        run = body(self.word, Kind.RUN)
         slot, first = self.top, Signal(init=1)
         named = head.channel[: ceil_log2(self.channels)] if reading else 0
         level = Signal.like(self.level, reset_less=True)
@@ -100,7 +106,10 @@ class PatternStore(wiring.Component):
             m.d.comb += [stored.read_address.eq(self.slot), self.options.eq(stored.read_data)]
 
         m.d.comb += [
-            *assign(runs, write=is_run, write_address=slot, write_data=self.word.body),
+            *assign(runs, write=is_run, write_address=slot),
+            *assign(
+                runs.write_data, **carry(run, "extra", "address"), filled=run.extra + options.fill
+            ),
             *assign(loops, write=is_loop, write_address=Cat(level, slot)),
             loops.write_data.eq(self.word.body),
             runs.read_address.eq(self.slot),

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from ...abi.descriptors import MAX_LOOKAHEAD, Kind
-from ...abi.parameters import EngineParameters
+from ...abi.parameters import MAX_BURST_BEATS, EngineParameters
 from ..parts.fifo import Fifo
 from ..parts.internals import expose
 from ..parts.layouts import feed
@@ -21,7 +21,7 @@ from .shapes import WORD, body, packed_layout, read_beat_layout, read_request_la
 from .walker import Walker
 
 CHANNEL_WORDS = 2 * (MAX_LOOKAHEAD + 1)
-"""The lookahead, and ample room for the few bursts granted while ``owed`` catches up."""
+"""The lookahead, and ample room for the burst that exceeds it."""
 
 
 class Reader(wiring.Component):
@@ -101,9 +101,12 @@ class Reader(wiring.Component):
                 m.d.sync += fills[k].eq(Mux(granted.ends_pattern, 0, granted.top + 1))
             owed = Signal(range(CHANNEL_WORDS), name=f"owed{k}")
             change, used = Signal(signed(6), name=f"change{k}"), Signal(name=f"used{k}")
+            # A burst counts as a full one until its length is known, or a channel would get
+            # several more before the first had been counted.
+            unused_claim = Mux(mine, granted.top[byte_bits:] + completes - MAX_BURST_BEATS, 0)
             m.d.sync += [
                 used.eq(port.valid & port.ready),
-                change.eq(Mux(mine, granted.top[byte_bits:] + completes, 0) - used),
+                change.eq(unused_claim + Mux(walker.claims[k], MAX_BURST_BEATS, 0) - used),
                 owed.eq(owed + change),
                 walker.eligible[k].eq(owed <= lookahead),
             ]

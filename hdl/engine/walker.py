@@ -63,13 +63,15 @@ class Walker(wiring.Component):
 
     Only ``eligible`` channels get a burst. Whatever the words say, a burst has 1 to 16 beats and
     stays within a 4 KiB page. All patterns share one datapath and keep their place in LUT RAM.
-    A burst takes four phases: recall, measure, cut and store.
+    A burst takes four phases: recall, measure, cut and store. ``claims`` pulses for its channel in
+    the first, three clocks before the next one is chosen.
 
     Latency: six clocks from the last word. Throughput: a word per clock, a burst per four.
     """
 
     i: stream.Interface
     eligible: Signal
+    claims: Signal
     o: stream.Interface
 
     def __init__(self, engine: EngineParameters, *, writing: bool) -> None:
@@ -80,6 +82,7 @@ class Walker(wiring.Component):
             {
                 "i": In(stream.Signature(WORD)),
                 "eligible": In(self._patterns.channels),
+                "claims": Out(self._patterns.channels),
                 "o": Out(stream.Signature(burst_layout(engine, self._patterns.channels))),
             }
         )
@@ -118,13 +121,15 @@ class Walker(wiring.Component):
         # Joined patterns are one packet, which a header only begins.
         ends_step = cut.ends_pattern & turns.alone & ~patterns.header
         whole = patterns.joined | patterns.header
+        channel = Mux(patterns.joined, 0, slot)
+        m.d.comb += self.claims.eq(Cat(turns.go & (channel == k) for k in range(patterns.channels)))
         self._send(
             m,
             storing,
             state,
             measured,
             cut,
-            channel=Mux(patterns.joined, 0, slot),
+            channel=channel,
             ends_pattern=Mux(whole, ends_step, cut.ends_pattern),
             ends_step=ends_step,
         )
@@ -136,8 +141,8 @@ class Walker(wiring.Component):
         """Fetch the channel's place, and find the innermost loop with an iteration to go."""
         run, options = self._patterns.run, self._patterns.options
         ended = Mux(started, place.progress.ended, options.absent)
-        fill = Mux(options.fill_rows.any() & ~ended[0], 0, options.fill)
-        whole_run = (run.extra + fill)[:COUNT_BITS]
+        bare = options.fill_rows.any() & ~ended[0]
+        whole_run = Mux(bare, run.extra, run.filled) if len(run.filled) else run.extra
         return stage(
             m,
             "state",
@@ -147,7 +152,7 @@ class Walker(wiring.Component):
             ended=ended,
             begun=Mux(started, place.progress.begun, 0),
             level=lookup(lambda bits: (~bits & bits + 1).bit_length() - 1, ended),
-            fill=fill,
+            fill=Mux(bare, 0, options.fill),
         )
 
     def _measure(self, m: Module, now: Value, state: Any, index: Value) -> Any:

@@ -36,7 +36,8 @@ class Converter(wiring.Component):
     word until its last has come and the converter is ``settled``; only then may the next begin.
 
     ``i.room`` also spaces out the words that become several, so each must come a fixed number of
-    clocks after it. Nothing stalls: ``o`` must absorb ``LATENCY`` + 3 words and the producer's.
+    clocks, at least one, after it. Nothing stalls: ``o`` must absorb ``LATENCY`` + 3 words and
+    the producer's.
 
     Latency: ``LATENCY`` clocks, or one for words that pass unchanged.
     Throughput: one word per clock on the wider side.
@@ -66,12 +67,14 @@ class Converter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         mode, i = self.mode, self.i.payload
-        converting, enters = mode.source != Format.UNCHANGED, Signal()
+        converting, narrows, enters = Signal(), Signal(), Signal()
         m.d.comb += enters.eq(self.i.valid & converting)
 
         # ``parts`` counts from 0, so it is also the mask of a part's number.
         widens, parts = Signal(), Signal(2)
         m.d.sync += [
+            converting.eq(mode.source != Format.UNCHANGED),
+            narrows.eq(mode.source > mode.target),
             widens.eq(mode.source < mode.target),
             parts.eq(lookup(lambda a, b: (1 << abs(a - b)) - 1 & 3, mode.source, mode.target)),
         ]
@@ -96,7 +99,7 @@ class Converter(wiring.Component):
             step = stage(m, f"step{n}", step.valid, **carry(step, "note", "part", "sends"))
 
         exact = self._normalise(m, stepping & widens, held.data, part)
-        rounded = self._round(m, enters & (mode.source > mode.target), i.data)
+        rounded = self._round(m, self.i.valid & narrows, i.data)
         out = Signal.like(self.o.payload, reset_less=True)
         passes = self.i.valid & ~converting
         m.d.comb += self.o.payload.eq(out)

@@ -17,7 +17,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.conversions import CONVERSION, HEADROOM, Format
+from ...abi.conversions import CONVERSION, HEADROOM
 from ..parts.layouts import struct
 from ..parts.logic import lookup
 from ..parts.stage import carry, stage
@@ -53,11 +53,12 @@ class Rounder(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         mode = self.mode
-        to_half = mode.target == Format.HALF if self._wide else Const(0)
+        # One bit tells apart the two formats that can reach this lane on each side.
+        to_half = mode.target[1] if self._wide else Const(0)
 
         fields = _unpack(self.half, exponent_bits=5)
         if self._wide:
-            from_single = mode.source == Format.SINGLE
+            from_single = mode.source[0]
             for name, value in _unpack(self.single, exponent_bits=8).items():
                 fields[name] = Mux(from_single, value, fields[name])
         unpacked = stage(m, "unpacked", self.valid, **fields)
@@ -82,12 +83,15 @@ class Rounder(wiring.Component):
         normal = to_half & (up | ~distance[3:].any())
         spread = measured.significand.shift_left(HEADROOM)
         window = len(self.o) // 2 + 5 - self._wide
+        shifted = _shift_down(spread, distance[2:5], 4, window + 3)
         coarse = stage(
             m,
             "coarse",
             measured.valid,
             **carry(measured, "negative", "nan", "bare", "exponent"),
-            **_shift_down(spread, Mux(normal, HEADROOM // 4, distance[2:5]), 4, window + 3),
+            bits=Mux(normal, measured.significand, shifted["bits"]),
+            above=shifted["above"],
+            below=shifted["below"] & ~normal,
             distance=Mux(normal, 0, distance[:2]),
             vanishes=~up & distance[5:].any() | measured.nan & ~to_half,
             saturates=measured.over | up & ~to_half,

@@ -108,10 +108,11 @@ class Shuffle(wiring.Component):
 
         idle, start = Signal(init=1), Signal()
         taking = self.cmd.valid & idle
-        command = stage(m, "taken", taking, command=self.cmd.payload).command
-        m.d.sync += start.eq(taking & self.cmd.payload.elements.any())
         looks_up = geometry.looks_up and self._table is None
-        lookup = command.lookup.any() & looks_up
+        offered = self.cmd.payload
+        taken = stage(m, "taken", taking, command=offered, lookup=offered.lookup.any() & looks_up)
+        command, lookup = taken.command, taken.lookup
+        m.d.sync += start.eq(taking & self.cmd.payload.elements.any())
 
         # The packet has up to three parts, in this order.
         loading, filling, indexing, ended = Signal(), Signal(), Signal(), Signal()
