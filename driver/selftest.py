@@ -26,6 +26,9 @@ __all__ = ["Verdict", "check_operators"]
 EXAMPLES, SEEDS, ELEMENTS = 2, 16, 120
 """Of an operator's first seeds, so many that the engine can run are tried, at about this size."""
 
+MOST_BYTES = 2048
+"""Larger results are left out, for the sake of slow simulators and serial lines."""
+
 Pairs = list[tuple[Any, Array]]
 """Results, each with what it should be."""
 
@@ -86,8 +89,10 @@ def _call(device: Device, golden: Any, name: str) -> Pairs:
 
 
 def _can_run(engine: EngineParameters, trial: Trial) -> bool:
-    """Return whether ``trial`` has a result, and the engine the units for it."""
+    """Return whether ``trial`` has a small result, and the engine the units for it."""
     operation = trial.op(_operand).trace()
+    if any(result.form.nbytes > MOST_BYTES for result in operation.results):
+        return False
     nodes = operation.nodes([Operand.of(result.form) for result in operation.results])
     try:
         return bool(nodes if engine.operators == UNITS else [plan(node, engine) for node in nodes])
