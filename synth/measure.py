@@ -22,6 +22,7 @@ from amaranth.back import rtlil
 from amaranth.lib import wiring
 
 from .. import hdl
+from ..abi import OPERATORS
 from . import tools
 from .area import Area, read_cells
 from .verilog import ALLOW_RAM_RACES
@@ -33,7 +34,10 @@ CONFIGURATIONS: dict[str, Callable[[], wiring.Component]] = {
     "crop": lambda: hdl.Crop(),
     "logical": lambda: hdl.Logical(),
     "sequence_expand": lambda: hdl.SequenceExpand(),
+    "shuffle": lambda: hdl.Shuffle(lanes=8, element_bits=8),
+    "convert": lambda: hdl.Convert(),
     "engine": lambda: hdl.Engine(),
+    "engine_four": lambda: hdl.Engine(operators=OPERATORS),
     "engine_concat": lambda: hdl.Engine(operators=["concat"]),
 }
 """What :func:`measure_all` measures: 4 lanes, 64 bits, 4 concat inputs."""

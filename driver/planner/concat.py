@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...abi.builders import concat_command
 from ...abi.descriptors import MAX_LOOPS, Operator, Pattern, Read, Write
-from ...abi.parameters import LANE_BYTES
+from ...abi.parameters import LANE_BYTES, MAX_BURST_BEATS
 from . import cost
 from .blocks import Block, Transfer, pattern
 from .choice import Choice
@@ -37,7 +37,9 @@ def concat_clocks(parts: Sequence[Part], word: int) -> float:
     bus = max(reading, cost.write_clocks(write, word))
     beats = write.nbytes / cost.lane_bytes(*segments) / (word // LANE_BYTES)
     lookaheads = cost.lookaheads([length / word for length in segments])
-    read_early = min(sum(lookaheads) - cost.WORDS_IN_FLIGHT, reading)
+    # Beside what it asks for early, each further input has part of a burst waiting.
+    waiting = (len(parts) - 1) * MAX_BURST_BEATS * 3 // 4
+    read_early = min(sum(lookaheads) - cost.WORDS_IN_FLIGHT + waiting, reading)
     return cost.UNIT_STEP_CLOCKS + max(bus + read_early, beats)
 
 

@@ -12,9 +12,9 @@ from ...abi.conversions import conversion
 from ..nodes import Copy, Move, Quantization
 from ..view import View
 from .blocks import Axis, Block, Transfer
-from .choice import Choice, sequence
+from .choice import Choice, cheapest, sequence
 from .context import Context
-from .rows import find_rows, plan_row
+from .rows import Row, find_rows, plan_row
 from .single import single
 
 
@@ -65,13 +65,26 @@ def _choices(blocks: Sequence[Block], transfer: Transfer) -> Iterator[Choice]:
             regular.append(block)
         else:
             yield single(block, transfer)
-    lonely: list[Block] = []
-    for row in find_rows(regular, transfer, swapped=False):
-        if len(row.blocks) > 1:
-            yield plan_row(row, transfer)
-        elif all(axis.source for axis in row.blocks[0].axes):
-            lonely += row.blocks
-        else:
-            yield single(row.blocks[0], transfer)
-    for row in find_rows(lonely, transfer, swapped=True):
-        yield plan_row(row, transfer)
+    # A block may have neighbours both in its target and in its source, but joins only one row.
+    sortings = {
+        frozenset(rows): rows for rows in (_rows(regular, transfer, s) for s in (False, True))
+    }
+    yield cheapest(
+        *(sequence(plan_row(row, transfer) for row in rows) for rows in sortings.values())
+    )
+
+
+def _rows(blocks: Sequence[Block], transfer: Transfer, splits_first: bool) -> list[Row]:
+    """Sort blocks into rows on one side, and those without neighbours there on the other."""
+    rows = []
+    for swapped in splits_first, not splits_first:
+        # A block that repeats elements cannot be turned around.
+        left = [block for block in blocks if swapped and not all(a.source for a in block.axes)]
+        joinable = [block for block in blocks if not swapped or all(a.source for a in block.axes)]
+        for row in find_rows(joinable, transfer, swapped=swapped):
+            if len(row.blocks) > 1:
+                rows.append(row)
+            else:
+                left.append(row.true(row.blocks[0]).tidy())
+        blocks = left
+    return rows + [Row((block,), swapped=False) for block in blocks]

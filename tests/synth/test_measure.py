@@ -9,8 +9,14 @@ from streampe.synth import measure
 from streampe.synth.area import Area
 from streampe.synth.tools import ToolError
 
-LUT_LIMITS = {"concat": 1400, "crop": 1600, "engine": 6500, "engine_concat": 4000}
-RAMB36_LIMIT = 8
+LIMITS = {
+    "concat": (1400, 0),
+    "crop": (1600, 0),
+    "engine": (8800, 18),
+    "engine_four": (6200, 8),
+    "engine_concat": (4000, 8),
+}
+"""LUTs and RAMB36."""
 
 
 def test_luts_include_those_used_as_memory():
@@ -64,8 +70,8 @@ def test_clock_times_paths_between_ports_and_keeps_the_critical_path(tmp_path):
 
 
 @pytest.mark.synth
-@pytest.mark.parametrize("name", LUT_LIMITS)
+@pytest.mark.parametrize("name", LIMITS)
 def test_area_stays_within_its_limit(name):
     found = measure.area(measure.CONFIGURATIONS[name]())
-    assert found.luts <= LUT_LIMITS[name], found
-    assert found.ramb36 <= RAMB36_LIMIT, found
+    assert found.luts <= LIMITS[name][0], found
+    assert found.ramb36 <= LIMITS[name][1], found

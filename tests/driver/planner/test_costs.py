@@ -5,7 +5,7 @@ import pytest
 
 from streampe.abi import OPERATORS, EngineParameters
 from streampe.abi.descriptors import assemble, image_bytes
-from streampe.driver.nodes import Lookup, Mask
+from streampe.driver.nodes import Copy, Lookup, Mask, Move
 from streampe.driver.planner import RUN_CLOCKS, plan
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled
@@ -68,6 +68,26 @@ def test_descriptors_do_not_grow_with_the_tensor(make):
         steps = planned.bind({space: k << 28 for k, space in enumerate(planned.spaces)})
         assert len(steps) <= 16
         assert len(assemble(steps, 1 << 31)) == image_bytes(steps) <= 40_000
+
+
+def test_parts_with_neighbours_on_both_sides_are_joined_where_it_pays():
+    xs, ys = ([dense([256, 32], "f4") for _ in range(2)] for _ in "xy")
+    halves = [(j, k) for j in range(2) for k in range(2)]
+    node = Copy(tuple(Move(xs[j][:, k::2], ys[k][:, 16 * j : 16 * j + 16]) for j, k in halves))
+    with open_compiled() as device:
+        assert run_node(device, node)[0] < 1.1 * 2 * 256 * 32 * 4 / 8
+
+
+@pytest.mark.parametrize("count", [20, pytest.param(200, marks=pytest.mark.verify)])
+def test_concats_of_up_to_four_inputs_lose_few_cycles(count):
+    with open_compiled() as device:
+        for seed in range(count):
+            rng = np.random.default_rng(seed)
+            widths = np.exp(rng.uniform(0, np.log(501), rng.integers(2, 5))).astype(int)
+            y = dense([60_000 // widths.sum(), widths.sum()], "f2")
+            parts = (y[:, stop - width : stop] for stop, width in zip(np.cumsum(widths), widths))
+            node = Copy(tuple(Move(dense(part.shape, "f2"), part) for part in parts))
+            assert run_node(device, node)[0] <= 1.01 * y.space.nbytes / 8 + 200, seed
 
 
 def test_only_a_plan_that_may_asks_for_scratch():

@@ -42,16 +42,22 @@ SWAPS = {
     ast.GtE: ast.Gt,
 }
 
-ENGINE_TESTS = ["hdl/engine", "driver/test_properties.py", "driver/plan/test_rates.py"]
+ENGINE_TESTS = ["hdl/engine", "driver/test_properties.py", "driver/planner"]
 TESTS = {
     "hdl/units/predicate": ["hdl/units/test_logical.py"],
     "hdl/units/results": ["hdl/units/test_logical.py"],
-    "hdl/units/": ["hdl/units/test_{stem}.py"],
+    "hdl/units/schedule": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
+    "hdl/units/shuffle/": ["hdl/units/test_shuffle.py", *ENGINE_TESTS],
+    "hdl/units/converter": ["hdl/units/test_convert.py"],
+    "hdl/units/normaliser": ["hdl/units/test_convert.py"],
+    "hdl/units/rounder": ["hdl/units/test_convert.py"],
+    "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units"],
     "hdl/parts/": ["hdl/parts", "hdl/units", *ENGINE_TESTS],
     "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE_TESTS],
     "hdl/axi": ENGINE_TESTS,
     "hdl/": ["{folder}"],
-    "driver/plan/": ["driver/plan", "driver/test_properties.py"],
+    "driver/plan/": ["driver/plan"],
+    "driver/planner/": ["driver/plan", "driver/planner", "driver/test_properties.py"],
     "driver/boards/": ["driver/boards"],
     "driver/": ["driver/test_{stem}.py", "driver", "cli"],
 }
@@ -155,7 +161,7 @@ def tests_fail(tests, mutant=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--count", type=int, default=60)
+    parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", help="plant just these, each given as FILE:LINE")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
