@@ -28,10 +28,10 @@ def call(declaration: Callable[P, Op[R]]) -> Callable[Concatenate[Runs, P], R]:
 
     op: Any = declaration
     receiver = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    given = inspect.signature(op).parameters.values()
-    parameters = [receiver, *sorted(given, key=lambda each: each.name == "out")]
+    given = dict(inspect.signature(op).parameters)
     returns = "list[Tensor]" if op.many else "Tensor"
-    signature = inspect.Signature(parameters, return_annotation=returns)
+    out = given.pop("out").replace(annotation=f"{returns} | None")
+    signature = inspect.Signature([receiver, *given.values(), out], return_annotation=returns)
     vars(method).update(declaration=op, __signature__=signature)
     method.__name__, method.__qualname__, method.__doc__ = op.name, f"Device.{op.name}", op.__doc__
     return method

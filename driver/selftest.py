@@ -60,6 +60,7 @@ def _checks(device: Device, golden: Any) -> Iterator[tuple[str, Callable[[], Pai
         yield name, partial(_call, device, golden, name)
     for unit, trial in _unit_trials().items():
         yield f"the {unit} unit", partial(_unit, device, golden, unit, trial)
+    yield "patterns in rotation", partial(_rotation, device, golden)
     yield "aligned rows", partial(_aligned, device, golden)
     yield "a program, run twice", partial(_program, device, golden)
 
@@ -139,6 +140,13 @@ def _unit(device: Device, golden: Any, unit: str, trial: Trial) -> Pairs:
     nodes = [(unit, node) for node in operation.nodes([output])]
     device.launch(device.bind(nodes, tensors, engine))
     return [(tensors[output.view.space], expected)]
+
+
+def _rotation(device: Device, golden: Any) -> Pairs:
+    """Parts so narrow that an engine with Shuffle takes them in turns."""
+    x = Draw(0).array((400, 5), np.uint8)
+    parts = device.split(x, 5, 1)
+    return [*zip(parts, golden.split(x, 5, 1)), (device.concat(parts, 1), x)]
 
 
 def _aligned(device: Device, golden: Any) -> Pairs:

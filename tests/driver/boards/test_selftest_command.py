@@ -16,7 +16,7 @@ from support.boards.zynq_system import needs_simulator
 
 pytestmark = needs_simulator
 
-ROWS = len(CALLS) + len(UNITS) + 2
+ROWS = len(CALLS) + len(UNITS) + 3
 RATES = r"(?: +[\d,.]+){3}  (?:numpy|engine)"
 
 
