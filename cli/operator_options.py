@@ -176,7 +176,7 @@ def _by_argument(name: str) -> dict[str, list[_Option]]:
 
 def _manual() -> Iterator[str]:
     yield "operators, with their defaults:"
-    for name, declaration in _DECLARATIONS.items():
+    for name, declaration in CALLS.items():
         words = [name, "IN.npy..." if _takes_a_list(name) else "X.npy"]
         words += ["Y.npy"] * (len(declaration.operand_fields) - 1)
         for choices in _by_argument(name).values():
@@ -190,4 +190,5 @@ def _manual() -> Iterator[str]:
     yield ""
     yield 'LIST is 1,2 or "[1, 2]"; a bound of a slice may be None. LOD is 0,2,5 or'
     yield '"[[0, 1, 2], [0, 2, 5]]". ARRAY is a number, either of those, or FILE.npy.'
+    yield "A crop's --offsets and --shape cover every dimension, or those from --axis on."
     yield "--scalar takes the place of Y.npy, and --x-lod marks the sequences of X.npy."
