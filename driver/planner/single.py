@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from math import inf
+from itertools import pairwise
+from math import inf, prod
 
+from ...abi.shuffle import RING_BEATS
 from ..nodes import Pick
 from . import cost
 from .blocks import Block, Transfer
 from .choice import IMPOSSIBLE, Choice, cheapest, sequence
 from .crop import cropped
+from .gather import gathered
 from .plain import filled, plain, plain_clocks
 from .shuffle import Bundle, shuffled
 
@@ -31,15 +34,26 @@ def single(block: Block, transfer: Transfer, budget: float = inf) -> Choice:
 def _irregular(block: Block, index: int, transfer: Transfer, budget: float) -> Choice:
     """Let a table do all the picks, or cut the outermost into its spans or into halves."""
     whole = shuffled(Bundle.of(block), transfer, budget)
-    pick = block.axes[index].pick or ()
+    pick, shuffles = block.axes[index].pick or (), transfer.context.has("shuffle")
     least = block.size * max(transfer.source_size, transfer.target_size) / transfer.word
     budget = min(budget, whole.clocks)
-    if budget <= least + len(pick) * cost.COPY_STEP_CLOCKS / 2:
+    if budget <= least + len(pick) * cost.JOINED_READ_CLOCKS:
         return whole
-    picks: list[Pick]
-    if len(pick) <= FEW_SPANS or whole is not IMPOSSIBLE or not transfer.context.has("shuffle"):
-        picks = [(span,) for span in pick]
-    else:
+
+    picks: list[Pick] = [(span,) for span in pick]
+    if shuffles and whole is IMPOSSIBLE and _has_near_spans(block, index, transfer):
         picks = [pick[: len(pick) // 2], pick[len(pick) // 2 :]]
     parts = (single(piece, transfer) for piece in block.pieces(index, picks))
-    return cheapest(whole, sequence(parts, budget))
+    allowance = len(picks) * (cost.COPY_STEP_CLOCKS - cost.JOINED_READ_CLOCKS) * shuffles
+    pieces = sequence(parts, budget + allowance)
+    return cheapest(whole, gathered(pieces) if shuffles else pieces)
+
+
+def _has_near_spans(block: Block, index: int, transfer: Transfer) -> bool:
+    """Return whether a few neighbouring spans mostly lie within the reach of one tile."""
+    axis = block.axes[index]
+    starts = [span.start for span in axis.pick or () if span.start is not None]
+    position = prod(inner.extent for inner in block.axes[:index]) * transfer.source_size
+    distances = sorted(abs(b - a) for a, b in pairwise(starts))
+    reach = RING_BEATS * transfer.word / position / FEW_SPANS
+    return len(starts) > FEW_SPANS and distances[len(distances) // 2] < reach

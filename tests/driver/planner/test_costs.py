@@ -9,7 +9,7 @@ from streampe.driver.nodes import Copy, Lookup, Mask, Move
 from streampe.driver.planner import RUN_CLOCKS, plan
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled
-from support.jobs.nodes import copy_of, dense, padded, remade, run_node
+from support.jobs.nodes import copy_of, dense, padded, remade, run_node, spans
 
 ENGINE = EngineParameters()
 SINGLES = [random_moves.permutation, random_moves.pad, random_moves.flip, random_moves.upsample]
@@ -88,6 +88,16 @@ def test_concats_of_up_to_four_inputs_lose_few_cycles(count):
             parts = (y[:, stop - width : stop] for stop, width in zip(np.cumsum(widths), widths))
             node = Copy(tuple(Move(dense(part.shape, "f2"), part) for part in parts))
             assert run_node(device, node)[0] <= 1.01 * y.space.nbytes / 8 + 200, seed
+
+
+@pytest.mark.parametrize("width", [33, 117, 400])
+def test_rows_taken_at_random_share_descriptors(rng, width):
+    x, y = dense([3000, width], "u1"), dense([400, width], "u1")
+    node = Copy((Move(x, y, (spans(rng.integers(-1, 3000, 400).tolist()), None)),))
+    with open_compiled() as device:
+        cycles, estimate = run_node(device, node)
+    assert cycles <= 400 * (width / 8 + 5) + 200
+    assert abs(estimate - cycles) <= 0.1 * cycles
 
 
 def test_only_a_plan_that_may_asks_for_scratch():
