@@ -25,7 +25,7 @@ from .parameters import CONCAT_INPUTS, CROP_DIMENSIONS, LANE_BYTES, LANES, requi
 
 __all__ = ["concat_command", "crop_command", "logical_command", "sequence_expand_commands"]
 
-Window = tuple[int, int, int]
+CropPeriod = tuple[int, int, int]
 """Elements dropped, kept and dropped again, over and over."""
 
 
@@ -85,7 +85,7 @@ def crop_command(
 
 
 def window_command(
-    elements: int, windows: Sequence[Window], *, dimensions: int, lanes: int
+    elements: int, windows: Sequence[CropPeriod], *, dimensions: int, lanes: int
 ) -> Word:
     """Keep those of ``elements`` that every one of ``windows`` keeps."""
     require_choice("dimensions", dimensions, CROP_DIMENSIONS)

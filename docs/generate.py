@@ -7,7 +7,7 @@ import numpy as np
 
 from streampe import abi, hdl
 from streampe.abi import commands, conversions, descriptors, registers, shuffle
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -48,7 +48,7 @@ def body_table():
 def timing(unit, command, *texts, show=lambda bits: chr(bits)):
     """Draw the clock in which each beat crosses each port. A letter stands for an element."""
     arrays = [np.array([ord(c) if c not in "01" else int(c) for c in t], "u2") for t in texts]
-    result = run_unit(unit, Job(command, *arrays))
+    result = run_unit(unit, UnitJob(command, *arrays))
     output = "".join(map(show, result.output.view("u2").tolist()))
     inputs = [port for port in result.cycles if port not in ("cmd", "o")]
     width, end = unit.lanes + 1, result.cycles["o"][0][-1] + 1

@@ -1,15 +1,10 @@
-"""How planning time grows with the number of nodes."""
+"""A network of any size, to show how planning time grows with the number of nodes."""
 
 from __future__ import annotations
-
-import time
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-from ..abi import EngineParameters
-from .plan import Plan
 
 _SHAPE = 1, 16, 8, 8
 
@@ -41,10 +36,3 @@ def network(nodes: int) -> onnx.ModelProto:
     ]
     graph = helper.make_graph(chain, "shuffles", ends[0], ends[1], constants)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
-
-
-def planning_seconds(nodes: int) -> float:
-    """Return the processor time from a loaded ``network(nodes)`` to its plan."""
-    model, start = network(nodes), time.process_time()
-    Plan(model, EngineParameters())
-    return time.process_time() - start

@@ -20,7 +20,7 @@ _MAX_PIECES = 64
 
 
 @dataclass(frozen=True)
-class Job:
+class Assignment:
     """An operation that the engine takes, in the stage numbered ``stage``."""
 
     operation: Operation
@@ -56,7 +56,9 @@ class Setting:
 class Draft:
     """One way to do ``jobs``: it writes the values that have homes, and those in ``kept``."""
 
-    def __init__(self, jobs: Sequence[Job], setting: Setting, kept: Collection[Value] = ()) -> None:
+    def __init__(
+        self, jobs: Sequence[Assignment], setting: Setting, kept: Collection[Value] = ()
+    ) -> None:
         self.writes: list[Write] = []
         self.nesting = Nesting()
         self.finished: set[Operation] = set()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..driver.nodes import Copy, Node
 from .costs import Costs
-from .drafts import Draft, Job, Setting, Turn, Write
+from .drafts import Assignment, Draft, Setting, Turn, Write
 from .graph import Operation
 from .homes import sources, targets
 
@@ -26,7 +26,7 @@ class Pass:
     shares: Counter[Operation]
 
 
-def fuse(jobs: Sequence[Job], setting: Setting, costs: Costs) -> tuple[Draft, list[Pass]]:
+def fuse(jobs: Sequence[Assignment], setting: Setting, costs: Costs) -> tuple[Draft, list[Pass]]:
     """Return the cheapest of three drafts, by the planner's estimate.
 
     The first writes only what it must. That can be slow: a tensor may be gathered from ever more

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from .costs import Costs
-from .drafts import Draft, Job, Setting
+from .drafts import Assignment, Draft, Setting
 from .graph import Graph, Operation, Value
 from .homes import Home
 from .operators import ForHost, Meaning, meaning
@@ -29,14 +29,14 @@ class Placement:
             except ForHost as reason:
                 self.reasons[operation] = printable(reason)
 
-        self.jobs: list[Job] = []
+        self.jobs: list[Assignment] = []
         self.host_stages: dict[int, list[Operation]] = defaultdict(list)
         stages: dict[Value, int] = {}
         for operation in self._needed(graph):
             stage = max((stages.get(x, 0) for x in self._reads(operation)), default=0)
             if operation in self.meanings:
                 stage += stage % 2
-                self.jobs.append(Job(operation, self.meanings[operation], stage))
+                self.jobs.append(Assignment(operation, self.meanings[operation], stage))
             else:
                 stage |= 1
                 self.host_stages[stage].append(operation)
@@ -54,7 +54,7 @@ class Placement:
                 wanted.update(self._reads(operation))
         return needed[::-1]
 
-    def clusters(self) -> Iterable[list[Job]]:
+    def clusters(self) -> Iterable[list[Assignment]]:
         """Group the jobs that are connected by values. No cluster's plan affects another's."""
         leaders: dict[Value, Value] = {}
 
@@ -83,7 +83,7 @@ def _within_reach(operation: Operation, costs: Costs) -> Meaning:
         raise ValueError(f"{operation} is not valid: {error}") from None
     if found.computes:
         homes = {x: Home.new(x) for x in (*found.operands, *operation.outputs)}
-        for write in Draft([Job(operation, found, 0)], Setting(homes, (), False)).writes:
+        for write in Draft([Assignment(operation, found, 0)], Setting(homes, (), False)).writes:
             try:
                 costs.cycles(write.node)
             except ValueError as error:

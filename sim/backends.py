@@ -8,7 +8,7 @@ from typing import Any
 
 from ..abi import EngineParameters
 from ..driver.memory.region import Region
-from .cxxrtl.compiler import ENGINE_SOURCES, Design, missing_tool
+from .cxxrtl.compiler import ENGINE_SOURCES, Blueprint, missing_tool
 from .device import harness
 from .device.compiled import CompiledMachine
 from .device.interpreted import InterpretedMachine
@@ -62,7 +62,7 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
     progress, vcd = Progress(options.get("progress", True)), options.get("vcd")
     vcd = None if vcd is None else require_file_path("vcd", vcd)
     region = _region(options, engine.address_width)
-    design = Design(
+    design = Blueprint(
         f"{harness.__name__}:engine_harness",
         [*ENGINE_SOURCES, Path(harness.__file__)],
         asdict(engine),

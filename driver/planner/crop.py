@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...abi.builders import Window, window_command
+from ...abi.builders import CropPeriod, window_command
 from ...abi.descriptors import MAX_LOOPS, Operator, Pattern, Read, Step, Write
 from ...abi.parameters import ENGINE_CROP_DIMENSIONS, LANE_BYTES, MAX_TENSOR_BYTES
 from . import cost
@@ -18,7 +18,7 @@ class _Reading(NamedTuple):
     """A pattern that holds the wanted bytes, and the windows, in bytes, that pick them out."""
 
     pattern: Pattern
-    windows: tuple[Window, ...]
+    windows: tuple[CropPeriod, ...]
 
     @property
     def lane_bytes(self) -> int:

@@ -27,7 +27,7 @@ from .link import regroup
 from .repeater import Repeater
 from .wrapper import Wrapper, input_ports, output_ports
 
-JOBS: dict[type, Callable[..., jobs.Job]] = {
+JOBS: dict[type, Callable[..., jobs.CoreWork]] = {
     Concat: jobs.concat_job,
     Split: jobs.split_job,
     Crop: jobs.crop_job,

@@ -32,7 +32,7 @@ MAX_RUNS = 1 << 20
 
 
 @dataclass(frozen=True)
-class Job:
+class CoreWork:
     """The beats of a command, with the shapes that it reads and writes."""
 
     commands: list[Run]
@@ -42,12 +42,12 @@ class Job:
     """Of the input and the output, where an element is not one of the unit's lanes."""
 
 
-def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> Job:
+def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> CoreWork:
     _require_shapes(shapes, unit.inputs, f"a Concat of {unit.inputs} inputs")
     command = abi.concat_command(shapes, axis, inputs=unit.inputs, lanes=unit.lanes)
     joined = list(shapes[0])
     joined[axis] = sum(shape[axis] for shape in shapes)
-    return Job([(int(command), 1)], shapes, [tuple(joined)])
+    return CoreWork([(int(command), 1)], shapes, [tuple(joined)])
 
 
 def split_job(
@@ -57,7 +57,7 @@ def split_job(
     axis: int,
     num: int | None = None,
     sections: Sequence[int] | None = None,
-) -> Job:
+) -> CoreWork:
     _require_shapes(shapes, 1, "Split")
     shape, parts = shapes[0], split_parts(num, sections)
     if not -len(shape) <= axis < len(shape):
@@ -74,7 +74,7 @@ def split_job(
         raise ValueError(f"{size:,}, dimension {axis} of {shape}, cannot be split into {wish}")
     outputs = [(*shape[:axis], extent, *shape[axis + 1 :]) for extent in extents]
     command = abi.concat_command(outputs, axis, inputs=parts, lanes=unit.lanes)
-    return Job([(int(command), 1)], shapes, outputs)
+    return CoreWork([(int(command), 1)], shapes, outputs)
 
 
 def split_parts(num: int | None, sections: Sequence[int] | None) -> int:
@@ -87,15 +87,17 @@ def split_parts(num: int | None, sections: Sequence[int] | None) -> int:
 
 def crop_job(
     unit: Crop, shapes: list[Shape], *, offsets: Sequence[int], shape: Sequence[int]
-) -> Job:
+) -> CoreWork:
     _require_shapes(shapes, 1, "Crop")
     geometry = {"dimensions": unit.dimensions, "lanes": unit.lanes}
     command = abi.crop_command(shapes[0], offsets, shape, **geometry)
     kept = (size - at if n == -1 else n for size, at, n in zip(shapes[0], offsets, shape))
-    return Job([(int(command), 1)], shapes, [tuple(kept)])
+    return CoreWork([(int(command), 1)], shapes, [tuple(kept)])
 
 
-def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | None = None) -> Job:
+def logical_job(
+    unit: Logical, shapes: list[Shape], *, op: str, scalar: float | None = None
+) -> CoreWork:
     if not isinstance(scalar, Real | None):
         raise TypeError(f"scalar must be a number, not {scalar!r}")
     if op == "not" and scalar is not None:
@@ -114,14 +116,14 @@ def logical_job(unit: Logical, shapes: list[Shape], *, op: str, scalar: float | 
             )
         hold = prod(x) // prod(y)
     command = abi.logical_command(op, shapes[0], scalar=scalar, hold=hold, lanes=unit.lanes)
-    return Job([(int(command), 1)], shapes, shapes[:1])
+    return CoreWork([(int(command), 1)], shapes, shapes[:1])
 
 
-def shuffle_job(unit: Shuffle, shapes: list[Shape], *, tile_out: int, step: int = 0) -> Job:
+def shuffle_job(unit: Shuffle, shapes: list[Shape], *, tile_out: int, step: int = 0) -> CoreWork:
     _require_shapes(shapes, 1, "Shuffle")
     tiles, tile_in = prod(shapes[0][:-1]), shapes[0][-1]
     command = shuffle_command(tiles, tile_in, tile_out, rows=unit.rows, step=step, load=False)
-    return Job([(int(command), 1)], shapes, [(*shapes[0][:-1], tile_out)])
+    return CoreWork([(int(command), 1)], shapes, [(*shapes[0][:-1], tile_out)])
 
 
 def convert_job(
@@ -133,13 +135,13 @@ def convert_job(
     exponent: int = 0,
     zero_point: int = 0,
     rounding: str = "half_even",
-) -> Job:
+) -> CoreWork:
     _require_shapes(shapes, 1, "Convert")
     command = abi.convert_command(
         shapes[0], source, target, exponent=exponent, zero_point=zero_point, rounding=rounding
     )
     bits = 8 * FORMATS[source].bytes, 8 * FORMATS[target].bytes
-    return Job([(int(command), 1)], shapes, shapes, bits)
+    return CoreWork([(int(command), 1)], shapes, shapes, bits)
 
 
 def sequence_expand_job(
@@ -148,7 +150,7 @@ def sequence_expand_job(
     *,
     repeats: int | Sequence[int],
     lengths: Sequence[int] | None = None,
-) -> Job:
+) -> CoreWork:
     _require_shapes(shapes, 1, "SequenceExpand")
     rows, *row = shapes[0]
     groups = sequences(rows, repeats, lengths)
@@ -176,7 +178,7 @@ def sequence_expand_job(
     word, times = runs.pop()
     runs += [(word, times - 1), (word | EXPAND_COMMAND.mask("last"), 1)]
     sent = sum(length * copies * count for length, copies, count in groups)
-    return Job(_merged(run for run in runs if run[1]), shapes, [(sent, *row)])
+    return CoreWork(_merged(run for run in runs if run[1]), shapes, [(sent, *row)])
 
 
 def sequences(

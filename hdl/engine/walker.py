@@ -152,7 +152,8 @@ class Walker(wiring.Component):
             ended=ended,
             begun=Mux(started, place.progress.begun, 0),
             level=lookup(lambda bits: (~bits & bits + 1).bit_length() - 1, ended),
-            fill=Mux(bare, 0, options.fill),
+            fill=options.fill,
+            bare=bare,
         )
 
     def _measure(self, m: Module, now: Value, state: Any, index: Value) -> Any:
@@ -165,6 +166,7 @@ class Walker(wiring.Component):
             now,
             reach=~Cat(state.address[: self._byte_bits], words_lost),
             near=state.left[NEAR_BITS:] == 0,
+            fill=Mux(state.bare, 0, state.fill),
             **carry(self._patterns.loop, "extra", "jump"),
             index=Mux(choose(state.level, state.begun), index, 0),
             last_in_turn=lookup(
@@ -220,7 +222,7 @@ class Walker(wiring.Component):
                 len=span[self._byte_bits :],
                 last_byte=span[: self._byte_bits],
                 extra=extra,
-                last_data=Mux(measured.near, left - state.fill, (1 << NEAR_BITS) - 1),
+                last_data=Mux(measured.near, left - measured.fill, (1 << NEAR_BITS) - 1),
                 widen=options.widen,
                 **fields,
             )

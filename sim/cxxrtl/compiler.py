@@ -49,7 +49,7 @@ _FULL_FLAGS = "-O0"
 
 
 @dataclass(frozen=True)
-class Design:
+class Blueprint:
     """A component by name, so that finding its model in the cache needs no elaboration."""
 
     factory: str
@@ -87,7 +87,7 @@ def missing_tool() -> str | None:
 
 
 def load_model(
-    design: Design,
+    design: Blueprint,
     loop: Path,
     *,
     constants: Mapping[str, object] | None = None,

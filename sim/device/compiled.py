@@ -13,7 +13,7 @@ import numpy.typing as npt
 from ...abi import parameters
 from ...hdl import axi
 from ..bench.streams import CLOCK_PERIOD
-from ..cxxrtl.compiler import PACKAGE, Design, load_model
+from ..cxxrtl.compiler import PACKAGE, Blueprint, load_model
 from ..progress import Progress
 from ..waveform import Waveform
 from . import memory
@@ -28,7 +28,7 @@ class _CStretch(ctypes.Structure):
     ]
 
 
-def _load(design: Design, word_bytes: int, waveform: bool, progress: Progress) -> ctypes.CDLL:
+def _load(design: Blueprint, word_bytes: int, waveform: bool, progress: Progress) -> ctypes.CDLL:
     constants = {
         "WORD_BYTES": word_bytes,
         "WAVEFORM": int(waveform),
@@ -71,7 +71,7 @@ class CompiledMachine(Machine):
 
     def __init__(
         self,
-        design: Design,
+        design: Blueprint,
         array: npt.NDArray[np.uint8],
         base: int,
         word_bytes: int,

@@ -7,7 +7,7 @@ import pytest
 
 from streampe.driver import DeviceError
 from streampe.sim.cxxrtl import compiler
-from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Design, load_model
+from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
 from streampe.sim.progress import Progress
 from support.hdl.puppet import needs_compiler
 
@@ -51,7 +51,7 @@ def counter(tmp_path, monkeypatch):
     def count(step=1, scale=1, loop=LOOP, progress=False):
         (tmp_path / "counter.py").write_text(f"STEP = {step}{COUNTER}")
         (tmp_path / "loop.cpp").write_text(loop)
-        design = Design("counter:Counter", [tmp_path / "counter.py"], {"scale": scale})
+        design = Blueprint("counter:Counter", [tmp_path / "counter.py"], {"scale": scale})
         options = {"constants": {"CYCLES": 10}, "progress": Progress(progress)}
         return load_model(design, tmp_path / "loop.cpp", **options).count()
 

@@ -13,7 +13,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
 from streampe.driver import open_device
-from streampe.sim.cxxrtl.compiler import Design, load_model
+from streampe.sim.cxxrtl.compiler import Blueprint, load_model
 from streampe.sim.cxxrtl.emitter import to_cpp
 from streampe.sim.cxxrtl.netlist import BeyondLean, Netlist
 from streampe.sim.cxxrtl.schedule import MAX_DEPTH
@@ -113,7 +113,7 @@ def test_agrees_with_amaranth(divide, tmp_path, monkeypatch):
         for n in range(len(outputs))
     )
     (tmp_path / "loop.cpp").write_text(LOOP.replace("READ_OUTPUTS", "\n".join(copies)))
-    design = Design(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"divide": divide})
+    design = Blueprint(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"divide": divide})
     model = load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
     load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
     slow = "this model will be slow, because the design has a $divfloor cell"

@@ -7,7 +7,7 @@ import pytest
 from streampe.abi import logical_command
 from streampe.abi.commands import LOGICAL_COMMAND
 from streampe.hdl import Logical
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.comparisons import RELATIONS, TYPES, case, extremes
 from support.hdl.patterns import single_bits
 
@@ -53,7 +53,7 @@ def test_the_short_command_keeps_its_meaning(rng, dtype):
     scalar = logical_command("or", x.shape, scalar=0, **options)
     assert held.layout is scalar.layout is LOGICAL_COMMAND
     want = list(map(operator.xor, x != 0, np.repeat(y, 3) != 0))
-    run(4, [(Job(held, x, y), want), (Job(scalar, x), (x != 0).tolist())])
+    run(4, [(UnitJob(held, x, y), want), (UnitJob(scalar, x), (x != 0).tolist())])
 
 
 def test_a_unit_without_the_option_refuses_the_long_command():

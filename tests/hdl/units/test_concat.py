@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from streampe import golden
 from streampe.abi import concat_command
 from streampe.hdl import Concat
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.patterns import any_bits
 
 
@@ -19,7 +19,7 @@ def run(unit, rng, tensors, **options):
     dtype = np.float16 if unit.element_bits == 16 else np.uint8
     inputs = [[any_bits(rng, (rows, n), dtype) for n in widths] for rows, widths in tensors]
     jobs = [
-        Job(concat_command([a.shape for a in x], 1, inputs=unit.inputs, lanes=unit.lanes), *x)
+        UnitJob(concat_command([a.shape for a in x], 1, inputs=unit.inputs, lanes=unit.lanes), *x)
         for x in inputs
     ]
     result = run_unit(unit, *jobs, **options)
@@ -69,7 +69,7 @@ def test_any_shapes_and_stalls(tensors, stall):
 def test_a_wrong_length_is_reported_and_the_next_tensor_is_right(rng, sent, fault, stall):
     a, b, bad = any_bits(rng, (2, 7)), any_bits(rng, (2, 3)), any_bits(rng, sent)
     command = concat_command([a.shape, b.shape], 1)
-    result = run_unit(Concat(), Job(command, bad, b), Job(command, a, b), stall=stall)
+    result = run_unit(Concat(), UnitJob(command, bad, b), UnitJob(command, a, b), stall=stall)
     assert set(result.faults) == {fault}
     mended = np.concatenate([bad, np.zeros(14, "f2")])[:14].reshape(2, 7)
     assert result.outputs[0].tobytes() == golden.concat([mended, b], 1).tobytes()

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from streampe.hdl import Convert
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.conversions import PAIRS, case, random_case
 
 
@@ -50,7 +50,7 @@ def test_ties_and_saturation(rounding, want):
 def test_a_wrong_length_is_reported_and_the_next_tensor_is_right(sent, fault):
     x = np.arange(1, 24, dtype=np.float16)
     good, want = case(x[:14], "float32")
-    result = run_unit(Convert(), Job(good.commands, x[:sent]), good, stall=0.3)
+    result = run_unit(Convert(), UnitJob(good.commands, x[:sent]), good, stall=0.3)
     assert set(result.faults) == {fault}
     assert result.outputs[0].tolist() == [*range(1, sent + 1), *[0] * 14][:14]
     assert result.outputs[1].tobytes() == want.tobytes()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from streampe import golden
 from streampe.abi import crop_command
 from streampe.hdl import Crop
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.patterns import any_bits
 
 
@@ -15,7 +15,7 @@ def run(unit, rng, crops, **options):
     dtype = np.float16 if unit.element_bits == 16 else np.uint8
     inputs = [any_bits(rng, crop[0], dtype) for crop in crops]
     jobs = [
-        Job(crop_command(*crop, dimensions=unit.dimensions, lanes=unit.lanes), x)
+        UnitJob(crop_command(*crop, dimensions=unit.dimensions, lanes=unit.lanes), x)
         for crop, x in zip(crops, inputs)
     ]
     result = run_unit(unit, *jobs, **options)
@@ -68,7 +68,7 @@ def test_a_blocked_output_loses_nothing(rng):
 def test_a_wrong_length_is_reported_and_the_next_tensor_is_right(rng, rows, fault, stall):
     bad, good = any_bits(rng, (rows, 4)), any_bits(rng, (4, 4))
     command = crop_command((4, 4), (1, 1), (3, 2))
-    result = run_unit(Crop(), Job(command, bad), Job(command, good), stall=stall)
+    result = run_unit(Crop(), UnitJob(command, bad), UnitJob(command, good), stall=stall)
     assert set(result.faults) == {fault}
     assert (
         result.outputs[0].tobytes() == np.vstack([bad, np.zeros((1, 4), "f2")])[1:4, 1:3].tobytes()

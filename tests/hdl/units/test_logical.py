@@ -5,7 +5,7 @@ from streampe import golden
 from streampe.abi import logical_command
 from streampe.abi.commands import COMPARE_TABLES
 from streampe.hdl import Logical
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.patterns import AWKWARD_FP16, single_bits
 
 
@@ -26,7 +26,7 @@ def case(lanes, op, x, y=None, *, mask=True):
     model = getattr(golden, op if op in COMPARE_TABLES else f"logical_{op}")
     operands = [] if y is None else [np.repeat(y, hold) if streamed else np.array(y, x.dtype)]
     want = model(x, *operands, dtype=np.float16 if mask else bool)
-    return Job(command, x, y if streamed else None), want.tobytes()
+    return UnitJob(command, x, y if streamed else None), want.tobytes()
 
 
 def run(lanes, cases, **options):
@@ -91,7 +91,7 @@ def test_a_wrong_length_is_reported_and_the_next_tensor_is_right(rng, port, sent
     good, want = case(4, "xor", *single_bits(rng, (2, 16), "f2"))
     inputs = list(good.inputs)
     inputs[port] = single_bits(rng, sent, "f2")
-    result = run_unit(Logical(), Job(good.commands, *inputs), good, stall=0.3)
+    result = run_unit(Logical(), UnitJob(good.commands, *inputs), good, stall=0.3)
     assert set(result.faults) == {fault}
     assert result.outputs[1].tobytes() == want
 

@@ -7,7 +7,7 @@ from streampe import golden
 from streampe.abi import Word, sequence_expand_commands
 from streampe.abi.commands import EXPAND_COMMAND
 from streampe.hdl import SequenceExpand
-from streampe.sim import Job, run_unit
+from streampe.sim import UnitJob, run_unit
 from support.hdl.patterns import any_bits
 
 
@@ -20,7 +20,7 @@ def run(unit, rng, tensors, **options):
     """Run (lengths, repeats) tensors back to back and compare each with golden."""
     dtype = np.float16 if unit.element_bits == 16 else np.uint8
     inputs = [any_bits(rng, sum(lengths), dtype) for lengths, _ in tensors]
-    jobs = [Job(sequence_expand_commands(*tensor), x) for tensor, x in zip(tensors, inputs)]
+    jobs = [UnitJob(sequence_expand_commands(*tensor), x) for tensor, x in zip(tensors, inputs)]
     result = run_unit(unit, *jobs, **options)
     for output, x, tensor in zip(result.outputs, inputs, tensors):
         assert output.tobytes() == expanded(x, *tensor)
@@ -68,14 +68,14 @@ def test_entries_may_share_a_sequence(rng):
     x = any_bits(rng, 8)
     entries = [{"length": 5, "repeats": 2, "again": 1}, {"length": 5, "repeats": 1}]
     entries.append({"length": 3, "repeats": 2, "last": 1})
-    job = Job([Word(EXPAND_COMMAND, elements=8, **entry) for entry in entries], x)
+    job = UnitJob([Word(EXPAND_COMMAND, elements=8, **entry) for entry in entries], x)
     assert run_unit(SequenceExpand(depth=8), job).output.tobytes() == expanded(x, [5, 3], [3, 2])
 
 
 @pytest.mark.parametrize("stall", [0, 0.5])
 def test_a_sequence_beyond_the_buffer_is_reported_and_sent_once(rng, stall):
     x, lengths = any_bits(rng, 119), [2, 9, 100, 8]
-    job = Job(sequence_expand_commands(lengths, [2, 3, 2, 2]), x)
+    job = UnitJob(sequence_expand_commands(lengths, [2, 3, 2, 2]), x)
     result = run_unit(SequenceExpand(depth=8), job, stall=stall)
     assert result.faults == ["overflow"] * 2
     assert result.output.tobytes() == expanded(x, lengths, [2, 1, 1, 2])
@@ -84,7 +84,7 @@ def test_a_sequence_beyond_the_buffer_is_reported_and_sent_once(rng, stall):
 @pytest.mark.parametrize(("sent", "fault"), [(5, "short"), (30, "long")])
 def test_a_wrong_length_is_reported_and_the_next_tensor_is_right(rng, sent, fault):
     command, x = sequence_expand_commands([4, 7], [2, 3]), any_bits(rng, 11)
-    jobs = Job(command, any_bits(rng, sent)), Job(command, x)
+    jobs = UnitJob(command, any_bits(rng, sent)), UnitJob(command, x)
     result = run_unit(SequenceExpand(depth=8), *jobs, stall=0.3)
     assert set(result.faults) == {fault}
     assert result.outputs[0].size == 29

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from streampe.driver import open_device
-from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Design, load_model
+from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
 
 BAUD, DIVISOR, MEMORY_BYTES = 1_000_000, 4, 32 * 1024
 STOP_BIT = 1 << 9
@@ -26,7 +26,7 @@ def _model():
     arguments = {"clock_hz": BAUD * DIVISOR, "baud": BAUD, "memory_bytes": MEMORY_BYTES}
     sources = [*ENGINE_SOURCES, PACKAGE / "hdl/serial"]
     model = load_model(
-        Design("streampe.hdl.serial:SerialTop", sources, arguments),
+        Blueprint("streampe.hdl.serial:SerialTop", sources, arguments),
         Path(__file__).with_name("uart.cpp"),
         constants={"DIVISOR": DIVISOR},
     )

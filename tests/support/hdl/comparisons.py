@@ -5,7 +5,7 @@ import operator
 import numpy as np
 
 from streampe.abi import logical_command
-from streampe.sim import Job
+from streampe.sim import UnitJob
 
 TYPES = ["i1", "u1", "i2", "u2", "f2", "i4", "u4", "f4", "i8", "u8", "f8"]
 RELATIONS = {
@@ -46,4 +46,6 @@ def case(lanes, op, x, y):
         lanes=lanes,
     )
     others = np.repeat(y, hold).tolist() if streamed else [y] * x.size
-    return Job(command, x, y if streamed else None), list(map(RELATIONS[op], x.tolist(), others))
+    return UnitJob(command, x, y if streamed else None), list(
+        map(RELATIONS[op], x.tolist(), others)
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from streampe import golden
 from streampe.abi import convert_command
-from streampe.sim import Job
+from streampe.sim import UnitJob
 from support.hdl.patterns import any_bits
 
 FLOATS, BYTES = ("float32", "float16"), ("int8", "uint8")
@@ -17,7 +17,7 @@ PAIRS = [
 
 
 def case(x, target, **options):
-    job = Job(convert_command(x.shape, x.dtype.name, target, **options), x)
+    job = UnitJob(convert_command(x.shape, x.dtype.name, target, **options), x)
     if x.dtype.kind != "f" or target not in BYTES:
         return job, golden.convert(x, target)
     return job, golden.quantize(x, 2.0 ** options.pop("exponent", 0), dtype=target, **options)

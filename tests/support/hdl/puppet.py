@@ -9,7 +9,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from streampe.hdl.axi import axi_lite_signature, axi_signature
-from streampe.sim.cxxrtl.compiler import Design, missing_tool
+from streampe.sim.cxxrtl.compiler import Blueprint, missing_tool
 from streampe.sim.device import harness
 from streampe.sim.device.compiled import CompiledMachine
 from streampe.sim.device.interpreted import InterpretedMachine
@@ -112,7 +112,9 @@ def puppet_harness():
 
 
 def open_puppet(simulator, vcd=None, **timing):
-    design = Design("support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)])
+    design = Blueprint(
+        "support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)]
+    )
     region, progress = blank_region(SIZE, BASE, 32), Progress(False)
     if simulator == "cxxrtl":
         machine = CompiledMachine(design, region.array, BASE, 8, vcd, progress)

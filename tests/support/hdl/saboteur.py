@@ -59,12 +59,12 @@ class Saboteur(Harness):
 def open_broken(unit):
     """Open a compiled engine in which ``unit`` is broken; with None, a sound one."""
 
-    def design(*arguments, make=backends.Design):
+    def design(*arguments, make=backends.Blueprint):
         sound = make(*arguments)
         sources = [*sound.sources, Path(__file__)]
         return replace(sound, factory=f"{__name__}:Saboteur", sources=sources)
 
-    with mock.patch.object(backends, "Design", design):
+    with mock.patch.object(backends, "Blueprint", design):
         device = open_device("cxxrtl")
     for _ in range(0 if unit is None else UNITS.index(unit) + 1):
         device.backend.reset()

@@ -29,7 +29,7 @@ from .backend import HEAP_BYTES, MEMORY_BYTES, BusModels
 from .bench import CLOCK_NS, start
 
 
-class Rig:
+class Placer:
     """Places each tensor at any byte shortly before a page boundary, among random guard bytes."""
 
     def __init__(self, backend, rng):
@@ -89,7 +89,7 @@ class Rig:
 
 
 def engine_test(body):
-    """Make a cocotb test of a blocking function of a :class:`Rig`."""
+    """Make a cocotb test of a blocking function of a :class:`Placer`."""
 
     async def test(dut):
         rng = np.random.default_rng(list(body.__name__.encode()))
@@ -97,7 +97,7 @@ def engine_test(body):
         await start(dut)
 
         def drive():
-            rig = Rig(backend, rng)
+            rig = Placer(backend, rng)
             with rig.device:
                 body(rig)
 

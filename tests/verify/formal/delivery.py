@@ -10,7 +10,7 @@ from .protocols import fires, stream
 
 
 @dataclass
-class Job:
+class Delivery:
     """A unit's command beats, and the elements of each input packet and of the output packet."""
 
     commands: list

@@ -18,7 +18,7 @@ from streampe.hdl.units.normaliser import Normaliser
 from streampe.hdl.units.rounder import Rounder
 
 from . import lemmas
-from .delivery import Job, delivers
+from .delivery import Delivery, delivers
 from .harness import Scope, implies
 from .protocols import feed, fires, stream
 from .solver import check, prove
@@ -161,7 +161,7 @@ def test_convert_delivers(tmp_path):
             return [bits[at : at + 16] for at in range(0, len(bits), 16)]
 
         command = convert_command([count], values.dtype.name, target)
-        return Job([int(command)], [lanes(values)], lanes(model(values)))
+        return Delivery([int(command)], [lanes(values)], lanes(model(values)))
 
     jobs = [
         job(np.int8([-128, 3]), 4, "float32", lambda x: golden.convert(x, np.float32)),

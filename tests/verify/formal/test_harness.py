@@ -6,7 +6,7 @@ from streampe import abi
 from streampe.hdl import Crop
 from streampe.hdl.parts.fifo import Fifo, SkidBuffer
 
-from .delivery import Job, Symbols, delivers
+from .delivery import Delivery, Symbols, delivers
 from .harness import Scope
 from .protocols import stream
 from .solver import Disproved, check, prove
@@ -43,6 +43,6 @@ def test_an_element_in_the_wrong_place_fails(tmp_path):
     s.m.submodules.unit = unit = Crop(dimensions=1, lanes=1, element_bits=8)
     symbols = Symbols(s, 8)
     x, command = symbols.tensor(2), abi.crop_command([2], [1], [1], dimensions=1, lanes=1)
-    jobs = [Job([int(command)], [symbols[x]], symbols[x[:1]])]
+    jobs = [Delivery([int(command)], [symbols[x]], symbols[x[:1]])]
     with pytest.raises(Disproved, match=r"Assert failed.*each_element_is_in_its_place"):
         check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=0, within=18))

@@ -13,7 +13,7 @@ from streampe.hdl.parts.ram import BlockRam, Ram
 from streampe.hdl.parts.segments import SegmentSequencer
 
 from . import lemmas
-from .delivery import Job, Symbols, delivers
+from .delivery import Delivery, Symbols, delivers
 from .harness import Scope
 from .protocols import feed, fires, stream
 from .solver import check, prove
@@ -60,7 +60,7 @@ def test_concat_delivers(tmp_path):
     def job(shapes, axis):
         xs = [symbols.tensor(shape) for shape in shapes]
         command = abi.concat_command(shapes, axis, inputs=2, lanes=2)
-        return Job([int(command)], [symbols[x] for x in xs], symbols[golden.concat(xs, axis)])
+        return Delivery([int(command)], [symbols[x] for x in xs], symbols[golden.concat(xs, axis)])
 
     jobs = [job([(2, 1), (2, 2)], 1), job([(1,), (4,)], 0)]
     check(s, tmp_path, depth=delivers(s, unit, unit.i, jobs, pauses=2, within=24))
@@ -72,7 +72,7 @@ def test_crop_delivers(tmp_path):
     def job(input_shape, offsets, shape):
         x = symbols.tensor(input_shape)
         command = abi.crop_command(input_shape, offsets, shape, dimensions=2, lanes=2)
-        return Job([int(command)], [symbols[x]], symbols[golden.crop(x, offsets, shape)])
+        return Delivery([int(command)], [symbols[x]], symbols[golden.crop(x, offsets, shape)])
 
     jobs = [job((3, 3), (1, 1), (2, 2)), job((7,), (4,), (3,))]
     check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=2, within=24))
@@ -85,7 +85,9 @@ def test_sequence_expand_delivers(tmp_path):
         x = symbols.tensor((sum(lengths), 1))
         x_lod, y_lod = ([[0, *np.cumsum(counts).tolist()]] for counts in (lengths, repeats))
         commands = [*map(int, abi.sequence_expand_commands(lengths, repeats))]
-        return Job(commands, [symbols[x]], symbols[golden.sequence_expand(x, y_lod, -1, x_lod)[0]])
+        return Delivery(
+            commands, [symbols[x]], symbols[golden.sequence_expand(x, y_lod, -1, x_lod)[0]]
+        )
 
     jobs = [job([1, 3, 1], [0, 2, 1]), job([1], [2])]
     check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=2, within=23))
@@ -105,7 +107,7 @@ def test_shuffle_delivers_whatever_its_table_says(tmp_path):
         for n, (at, fills) in enumerate([*entries, entries[0]])
     ]
     command = shuffle_command(2, 3, 3, rows=1, step=1, fill=b"\xa5", **SMALL)
-    jobs = [Job([int(command)], [table + symbols[x]], output)]
+    jobs = [Delivery([int(command)], [table + symbols[x]], output)]
     check(
         s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=Shuffle.LATENCY + 9)
     )
@@ -117,7 +119,9 @@ def test_logical_delivers(tmp_path):
     def job(op, elements, hold):
         x, y = (symbols[symbols.tensor(n)] for n in (elements, elements // hold))
         results = [as_fp16(specification(a, y[n // hold])[op]) for n, a in enumerate(x)]
-        return Job([int(abi.logical_command(op, [elements], hold=hold, lanes=2))], [x, y], results)
+        return Delivery(
+            [int(abi.logical_command(op, [elements], hold=hold, lanes=2))], [x, y], results
+        )
 
     jobs = [job("xor", 3, 1), job("and", 6, 3)]
     inputs = [unit.x, unit.y]
@@ -134,8 +138,8 @@ def test_every_logical_operator_is_right_for_every_pair_of_fp16_values(tmp_path)
     width = unit.cmd.payload.shape().size
     commands = Array(Const(int(abi.logical_command(name, [1], lanes=1)), width) for name in results)
     jobs = [
-        Job([commands[op]], [[x], [y]], [as_fp16(Array(results.values())[op])]),
-        Job([int(abi.logical_command("not", [1], lanes=1))], [[x], []], [as_fp16(negated)]),
+        Delivery([commands[op]], [[x], [y]], [as_fp16(Array(results.values())[op])]),
+        Delivery([int(abi.logical_command("not", [1], lanes=1))], [[x], []], [as_fp16(negated)]),
     ]
     check(s, tmp_path, depth=delivers(s, unit, [unit.x, unit.y], jobs, pauses=0, within=20))
 
