@@ -9,13 +9,14 @@ import amaranth_boards
 import pytest
 from amaranth.vendor import XilinxPlatform
 
-from streampe.abi import EngineParameters
+from streampe.abi import UNITS, EngineParameters
 from streampe.abi.manifest import Manifest
 from streampe.cli import main
 from streampe.hdl.parts.fifo import Fifo
 from streampe.hdl.zynq import ZynqTop
 from streampe.synth import BOARDS, tools
 from streampe.synth.boards import Board, part_of
+from streampe.synth.design import Design
 from streampe.synth.ulx3s import pll_dividers
 from streampe.synth.verilog import to_verilog
 
@@ -157,3 +158,15 @@ def test_the_pll_gives_the_exact_clock_within_its_range(mhz):
     multiple, divider = pll_dividers(round(mhz * 1e6))
     assert 400 <= 25 * multiple <= 800
     assert 25 * multiple / divider == mhz
+
+
+def test_the_ulx3s_gets_the_units_that_fit_beside_its_memory():
+    def design(kibibytes, operators=None):
+        options = {"clock_mhz": None, "inputs": 4, "baud": None, "operators": operators}
+        return Design.checked(BOARDS["ulx3s_85f"], memory_bytes=kibibytes << 10, **options)
+
+    roomy, tight, chosen = design(256), design(384), design(384, ["shuffle"])
+    assert (roomy.parameters.operators, roomy.warnings) == (UNITS, ())
+    assert {*UNITS} - {*tight.parameters.operators} == {"shuffle"}
+    assert "384K of memory leaves no block RAM for shuffle" in tight.warnings[0]
+    assert (chosen.parameters.operators, chosen.warnings) == (("shuffle",), ())
