@@ -15,6 +15,7 @@ import pytest
 from streampe import golden
 from streampe.abi.manifest import STEM, Manifest
 from streampe.driver import Device, DeviceError
+from streampe.driver.boards.soc import ZYNQ7000_DEVICES
 from streampe.driver.selftest import check_operators
 from streampe.synth.design import TOP
 from support.boards import zynq_board
@@ -29,8 +30,9 @@ def load(folder, backend, scratch):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(zynq_board, "BIN", (folder / f"{STEM}.bin").read_bytes())
         patch.setattr(zynq_board, "parameters_of", lambda family: manifest.parameters)
-        patch.setitem(zynq_board.PARTS, manifest.family, manifest.part)
         zynq = ZynqSystem(backend, scratch / backend, patch)
+        code = next(code for code, name in ZYNQ7000_DEVICES.items() if name in manifest.part)
+        zynq.kernel.put("/sys/devices/soc0", soc_id=hex(code))
         try:
             zynq.open(bitstream=folder)
             assert zynq.board.loaded
