@@ -43,9 +43,9 @@ def run_words(pattern: Pattern, word: int) -> float:
     return (pieces - 1) * spacing / word + 1
 
 
-def read_clocks(pattern: Pattern, word: int) -> float:
+def read_clocks(pattern: Pattern, word: int, latency: int = READ_LATENCY) -> float:
     words = run_words(pattern, word)
-    return pattern.runs * max(words, BURST_CLOCKS, (READ_LATENCY + words) / BURSTS_IN_FLIGHT)
+    return pattern.runs * max(words, BURST_CLOCKS, (latency + words) / BURSTS_IN_FLIGHT)
 
 
 def write_clocks(pattern: Pattern, word: int) -> float:

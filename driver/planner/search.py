@@ -12,6 +12,9 @@ from .tiles import MAX_OUTPUT_WORDS, Cut, Problem, Tile, Tiling, Walk
 RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 """The run lengths to aim for on each side."""
 
+SLOW_WEIGHT = 0.05
+"""How much a slower memory counts: enough to refuse short reads that gain only a few clocks."""
+
 REFINED = 2
 NEIGHBOURS = 2
 TRIMS = (0.85, 0.9, 0.94, 0.97, 1.03, 1.06, 1.1, 1.15)
@@ -32,6 +35,7 @@ def best_tile(problem: Problem) -> tuple[float, Tile]:
 def _search(problem: Problem) -> tuple[float, Tile]:
     """Grow tiles until both sides have long runs, then nudge the best to fit the extents."""
     clocks: dict[Tile, float] = {}
+    scores: dict[Tile, float] = {}
     written = sum(walk.nbytes for walk in problem.targets) // problem.sizes[1] * problem.sizes[0]
     moving = [any(walk.strides[k] for walk in problem.sources) for k in range(len(problem.extents))]
 
@@ -40,22 +44,24 @@ def _search(problem: Problem) -> tuple[float, Tile]:
             read = problem.sizes[0] * prod(n for n, moves in zip(tile, moving) if moves)
             fits = read < RING_BEATS * problem.word
             fits &= written * prod(tile) <= MAX_OUTPUT_WORDS * problem.word
-            clocks[tile] = Tiling(problem, tile).clocks() if fits else inf
+            clocks[tile], slow = Tiling(problem, tile).clocks() if fits else (inf, inf)
+            scores[tile] = clocks[tile] + SLOW_WEIGHT * slow
 
     reads, writes = (_growth(side, problem) for side in (problem.sources, problem.targets))
     for read, write in product(reads, writes):
         attempt(tuple(map(max, read, write)))
-    for seed in sorted(clocks, key=clocks.__getitem__)[:REFINED]:
+    seeds = [*sorted(clocks, key=clocks.__getitem__)[:REFINED], min(scores, key=scores.__getitem__)]
+    for seed in seeds:
         if clocks[seed] < inf:
             for tile in product(*(_nudges(k, length, problem) for k, length in enumerate(seed))):
                 attempt(tile)
     # Where the port and the ring limit a tile from two sides, the best lies between the nudges.
-    near = min(clocks, key=clocks.__getitem__)
+    near = min(scores, key=scores.__getitem__)
     for k, (length, extent) in enumerate(zip(near, problem.extents)):
         tiles = -(-extent // length)
         for change in TRIMS if 1 < length < extent else ():
             attempt((*near[:k], -(-extent // max(round(tiles * change), 1)), *near[k + 1 :]))
-    best = min(clocks, key=clocks.__getitem__)
+    best = min(scores, key=scores.__getitem__)
     return clocks[best], best
 
 

@@ -139,14 +139,14 @@ class Tiling:
             else:
                 return counts, reads, writes
 
-    def clocks(self) -> float:
+    def clocks(self) -> tuple[float, float]:
+        """Return the clocks on the usual memory, and on one with twice the latency."""
         word = self.problem.word
         words_in, words_out = self.bytes_in / word, -(-self.bytes_out // word)
         fits = words_in <= RING_BEATS - SPARE_BEATS and words_out <= MAX_OUTPUT_WORDS
         if not fits or self.rows > TABLE_ROWS or (found := self.counts()) is None:
-            return inf
+            return inf, inf
         counts, reads, writes = found
-        reading = sum(cost.read_clocks(each, word) for each in reads) / prod(counts)
         writing = sum(cost.write_clocks(each, word) for each in writes) / prod(counts)
         # A tile can enter while the one before it leaves, as far as both fit the ring.
         crowding = 2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS
@@ -155,8 +155,14 @@ class Tiling:
         steps = prod(-(-cut.tiles // count) + cut.ragged for cut, count in zip(self.cuts, counts))
         # Within a step the ports overlap, but between steps the ring runs empty.
         busy = tiles * unit + steps * (cost.SHUFFLE_STEP_CLOCKS + min(words_in, words_out))
-        ported = tiles * max(reading, writing) + cost.SHUFFLE_STEP_CLOCKS + min(reading, writing)
-        return self.table_clocks + max(busy, ported + (steps - 1) * cost.UNIT_STEP_CLOCKS)
+
+        def total(latency: int) -> float:
+            reading = sum(cost.read_clocks(each, word, latency) for each in reads) / prod(counts)
+            ported = tiles * max(reading, writing) + min(reading, writing)
+            ported += cost.SHUFFLE_STEP_CLOCKS + (steps - 1) * cost.UNIT_STEP_CLOCKS
+            return self.table_clocks + max(busy, ported)
+
+        return total(cost.READ_LATENCY), total(2 * cost.READ_LATENCY)
 
     def _side(
         self, walks: Sequence[Walk], footprints: Sequence[Footprint], counts: Sequence[int]

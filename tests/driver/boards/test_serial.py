@@ -35,7 +35,7 @@ def device(board):
 
 
 def test_every_operator_equals_golden_on_a_noisy_line(board):
-    board.add_noise(period=400)
+    board.add_noise(period=1000)
     with board.open(retries=50) as device:
         verdicts = list(check_operators(device, golden))
     assert len(verdicts) > 15

@@ -1,3 +1,5 @@
+# amaranth: UnusedElaboratable=no
+
 from dataclasses import dataclass
 
 import numpy as np
