@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from math import gcd
 
 from ...abi.descriptors import Pattern
-from ...abi.parameters import LANE_BYTES, MAX_BURST_BEATS
+from ...abi.parameters import LANE_BYTES, MAX_BURST_BEATS, PAGE_BYTES
 
 RUN_CLOCKS = 118
 """What a run takes beside its steps: a descriptor read, a data read and a write response."""
@@ -44,12 +44,22 @@ def run_words(pattern: Pattern, word: int) -> float:
 
 
 def read_clocks(pattern: Pattern, word: int, latency: int = READ_LATENCY) -> float:
-    words = run_words(pattern, word)
-    return pattern.runs * max(words, BURST_CLOCKS, (latency + words) / BURSTS_IN_FLIGHT)
+    words, bursts = run_words(pattern, word), _bursts(pattern)
+    waiting = (bursts * latency + words) / BURSTS_IN_FLIGHT
+    return pattern.runs * max(words, bursts * BURST_CLOCKS, waiting)
 
 
 def write_clocks(pattern: Pattern, word: int) -> float:
-    return pattern.runs * max(run_words(pattern, word), BURST_CLOCKS)
+    return pattern.runs * max(run_words(pattern, word), _bursts(pattern) * BURST_CLOCKS)
+
+
+def _bursts(pattern: Pattern) -> float:
+    """Return the bursts of a short run, which may straddle two pages.
+
+    Only an address's place in a cache line is known before binding.
+    """
+    spacing = gcd(64, pattern.address, *(loop.stride for loop in pattern.loops))
+    return 1 + max(pattern.length - spacing, 0) / PAGE_BYTES
 
 
 def lane_bytes(*lengths: int) -> int:

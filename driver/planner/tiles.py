@@ -24,7 +24,7 @@ MAX_OUTPUT_WORDS = 2 * RING_BEATS
 TILE_CLOCKS = 4
 """A tile that takes less leaves the unit idle."""
 
-RELEASE_CLOCKS = 12
+RELEASE_CLOCKS = 7
 """From the last word of one tile to the first of the tile that waited for its place."""
 
 
