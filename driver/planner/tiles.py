@@ -24,8 +24,8 @@ MAX_OUTPUT_WORDS = 2 * RING_BEATS
 TILE_CLOCKS = 4
 """A tile that takes less leaves the unit idle."""
 
-RELEASE_CLOCKS = 7
-"""From the last word of one tile to the first of the tile that waited for its place."""
+RELEASE_CLOCKS = 4
+"""What a tile that waits for its place in the ring loses beyond the words that did not fit."""
 
 
 class Walk(NamedTuple):
@@ -149,12 +149,13 @@ class Tiling:
         counts, reads, writes = found
         writing = sum(cost.write_clocks(each, word) for each in writes) / prod(counts)
         # A tile can enter while the one before it leaves, as far as both fit the ring.
-        crowding = 2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS
-        unit = max(words_in, words_out + max(crowding, 0), self.written / word, TILE_CLOCKS)
+        crowding = max(2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS, 0)
+        unit = max(words_in, words_out + crowding, self.written / word, TILE_CLOCKS)
         tiles = prod(cut.tiles + cut.ragged for cut in self.cuts)
         steps = prod(-(-cut.tiles // count) + cut.ragged for cut, count in zip(self.cuts, counts))
         # Within a step the ports overlap, but between steps the ring runs empty.
-        busy = tiles * unit + steps * (cost.SHUFFLE_STEP_CLOCKS + min(words_in, words_out))
+        filling = cost.SHUFFLE_STEP_CLOCKS + max(min(words_in, words_out) - crowding, 0)
+        busy = tiles * unit + steps * filling
 
         def total(latency: int) -> float:
             reading = sum(cost.read_clocks(each, word, latency) for each in reads) / prod(counts)
