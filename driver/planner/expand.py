@@ -21,7 +21,7 @@ from .choice import IMPOSSIBLE, NOTHING, Choice, cheapest, sequence
 from .context import Context
 from .copy import copy_view
 from .expand_tables import expand_table, offsets
-from .staging import cut, storage_order, walk
+from .staging import storage_order, walk
 
 SKIPPED_WORDS = 3 * cost.UNIT_STEP_CLOCKS
 """To jump over this much that is dropped is worth a new step."""
@@ -49,7 +49,7 @@ def _even(source: View, target: View, rows: Counts, copies: Counts, context: Con
     shape = (len(rows), repeats, length, *source.shape[1:])
     read = (gap * source.strides[0], 0, *source.strides)
     written = (repeats * length * target.strides[0], length * target.strides[0], *target.strides)
-    source = replace(cut(source, 0, int(starts[0]), 1), shape=shape, strides=read)
+    source = replace(source[int(starts[0]) :], shape=shape, strides=read)
     return copy_view(source, replace(target, shape=shape, strides=written), context)
 
 
@@ -72,8 +72,8 @@ def _stretches(
             continue
         start, stop = int(written[0]), int(written[-1]) + 1
         views = (
-            cut(source, 0, int(sources[start]), int(sources[stop] - sources[start])),
-            cut(target, 0, int(targets[start]), int(targets[stop] - targets[start])),
+            source[sources[start] : sources[stop]],
+            target[targets[start] : targets[stop]],
         )
         copy = _even(*views, rows[start:stop], copies[start:stop], context)
         if replayed[start]:

@@ -16,7 +16,7 @@ from ..view import View
 from . import cost
 from .choice import NOTHING, Choice, cheapest, fenced, sequence
 from .context import Context
-from .staging import cut, staged, storage_order, walk
+from .staging import halves, staged, storage_order, walk
 
 Tables = npt.NDArray[np.generic]
 
@@ -47,7 +47,7 @@ def _groups(
     source: View, target: View, tables: Tables, axis: int | None, context: Context
 ) -> Iterator[Choice]:
     if axis is None:
-        yield _looked_up(source, target, tables[:1], 1, context)
+        yield _looked_up(source, target, tables[:1], None, context)
         return
     word, size, inner = context.engine.word_bytes, tables.itemsize, prod(source.shape[axis + 1 :])
     channels = min(RING_BEATS * word // (PLANE_BYTES * size), len(tables))
@@ -56,34 +56,21 @@ def _groups(
         channels = 1
     for start in range(0, len(tables), channels):
         group = tables[start : start + channels]
-        views = (cut(view, axis, start, len(group)) for view in (source, target))
-        yield _looked_up(
-            next(views), next(views), group, inner if channels > 1 else 1, context, axis
-        )
+        part = (*[slice(None)] * axis, slice(start, start + channels))
+        yield _looked_up(source[part], target[part], group, axis if channels > 1 else None, context)
 
 
 def _looked_up(
-    source: View, target: View, tables: Tables, inner: int, context: Context, axis: int = -1
+    source: View, target: View, tables: Tables, axis: int | None, context: Context
 ) -> Choice:
-    """Use each of ``tables`` for ``inner`` elements, in turn, over and over."""
+    """Do all of ``tables`` in one step: one for each position along ``axis``, or the only one."""
     word, size = context.engine.word_bytes, tables.itemsize
     read, write = walk(source, context), walk(target, context)
     if max(len(read.loops), len(write.loops)) > MAX_LOOPS or 2 * read.nbytes > MAX_TENSOR_BYTES:
-        along, extent = next((k, n) for k, n in enumerate(source.shape) if n > 1 and k != axis)
-        halves = (0, extent // 2), (extent // 2, extent - extent // 2)
-        inner //= extent if along > axis and len(tables) > 1 else 1
-        return sequence(
-            _looked_up(
-                cut(source, along, *half),
-                cut(target, along, *half),
-                tables,
-                inner * (half[1] if along > axis and len(tables) > 1 else 1),
-                context,
-                axis,
-            )
-            for half in halves
-        )
+        parts = halves(source.shape, whole=axis)
+        return sequence(_looked_up(source[at], target[at], tables, axis, context) for at in parts)
 
+    inner = 1 if axis is None else prod(source.shape[axis + 1 :])
     period = len(tables) * inner * size
     rows = period // gcd(period, word)
     element, byte = np.divmod(np.arange(rows * word), size)

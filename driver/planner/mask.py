@@ -14,7 +14,7 @@ from ..view import View
 from . import cost
 from .choice import NOTHING, Choice, cheapest, fenced, sequence
 from .context import Context
-from .staging import cut, staged, storage_order, walk
+from .staging import Part, halves, staged, storage_order, walk
 
 _MIRRORED = {
     "less_than": "greater_than",
@@ -60,9 +60,7 @@ def _streamed(node: Mask, context: Context) -> Choice:
 
     patterns = [write, *(read.pattern for read in reads)]
     if any(each.nbytes > MAX_TENSOR_BYTES or len(each.loops) > MAX_LOOPS for each in patterns):
-        axis, extent = next((axis, n) for axis, n in enumerate(x.shape) if n > 1)
-        halves = (0, extent // 2), (extent // 2, extent - extent // 2)
-        return sequence(_streamed(_part(node, axis, *half), context) for half in halves)
+        return sequence(_streamed(_part(node, at), context) for at in halves(x.shape))
 
     word, size = context.engine.word_bytes, x.dtype.itemsize
     command = logical_command(
@@ -83,10 +81,9 @@ def _streamed(node: Mask, context: Context) -> Choice:
     return Choice(clocks, (Step(Operator.LOGICAL, tuple(reads), Write(write), command),))
 
 
-def _part(node: Mask, axis: int, start: int, extent: int) -> Mask:
-    x, target = (cut(view, axis, start, extent) for view in (node.x, node.target))
-    y = cut(node.y, axis, start, extent) if isinstance(node.y, View) else node.y
-    return Mask(node.op, x, y, target)
+def _part(node: Mask, at: Part) -> Mask:
+    y = node.y[at] if isinstance(node.y, View) else node.y
+    return Mask(node.op, node.x[at], y, node.target[at])
 
 
 def _constant_from(view: View) -> int:

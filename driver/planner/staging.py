@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...abi.descriptors import Pattern
 from ...abi.parameters import MAX_TENSOR_BYTES
 from ..view import View
@@ -11,14 +13,19 @@ from .choice import NOTHING, Choice
 from .context import Context
 from .copy import copy_view
 
+Part = tuple[slice, ...]
+
 
 def storage_order(view: View) -> list[int]:
     """Return the axes from the one with the largest stride on."""
     return sorted(range(len(view.shape)), key=lambda axis: -abs(view.strides[axis]))
 
 
-def cut(view: View, axis: int, start: int, extent: int) -> View:
-    return view[(*[slice(None)] * axis, slice(start, start + extent))]
+def halves(shape: Sequence[int], whole: int | None = None) -> tuple[Part, Part]:
+    """Cut work too large for a step along its outermost axis other than ``whole``."""
+    axis = next(axis for axis, extent in enumerate(shape) if extent > 1 and axis != whole)
+    before, middle = [slice(None)] * axis, shape[axis] // 2
+    return (*before, slice(middle)), (*before, slice(middle, None))
 
 
 def walk(view: View, context: Context) -> Pattern:

@@ -105,14 +105,22 @@ def strided(rng, shape, dtype):
     return remade(stored, lambda a: a.transpose(np.argsort(order))[tuple(map(slice, shape))])
 
 
+def look_up(node, memories):
+    x = array_of(node.source, memories[node.source.space])
+    channel = 0 if node.axis is None else np.indices(x.shape)[node.axis]
+    array_of(node.target, memories[node.target.space])[...] = node.tables[channel, x]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 7])
+def test_a_lookup_with_more_axes_than_a_pattern_has_loops(device, rng, axis):
+    needs(device, "shuffle")
+    x = remade(dense([2] * 8, "u1"), np.transpose)
+    tables = rng.integers(0, 1 << 16, (1 if axis is None else 2, 256)).astype("u2")
+    run_node(device, Lookup(x, dense(x.shape, "u2"), tables, axis), look_up, scratch=False)
+
+
 def test_lookups(device):
     needs(device, "shuffle")
-
-    def apply(node, memories):
-        x = array_of(node.source, memories[node.source.space])
-        channel = 0 if node.axis is None else np.indices(x.shape)[node.axis]
-        array_of(node.target, memories[node.target.space])[...] = node.tables[channel, x]
-
     for seed in range(30):
         rng = np.random.default_rng(seed)
         unsettle(device, seed)
@@ -123,7 +131,7 @@ def test_lookups(device):
         run_node(
             device,
             Lookup(strided(rng, shape, "u1"), strided(rng, shape, dtype), tables, axis),
-            apply,
+            look_up,
         )
 
 
