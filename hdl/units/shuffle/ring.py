@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -68,7 +68,7 @@ class Ring(wiring.Component):
         m.d.sync += self.i.ready.eq(self.open | ~(used[-2:].any() | used[:-2].all()))
         write = stage(m, "write", taken, address=tail[:-2], data=self.i.payload)
 
-        words = []
+        words = {}
         for lane, place in enumerate(request.places):
             m.submodules[f"copy{lane}"] = copy = BlockRam(geometry.word, geometry.depth)
             m.d.comb += assign(
@@ -79,33 +79,19 @@ class Ring(wiring.Component):
                 read=self.request.valid,
                 read_address=place[lane_bits:],
             )
-            words.append(list(copy.read_data))
+            words[f"word{lane}"] = copy.read_data
 
-        # Block RAM's output comes so late that only one level of logic may follow it.
+        # Block RAM's output comes too late in the clock for any logic to follow it.
         passed_on = "fills", "count", "last"
         selects = [place[:lane_bits] for place in request.places]
         read = stage(m, "read", self.request.valid, selects=selects, **carry(request, *passed_on))
-        narrowed = stage(
-            m,
-            "narrowed",
-            read.valid,
-            **carry(read, *passed_on),
-            selects=[select[2:] for select in read.selects],
-            groups=[
-                Cat(choose(select[:2], word[at : at + 4]) for at in range(0, len(word), 4))
-                for select, word in zip(read.selects, words)
-            ],
-        )
+        held = stage(m, "held", read.valid, **carry(read, "selects", *passed_on), **words)
         fill = self.fill.replicate(-(-geometry.word.size // FILL_BITS))
         elements = [
-            Mux(
-                narrowed.fills[lane],
-                fill.word_select(lane, width),
-                choose(select, [group[at : at + width] for at in range(0, len(group), width)]),
-            )
-            for lane, (select, group) in enumerate(zip(narrowed.selects, narrowed.groups))
+            Mux(held.fills[lane], fill.word_select(lane, width), choose(select, list(word)))
+            for lane, (select, word) in enumerate(zip(held.selects, carry(held, *words).values()))
         ]
-        out = stage(m, "out", narrowed.valid, data=elements, **carry(narrowed, "count", "last"))
+        out = stage(m, "out", held.valid, data=elements, **carry(held, "count", "last"))
         m.d.comb += self.o.valid.eq(out.valid)
         m.d.comb += assign(self.o.payload, **carry(out, "data", "count", "last"))
         return m
