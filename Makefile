@@ -33,10 +33,16 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test
 	@mkdir -p build/typing && ln -sfn ../.. build/typing/streampe
 	$(BIN)/mypy $(PACKAGES:%=-p streampe.%)
 
+# A tool compiles itself on first use, and two first uses at once can spoil each other's copy.
+TOOLS := yosys nextpnr-ecp5
+READY = @for tool in $(TOOLS); do $(BIN)/yowasp-$$tool --version > /dev/null; done
+
 synth: $(VENV)/.has-verify
+	$(READY)
 	$(PYTEST) -m synth
 
 verify: $(VENV)/.has-verify
+	$(READY)
 	$(PYTEST) -m verify
 
 compat: $(VENV)/.has-verify

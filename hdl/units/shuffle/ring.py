@@ -68,7 +68,7 @@ class Ring(wiring.Component):
         m.d.sync += self.i.ready.eq(self.open | ~(used[-2:].any() | used[:-2].all()))
         write = stage(m, "write", taken, address=tail[:-2], data=self.i.payload)
 
-        words = {}
+        words = []
         for lane, place in enumerate(request.places):
             m.submodules[f"copy{lane}"] = copy = BlockRam(geometry.word, geometry.depth)
             m.d.comb += assign(
@@ -79,17 +79,21 @@ class Ring(wiring.Component):
                 read=self.request.valid,
                 read_address=place[lane_bits:],
             )
-            words[f"word{lane}"] = copy.read_data
+            words.append(copy.read_data)
 
         # Block RAM's output comes too late in the clock for any logic to follow it.
         passed_on = "fills", "count", "last"
         selects = [place[:lane_bits] for place in request.places]
         read = stage(m, "read", self.request.valid, selects=selects, **carry(request, *passed_on))
-        held = stage(m, "held", read.valid, **carry(read, "selects", *passed_on), **words)
+        held = stage(m, "held", read.valid, words=words, **carry(read, "selects", *passed_on))
         fill = self.fill.replicate(-(-geometry.word.size // FILL_BITS))
         elements = [
-            Mux(held.fills[lane], fill.word_select(lane, width), choose(select, list(word)))
-            for lane, (select, word) in enumerate(zip(held.selects, carry(held, *words).values()))
+            Mux(
+                held.fills[lane],
+                fill.word_select(lane, width),
+                choose(select, list(geometry.word(word))),
+            )
+            for lane, (select, word) in enumerate(zip(held.selects, held.words))
         ]
         out = stage(m, "out", held.valid, data=elements, **carry(held, "count", "last"))
         m.d.comb += self.o.valid.eq(out.valid)
