@@ -25,7 +25,7 @@ BURST_CLOCKS = 4
 """The engine makes a burst in this time."""
 
 BURSTS_IN_FLIGHT = 8
-READ_LATENCY = 31
+READ_LATENCY, WRITE_LATENCY = 31, 22
 
 WORDS_IN_FLIGHT = BURSTS_IN_FLIGHT * MAX_BURST_BEATS
 
@@ -43,14 +43,18 @@ def run_words(pattern: Pattern, word: int) -> float:
     return (pieces - 1) * spacing / word + 1
 
 
-def read_clocks(pattern: Pattern, word: int, latency: int = READ_LATENCY) -> float:
-    words, bursts = run_words(pattern, word), _bursts(pattern)
-    waiting = (bursts * latency + words) / BURSTS_IN_FLIGHT
-    return pattern.runs * max(words, bursts * BURST_CLOCKS, waiting)
+def read_clocks(pattern: Pattern, word: int) -> float:
+    return port_clocks(pattern, word, READ_LATENCY)
 
 
 def write_clocks(pattern: Pattern, word: int) -> float:
-    return pattern.runs * max(run_words(pattern, word), _bursts(pattern) * BURST_CLOCKS)
+    return port_clocks(pattern, word, WRITE_LATENCY)
+
+
+def port_clocks(pattern: Pattern, word: int, latency: int) -> float:
+    words, bursts = run_words(pattern, word), _bursts(pattern)
+    waiting = (bursts * latency + words) / BURSTS_IN_FLIGHT
+    return pattern.runs * max(words, bursts * BURST_CLOCKS, waiting)
 
 
 def _bursts(pattern: Pattern) -> float:

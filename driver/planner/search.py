@@ -13,7 +13,7 @@ RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 """The run lengths to aim for on each side."""
 
 SLOW_WEIGHT = 0.05
-"""How much a slower memory counts: enough to refuse short reads that gain only a few clocks."""
+"""How much a slower memory counts: enough to refuse short runs that gain only a few clocks."""
 
 REFINED = 2
 NEIGHBOURS = 2

@@ -147,7 +147,6 @@ class Tiling:
         if not fits or self.rows > TABLE_ROWS or (found := self.counts()) is None:
             return inf, inf
         counts, reads, writes = found
-        writing = sum(cost.write_clocks(each, word) for each in writes) / prod(counts)
         # A tile can enter while the one before it leaves, as far as both fit the ring.
         crowding = max(2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS, 0)
         unit = max(words_in, words_out + crowding, self.written / word, TILE_CLOCKS)
@@ -157,13 +156,17 @@ class Tiling:
         filling = cost.SHUFFLE_STEP_CLOCKS + max(min(words_in, words_out) - crowding, 0)
         busy = tiles * unit + steps * filling
 
-        def total(latency: int) -> float:
-            reading = sum(cost.read_clocks(each, word, latency) for each in reads) / prod(counts)
+        def total(slowness: int) -> float:
+            reading, writing = (
+                sum(cost.port_clocks(each, word, slowness * latency) for each in side)
+                / prod(counts)
+                for side, latency in ((reads, cost.READ_LATENCY), (writes, cost.WRITE_LATENCY))
+            )
             ported = tiles * max(reading, writing) + min(reading, writing)
             ported += cost.SHUFFLE_STEP_CLOCKS + (steps - 1) * cost.UNIT_STEP_CLOCKS
             return self.table_clocks + max(busy, ported)
 
-        return total(cost.READ_LATENCY), total(2 * cost.READ_LATENCY)
+        return total(1), total(2)
 
     def _side(
         self, walks: Sequence[Walk], footprints: Sequence[Footprint], counts: Sequence[int]
