@@ -42,24 +42,29 @@ SWAPS = {
     ast.GtE: ast.Gt,
 }
 
-ENGINE_TESTS = ["hdl/engine", "driver/test_properties.py", "driver/planner"]
+MOVES = ["driver/planner/test_nodes.py", "driver/test_properties.py", "driver/planner"]
+ENGINE = ["hdl/engine/test_engine_runs.py", *MOVES, "hdl/engine"]
+DRIVER = ["driver", "cli", "sim/benchmark", "model", "test_docs.py"]
 TESTS = {
-    "hdl/units/predicate": ["hdl/units/test_logical.py"],
-    "hdl/units/results": ["hdl/units/test_logical.py"],
+    "hdl/units/comparator": ["hdl/units/test_compare.py", "hdl/units/test_logical.py"],
+    "hdl/units/predicate": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
+    "hdl/units/results": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
     "hdl/units/schedule": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
-    "hdl/units/shuffle/": ["hdl/units/test_shuffle.py", *ENGINE_TESTS],
-    "hdl/units/converter": ["hdl/units/test_convert.py"],
-    "hdl/units/normaliser": ["hdl/units/test_convert.py"],
-    "hdl/units/rounder": ["hdl/units/test_convert.py"],
-    "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units"],
-    "hdl/parts/": ["hdl/parts", "hdl/units", *ENGINE_TESTS],
-    "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE_TESTS],
-    "hdl/axi": ENGINE_TESTS,
-    "hdl/": ["{folder}"],
+    "hdl/units/shuffle/": ["hdl/units/test_shuffle.py", *ENGINE],
+    "hdl/units/converter": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
+    "hdl/units/normaliser": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
+    "hdl/units/rounder": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
+    "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units", *ENGINE],
+    "hdl/parts/": ["hdl/parts", "hdl/units", "hdl/adapters", *ENGINE],
+    "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE, "driver/test_faults.py"],
+    "hdl/axi": ENGINE,
+    "hdl/adapters/": ["hdl/adapters", "synth/test_export.py"],
+    "hdl/": ["{folder}/test_{stem}.py", "{folder}"],
     "driver/plan/": ["driver/plan"],
-    "driver/planner/": ["driver/plan", "driver/planner", "driver/test_properties.py"],
-    "driver/boards/": ["driver/boards"],
-    "driver/": ["driver/test_{stem}.py", "driver", "cli"],
+    "driver/planner/": ["driver/plan", *MOVES, "driver/test_operators.py", *DRIVER],
+    "driver/boards/": ["driver/boards/test_{stem}.py", "driver/boards"],
+    "driver/operators/": ["driver/test_declarations.py", "driver/test_operators.py", *DRIVER],
+    "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
 }
 """The tests to run for the first prefix that matches, likeliest first."""
 
@@ -82,8 +87,12 @@ class Mutant:
     def tests(self):
         path = Path(self.path)
         patterns = next(tests for prefix, tests in TESTS.items() if self.path.startswith(prefix))
-        names = (f"tests/{each.format(stem=path.stem, folder=path.parent)}" for each in patterns)
-        return [name for name in names if (ROOT / name).exists()]
+        # Given a file and also its folder, pytest would forget that the file came first.
+        files = []
+        for pattern in patterns:
+            place = ROOT / "tests" / pattern.format(stem=path.stem, folder=path.parent)
+            files += [place] if place.is_file() else sorted(place.rglob("test_*.py"))
+        return [str(file.relative_to(ROOT)) for file in dict.fromkeys(files)]
 
 
 def variants(node):
@@ -168,7 +177,8 @@ def main():
     args = parser.parse_args()
     mutants = choose(args.count, args.seed)
     mutants = [m for m in mutants if not args.only or f"{m.path}:{m.line}" in args.only]
-    if tests_fail(sorted({name for mutant in mutants for name in mutant.tests()})):
+    tests = sorted({name for mutant in mutants for name in mutant.tests()})
+    if tests_fail([f"-n{args.workers}", *tests]):
         sys.exit("the tests fail on an unchanged copy, so their failing would prove nothing")
 
     def verdict(mutant):
