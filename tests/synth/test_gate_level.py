@@ -14,7 +14,7 @@ from streampe.synth.verilog import to_verilog
 from support.hdl.framings import packet, random_tensor
 from support.hdl.icarus import check, ports_of, simulate, to_pins
 from support.hdl.shuffle_jobs import lookup_job, move_job
-from support.tools.gates import MODELS, miswired, write_gates
+from support.tools.gates import cell_models, miswired, write_gates
 
 pytestmark = pytest.mark.synth
 
@@ -86,7 +86,7 @@ def test_the_netlist_gives_goldens_results(tmp_path, rng, make, jobs):
         for bus, tensor in zip(buses, tensors):
             inputs[bus] += to_pins(packet(tensor, unit.lanes), unit.element_bits)
         expected += to_pins(packet(result, unit.lanes), unit.element_bits)
-    got = simulate(tmp_path, "unit", ports, ["gates.v", *MODELS], inputs, len(expected))
+    got = simulate(tmp_path, "unit", ports, ["gates.v", *cell_models()], inputs, len(expected))
     assert (got.beats, got.status) == ([expected], 0)
 
 
@@ -107,7 +107,17 @@ def read_back(directory, module, width, words):
     steps = [f"step(1, {at}, {width}'d{word}, {at ^ 1});" for at, word in words.items()]
     steps += [f"step(0, 0, 0, {at});" for at in words] + ["step(1, 0, 0, 0);"]
     (directory / "bench.v").write_text(RAM_BENCH.format(top=width - 1, steps="\n".join(steps)))
-    check("iverilog", "-s", "bench", "-o", "bench", "bench.v", "gates.v", *MODELS, cwd=directory)
+    check(
+        "iverilog",
+        "-s",
+        "bench",
+        "-o",
+        "bench",
+        "bench.v",
+        "gates.v",
+        *cell_models(),
+        cwd=directory,
+    )
     *got, raced = check("vvp", "-n", "bench", cwd=directory).split()[len(words) :]
     assert raced == "x" * width
     return [int(word, 2) for word in got]
