@@ -17,7 +17,7 @@ class Repeater(wiring.Component):
     Latency: one clock after reset. Throughput: one word per clock.
     """
 
-    o: Any
+    o: stream.Interface
 
     def __init__(self, shape: ShapeLike, runs: Sequence[tuple[int, int]]) -> None:
         self._width = Shape.cast(shape).width

@@ -44,8 +44,8 @@ class ControlPort(wiring.Component):
     """
 
     bus: Any
-    report: Any
-    orders: Any
+    report: data.View
+    orders: data.View
     list_address: Signal
     list_bytes: Signal
     window_first: Signal

@@ -30,7 +30,7 @@ class Decoder(wiring.Component):
     Latency: one clock. Throughput: a word per clock.
     """
 
-    i: Any
+    i: stream.Interface
     reader: Any
     units: Any
     writer: Any

@@ -32,9 +32,9 @@ class Fetcher(wiring.Component):
     start: Signal
     address: Signal
     length: Signal
-    request: Any
-    beat: Any
-    o: Any
+    request: stream.Interface
+    beat: stream.Interface
+    o: stream.Interface
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine

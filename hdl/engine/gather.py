@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import EngineParameters
@@ -35,8 +35,8 @@ class Gather(wiring.Component):
     Latency: three clocks. Throughput: a word per clock, and one more clock per pattern.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: data.View
     valid: Signal
 
     def __init__(self, engine: EngineParameters) -> None:

@@ -27,8 +27,8 @@ class Widen(wiring.Component):
     Latency: one clock. Throughput: one beat per clock.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
     spoilt: Signal
     bytes: Signal
 

@@ -28,11 +28,11 @@ class ReadPort(wiring.Component):
     Latency: one clock each way. Throughput: a burst per two clocks, a word per clock.
     """
 
-    urgent: Any
-    i: Any
-    o: Any
-    ar: Any
-    r: Any
+    urgent: stream.Interface
+    i: stream.Interface
+    o: stream.Interface
+    ar: stream.Interface
+    r: stream.Interface
     stop: Signal
     quiet: Signal
 

@@ -34,9 +34,9 @@ class Reader(wiring.Component):
     """
 
     words: Any
-    request: Any
-    beat: Any
-    o: Any
+    request: stream.Interface
+    beat: stream.Interface
+    o: list[stream.Interface]
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine

@@ -44,7 +44,7 @@ class Scatter(wiring.Component):
     Latency: five clocks from ``i``. Throughput: one output beat per clock.
     """
 
-    bursts: Any
+    bursts: stream.Interface
     i: Any
     o: Any
 

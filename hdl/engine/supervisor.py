@@ -29,16 +29,16 @@ class Supervisor(wiring.Component):
     Latency: one clock to ``launch``, three from ``events.finished`` to ``done``.
     """
 
-    orders: Any
+    orders: data.View
     list_bytes: Signal
-    events: Any
+    events: data.View
     fault: Signal
     quiet: Signal
     clear: Signal
     launch: Signal
     length: Signal
     stop: Signal
-    report: Any
+    report: data.View
 
     def __init__(self) -> None:
         super().__init__(

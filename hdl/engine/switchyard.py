@@ -35,7 +35,7 @@ class Switchyard(wiring.Component):
     """
 
     words: Any
-    i: Any
+    i: list[stream.Interface]
     o: Any
     moving: Signal
 

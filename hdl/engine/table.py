@@ -28,9 +28,9 @@ class TableReader(wiring.Component):
     Latency: three clocks. Throughput: one entry per clock.
     """
 
-    cmd: Any
-    i: Any
-    o: Any
+    cmd: stream.Interface
+    i: stream.Interface
+    o: stream.Interface
     misframed: Signal
 
     def __init__(self, *, lanes: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Module, Mux, Signal
-from amaranth.lib import data, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import EngineParameters
@@ -40,9 +40,9 @@ class WritePort(wiring.Component):
 
     requests: Any
     beats: Any
-    aw: Any
-    w: Any
-    b: Any
+    aw: stream.Interface
+    w: stream.Interface
+    b: stream.Interface
     stop: Signal
     quiet: Signal
     retired: Signal

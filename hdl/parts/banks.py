@@ -26,13 +26,13 @@ class LaneBanks(wiring.Component):
     """
 
     write: Signal
-    write_data: Any
+    write_data: data.View
     write_note: Signal
     enters: Signal
     offset: Signal
     mark: Signal
     rewind: Signal
-    data: Any
+    data: data.View
     note: Signal
 
     def __init__(
@@ -107,7 +107,7 @@ class LaneQueue(wiring.Component):
     available: Signal
     enters: Signal
     offset: Signal
-    data: Any
+    data: data.View
     note: Signal
 
     def __init__(

@@ -25,7 +25,7 @@ class Fifo(wiring.Component):
     """
 
     i: Any
-    o: Any
+    o: stream.Interface
 
     def __init__(self, shape: ShapeLike, depth: int = 16, *, block: bool = False) -> None:
         self._shape, self._depth, self._block = shape, depth, block
@@ -71,8 +71,8 @@ class SkidBuffer(wiring.Component):
     Latency: one clock. Throughput: one item per clock.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self, shape: ShapeLike) -> None:
         signature = stream.Signature(shape)

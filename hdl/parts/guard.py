@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import COUNT_BITS
@@ -24,10 +24,10 @@ class PacketGuard(wiring.Component):
     Latency: one clock. Throughput: one beat per clock, and one idle clock per packet.
     """
 
-    expect: Any
-    i: Any
+    expect: stream.Interface
+    i: stream.Interface
     o: Any
-    status: Any
+    status: data.View
 
     def __init__(self, *, lanes: int, element_bits: int) -> None:
         self._lanes = lanes

@@ -27,7 +27,7 @@ class Packer(wiring.Component):
     """
 
     i: Any
-    o: Any
+    o: stream.Interface
 
     def __init__(self, *, lanes: int, element_bits: int, whole: bool = False) -> None:
         self._lanes, self._whole = lanes, whole

@@ -38,10 +38,10 @@ class SegmentSequencer(wiring.Component):
     """
 
     load: Signal
-    segments: Any
+    segments: data.View
     valid: Signal
     step: Signal
-    sources: Any
+    sources: data.View
 
     def __init__(self, *, segments: int, lanes: int) -> None:
         self._lanes = lanes

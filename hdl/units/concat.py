@@ -29,10 +29,10 @@ class Concat(wiring.Component):
     Throughput: one output beat per clock for any shape, and three idle clocks between tensors.
     """
 
-    cmd: Any
-    i: Any
-    o: Any
-    status: Any
+    cmd: stream.Interface
+    i: list[stream.Interface]
+    o: stream.Interface
+    status: data.View
 
     LATENCY = 12
 
@@ -135,9 +135,9 @@ class _Schedule(wiring.Component):
     Latency: six clocks. Throughput: one plan per clock, and three idle clocks per command.
     """
 
-    cmd: Any
+    cmd: stream.Interface
     inputs_idle: Signal
-    o: Any
+    o: stream.Interface
 
     def __init__(self, *, inputs: int, lanes: int) -> None:
         self._inputs, self._lanes = inputs, lanes

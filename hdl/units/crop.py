@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Module
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.commands import crop_layout
@@ -31,10 +31,10 @@ class Crop(wiring.Component):
     Throughput: one input beat per clock for any shape, and three idle clocks between tensors.
     """
 
-    cmd: Any
-    i: Any
-    o: Any
-    status: Any
+    cmd: stream.Interface
+    i: stream.Interface
+    o: stream.Interface
+    status: data.View
 
     LATENCY = 8
 

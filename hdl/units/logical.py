@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.commands import COMPARE_COMMAND, LOGICAL_COMMAND, Operand
@@ -32,11 +32,11 @@ class Logical(wiring.Component):
     are limited by the output.
     """
 
-    cmd: Any
-    x: Any
-    y: Any
-    o: Any
-    status: Any
+    cmd: stream.Interface
+    x: stream.Interface
+    y: stream.Interface
+    o: stream.Interface
+    status: data.View
 
     LATENCY = 15
 

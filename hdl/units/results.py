@@ -29,7 +29,7 @@ class ResultPacker(wiring.Component):
     """
 
     i: Any
-    o: Any
+    o: stream.Interface
 
     def __init__(self, *, lanes: int) -> None:
         self._lanes = lanes

@@ -33,10 +33,10 @@ class SequenceExpand(wiring.Component):
     idle clocks between tensors.
     """
 
-    cmd: Any
-    i: Any
-    o: Any
-    status: Any
+    cmd: stream.Interface
+    i: stream.Interface
+    o: stream.Interface
+    status: data.View
 
     LATENCY = 13
 
@@ -125,8 +125,8 @@ class _Schedule(wiring.Component):
     Latency: four clocks. Throughput: one read per clock.
     """
 
-    cmd: Any
-    o: Any
+    cmd: stream.Interface
+    o: stream.Interface
     overflow: Signal
 
     def __init__(self, *, lanes: int, depth: int) -> None:

@@ -24,8 +24,8 @@ class BurstWalker(wiring.Component):
     ``i.ready`` is a register, and is low in reset.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self, port: AxiPort) -> None:
         beat = {"id": port.id_width, "addr": CONTROL_ADDRESS_BITS, "hit": 1, "last": 1}
