@@ -13,7 +13,7 @@ from ..labels import NO_LOD, FrozenLod
 from ..nodes import Copy, Move, Node
 from ..tensor import Tensor
 from ..view import View
-from .declaration import Op, TensorLike, UnaryOp
+from .declaration import OneInputOp, Op, TensorLike, UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, common_form, rearranged, selection
 
@@ -158,24 +158,15 @@ class SplitOp(Op[list[Tensor]]):
 
 
 @dataclass
-class PaddleSplitOp(Op[list[Tensor]]):
+class PaddleSplitOp(OneInputOp[list[Tensor]]):
     """A split into ``num`` equal parts, into ``sections``, or as the outputs' extents say."""
 
     many = True
     aliases: ClassVar = {"x": "input", "out": "outputs"}
 
-    x: TensorLike
     axis: int = 1
     num: int | None = 0
     sections: Integers | None = field(default_factory=list)
-
-    @property
-    def input(self) -> Tensor | None:
-        return cast("Tensor | None", self.x)
-
-    @input.setter
-    def input(self, x: Tensor | None) -> None:
-        self.x = cast(Tensor, x)
 
     @property
     def outputs(self) -> Sequence[Tensor | None] | None:

@@ -104,8 +104,8 @@ class Op(ABC, Generic[R]):
 
 
 @dataclass
-class UnaryOp(Op[Tensor]):
-    """An operator from one tensor to one."""
+class OneInputOp(Op[R]):
+    """An operator on one tensor, which its PE calls ``input``."""
 
     x: TensorLike
 
@@ -116,3 +116,8 @@ class UnaryOp(Op[Tensor]):
     @input.setter
     def input(self, x: Tensor | None) -> None:
         self.x = cast(Tensor, x)
+
+
+@dataclass
+class UnaryOp(OneInputOp[Tensor]):
+    """An operator from one tensor to one."""

@@ -1,18 +1,20 @@
 """Each stream unit, and block RAM in each of its modes, mapped to xc7 cells and simulated."""
 
 import json
+from itertools import cycle
 
 import numpy as np
 import pytest
 
 from streampe import abi, golden
-from streampe.hdl import Concat, Crop, Logical, SequenceExpand, Shuffle
+from streampe.hdl import Concat, Convert, Crop, Logical, SequenceExpand, Shuffle, Split
 from streampe.hdl.parts.ram import BlockRam
 from streampe.synth import export, tools
 from streampe.synth.measure import SYNTH_XC7
 from streampe.synth.verilog import to_verilog
+from support.hdl import comparisons, conversions
 from support.hdl.framings import packet, random_tensor
-from support.hdl.icarus import check, ports_of, simulate, to_pins
+from support.hdl.icarus import buses_of, check, ports_of, simulate, to_pins
 from support.hdl.shuffle_jobs import lookup_job, move_job
 from support.tools.gates import cell_models, miswired, write_gates
 
@@ -29,6 +31,11 @@ def concat_jobs(rng):
     for shapes in [[(9, 3), (9, 1)], [(2, 17), (2, 1), (2, 6), (2, 9)], [(1, 1)]]:
         xs = [random_tensor(rng, shape) for shape in shapes]
         yield [abi.concat_command(shapes, 1)], xs, golden.concat(xs, 1)
+
+
+def split_jobs(rng):
+    for commands, parts, whole in concat_jobs(rng):
+        yield commands, [whole], *parts
 
 
 def crop_jobs(rng):
@@ -60,6 +67,23 @@ def shuffle_jobs(rng):
     return [move_job(rng, 8), lookup_job(rng, 8, size=2), move_job(rng, 8), move_job(rng, 8)]
 
 
+def in_lanes(job, result):
+    """Return a job on any type as 16-bit lanes, which is how the units carry it."""
+    tensors = [x.view(np.uint16) for x in job.inputs if x is not None]
+    return job.commands, tensors, result.view(np.uint16)
+
+
+def convert_jobs(rng):
+    return [in_lanes(*conversions.random_case(rng, *pair, 14)) for pair in conversions.PAIRS]
+
+
+def compare_jobs(rng):
+    for dtype, op in zip(comparisons.TYPES, cycle(comparisons.RELATIONS)):
+        x, y = rng.choice(comparisons.extremes(dtype), (2, 14))
+        job, truths = comparisons.case(4, op, x, y)
+        yield in_lanes(job, np.array(truths))
+
+
 @pytest.mark.parametrize(
     ("make", "jobs"),
     [
@@ -68,8 +92,11 @@ def shuffle_jobs(rng):
         (Logical, logical_jobs),
         (SequenceExpand, expand_jobs),
         (lambda: Shuffle(lanes=8, element_bits=8), shuffle_jobs),
+        (lambda: Split(outputs=4), split_jobs),
+        (Convert, convert_jobs),
+        (lambda: Logical(compare=True), compare_jobs),
     ],
-    ids=[*abi.OPERATORS, "shuffle"],
+    ids=[*abi.OPERATORS, "shuffle", "split", "convert", "compare"],
 )
 def test_the_netlist_gives_goldens_results(tmp_path, rng, make, jobs):
     unit = make()
@@ -79,15 +106,18 @@ def test_the_netlist_gives_goldens_results(tmp_path, rng, make, jobs):
     assert "LUT6" in gates
     assert "always" not in gates
 
-    buses = [name.removesuffix("_tkeep") for name in ports if name.endswith("_tkeep")][:-1]
-    inputs, expected = {bus: [] for bus in ["s_axis_cmd", *buses]}, []
-    for commands, tensors, result in jobs(rng):
+    buses = buses_of(ports, "s")
+    inputs = {bus: [] for bus in ["s_axis_cmd", *buses]}
+    expected = [[] for _ in buses_of(ports, "m")]
+    for commands, tensors, *results in jobs(rng):
         inputs["s_axis_cmd"] += [{"tdata": int(command)} for command in commands]
         for bus, tensor in zip(buses, tensors):
             inputs[bus] += to_pins(packet(tensor, unit.lanes), unit.element_bits)
-        expected += to_pins(packet(result, unit.lanes), unit.element_bits)
-    got = simulate(tmp_path, "unit", ports, ["gates.v", *cell_models()], inputs, len(expected))
-    assert (got.beats, got.status) == ([expected], 0)
+        for beats, result in zip(expected, results):
+            beats += to_pins(packet(result, unit.lanes), unit.element_bits)
+    sources = ["gates.v", *cell_models()]
+    got = simulate(tmp_path, "unit", ports, sources, inputs, sum(map(len, expected)))
+    assert (got.beats, got.status) == (expected, 0)
 
 
 RAM_BENCH = """module bench;
@@ -107,17 +137,8 @@ def read_back(directory, module, width, words):
     steps = [f"step(1, {at}, {width}'d{word}, {at ^ 1});" for at, word in words.items()]
     steps += [f"step(0, 0, 0, {at});" for at in words] + ["step(1, 0, 0, 0);"]
     (directory / "bench.v").write_text(RAM_BENCH.format(top=width - 1, steps="\n".join(steps)))
-    check(
-        "iverilog",
-        "-s",
-        "bench",
-        "-o",
-        "bench",
-        "bench.v",
-        "gates.v",
-        *cell_models(),
-        cwd=directory,
-    )
+    sources = ["bench.v", "gates.v", *cell_models()]
+    check("iverilog", "-s", "bench", "-o", "bench", *sources, cwd=directory)
     *got, raced = check("vvp", "-n", "bench", cwd=directory).split()[len(words) :]
     assert raced == "x" * width
     return [int(word, 2) for word in got]

@@ -10,10 +10,11 @@ from amaranth.hdl import Fragment
 from streampe import hdl
 from streampe.driver import open_device
 from streampe.hdl.engine import switchyard
+from streampe.hdl.units import predicate
 from streampe.sim import backends
 from streampe.sim.device.harness import Harness
 
-UNITS = "Concat", "Crop", "Logical", "SequenceExpand", "Shuffle", "Converter"
+UNITS = "Concat", "Crop", "Logical", "SequenceExpand", "Shuffle", "Converter", "Comparator"
 
 
 def _breakable(unit, broken):
@@ -37,6 +38,20 @@ def _breakable(unit, broken):
     return Breakable
 
 
+def _breakable_comparator(broken):
+    class Breakable(predicate.Comparator):
+        def elaborate(self, platform):
+            m, sound = Module(), {name: Signal.like(self.less) for name in ("less", "same")}
+            with mock.patch.multiple(self, **sound):
+                m.submodules.sound = Fragment.get(super().elaborate(platform), platform)
+            # fp16 is compared here too, and an engine without `compare` would do that.
+            spoilt = broken & (self.size != 1)
+            m.d.comb += [getattr(self, name).eq(Mux(spoilt, ~x, x)) for name, x in sound.items()]
+            return m
+
+    return Breakable
+
+
 class Saboteur(Harness):
     """Each reset after the first breaks the next of ``UNITS``, so one model serves for all."""
 
@@ -47,11 +62,13 @@ class Saboteur(Harness):
         m = Module()
         resets, before = Signal(4, reset_less=True), Signal(reset_less=True)
         m.d.sync += [before.eq(ResetSignal()), resets.eq(resets + (ResetSignal() & ~before))]
-        units = {
-            name: _breakable(getattr(switchyard, name), resets == k + 2)
-            for k, name in enumerate(UNITS)
-        }
-        with mock.patch.multiple(switchyard, **units):
+        broken = {name: resets == k + 2 for k, name in enumerate(UNITS)}
+        comparator = _breakable_comparator(broken.pop("Comparator"))
+        units = {name: _breakable(getattr(switchyard, name), when) for name, when in broken.items()}
+        with (
+            mock.patch.multiple(switchyard, **units),
+            mock.patch.object(predicate, "Comparator", comparator),
+        ):
             m.submodules.harness = Fragment.get(super().elaborate(platform), platform)
         return m
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from streampe.abi import OPERATORS
 from streampe.cli import main
 
 pytestmark = pytest.mark.verify
@@ -23,7 +24,7 @@ def simulate(directory, core, bench, *flags):
 
 
 @pytest.mark.parametrize(
-    "unit", ["concat", "crop", "logical", "sequence_expand", "shuffle --element-bits 8 --lanes 16"]
+    "unit", [*OPERATORS, "split --outputs 4 --lanes 8", "shuffle --element-bits 8 --lanes 16"]
 )
 def test_a_unit_matches_golden(unit, tmp_path):
     """At 128 bits. The gate-level tests have each unit at 64."""

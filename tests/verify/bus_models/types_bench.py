@@ -32,7 +32,7 @@ async def started(dut, seed, count):
     unit = Unit(dut, seed)
     await unit.start()
     make = {"streampe_convert": convert_job, "streampe_logical": compare_job}[dut._name]
-    return unit, [make(unit.rng, len(dut.m_axis_tdata) // 16, turn) for turn in range(count)]
+    return unit, [make(unit.rng, unit.lanes, turn) for turn in range(count)]
 
 
 async def require(unit, result):

@@ -29,6 +29,12 @@ def concat_job(rng, lanes):
     return [command], xs, golden.concat(xs, axis)
 
 
+def split_job(rng, lanes):
+    """A concat in reverse."""
+    commands, parts, whole = concat_job(rng, lanes)
+    return commands, [whole], parts
+
+
 def crop_job(rng, lanes):
     x = any_bits(rng, np.add(random_shape(rng), 1))
     offsets = rng.integers(x.shape)
@@ -72,12 +78,16 @@ class Unit:
         def attach(cls, prefix):
             return model(cls, AxiStreamBus.from_prefix(dut, prefix), dut)
 
+        def buses(side):
+            names = [f"{side}_axis", *(f"{side}{k:02}_axis" for k in range(8))]
+            return [name for name in names if hasattr(dut, f"{name}_tdata")]
+
         self.dut, self.rng, self.status = dut, np.random.default_rng(seed), 0
-        prefixes = ["s_axis", *(f"s{k:02}_axis" for k in range(8))]
-        self.inputs = [attach(AxiStreamSource, p) for p in prefixes if hasattr(dut, f"{p}_tdata")]
+        self.inputs = [attach(AxiStreamSource, bus) for bus in buses("s")]
         self.commands = attach(AxiStreamSource, "s_axis_cmd")
-        self.output = attach(AxiStreamSink, "m_axis")
-        pause_at_random([self.commands, *self.inputs, self.output], self.rng)
+        self.outputs = [attach(AxiStreamSink, bus) for bus in buses("m")]
+        self.lanes = self.outputs[0].byte_lanes // 2
+        pause_at_random([self.commands, *self.inputs, *self.outputs], self.rng)
 
     async def start(self):
         await start(self.dut)
@@ -89,15 +99,17 @@ class Unit:
             await ValueChange(self.dut.status)
 
     def job(self):
-        """Return a random job's commands, input arrays and result."""
+        """Return a random job's commands, input arrays and results."""
         jobs = {
             "streampe_concat": concat_job,
+            "streampe_split": split_job,
             "streampe_crop": crop_job,
             "streampe_logical": logical_job,
             "streampe_sequence_expand": sequence_expand_job,
             "streampe_shuffle": shuffle_job,
         }
-        return jobs[self.dut._name](self.rng, len(self.dut.m_axis_tdata) // 16)
+        commands, xs, results = jobs[self.dut._name](self.rng, self.lanes)
+        return commands, xs, results if isinstance(results, list) else [results]
 
     def send(self, commands, packets):
         for command in commands:
@@ -106,18 +118,23 @@ class Unit:
             if packet:
                 source.send_nowait(packet)
 
-    async def receive(self):
+    async def receive(self, output=0):
         """Return a packet's bytes, which must be dense: TKEEP is low only after them."""
-        frame = await self.output.recv(compact=False)
+        frame = await self.outputs[output].recv(compact=False)
         size = sum(frame.tkeep)
-        assert frame.tkeep == [1] * size + [0] * (-size % self.output.byte_lanes)
+        assert frame.tkeep == [1] * size + [0] * (-size % (2 * self.lanes))
         return bytes(frame.tdata[:size])
 
+    async def receive_like(self, results):
+        """An empty result has no packet."""
+        return [await self.receive(k) if y.size else b"" for k, y in enumerate(results)]
+
     async def require_rest(self):
-        self.output.clear_pause_generator()
-        self.output.pause = False
+        for sink in self.outputs:
+            sink.clear_pause_generator()
+            sink.pause = False
         await ClockCycles(self.dut.aclk, 50)
-        assert self.output.empty() and self.output.idle()
+        assert all(sink.empty() and sink.idle() for sink in self.outputs)
         assert all(source.idle() for source in [self.commands, *self.inputs])
 
 
@@ -128,8 +145,8 @@ async def tensors_back_to_back_match_golden(dut):
     jobs = [unit.job() for _ in range(TENSORS)]
     for commands, xs, _ in jobs:
         unit.send(commands, [x.tobytes() for x in xs])
-    for index, (*_, result) in enumerate(jobs):
-        assert await unit.receive() == result.tobytes(), f"tensor {index}"
+    for index, (*_, results) in enumerate(jobs):
+        assert await unit.receive_like(results) == [y.tobytes() for y in results], f"tensor {index}"
     await unit.require_rest()
     assert unit.status == 0
 
@@ -139,11 +156,11 @@ async def tensors_back_to_back_match_golden(dut):
 async def a_misframed_packet_is_reported_and_the_next_is_right(dut, fault):
     unit = Unit(dut, seed=2)
     await unit.start()
-    commands, xs, result = next(job for job in iter(unit.job, None) if job[1][0].size > 1)
+    commands, xs, results = next(job for job in iter(unit.job, None) if job[1][0].size > 1)
     first, *others = packets = [x.tobytes() for x in xs]
     unit.send(commands, [first[:2] if fault == "short" else first + bytes(40), *others])
     unit.send(commands, packets)
-    assert len(await unit.receive()) == result.nbytes
-    assert await unit.receive() == result.tobytes()
+    assert [*map(len, await unit.receive_like(results))] == [y.nbytes for y in results]
+    assert await unit.receive_like(results) == [y.tobytes() for y in results]
     await unit.require_rest()
     assert unit.status == UNIT_STATUS.mask(fault)

@@ -1,21 +1,19 @@
 """Send tensors of symbolic elements through a unit, and say what must come out."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from amaranth import Cat, Const, Value
+
+from streampe.hdl.adapters.wrapper import output_ports
 
 from .harness import implies
 from .protocols import fires, stream
 
 
-@dataclass
 class Delivery:
-    """A unit's command beats, and the elements of each input packet and of the output packet."""
+    """A unit's command beats, and the elements of each input packet and of each output packet."""
 
-    commands: list
-    inputs: list
-    output: list
+    def __init__(self, commands, inputs, *outputs):
+        self.commands, self.inputs, self.outputs = commands, inputs, outputs
 
 
 class Symbols:
@@ -59,23 +57,26 @@ def delivers(s, unit, inputs, jobs, *, pauses, within):
         payloads = [Cat(*(data + spare)[: unit.lanes], keep, last) for data, keep, last in beats]
         sent.append(send(port, payloads, s.choice(len(Value.cast(port.payload)))))
 
-    out, beats = unit.o, [beat for job in jobs for beat in _beats(job.output, unit.lanes)]
-    s.m.d.comb += out.ready.eq(s.choice(1))
-    stream(s, "o", out, output=True)
-    position = s.count(len(beats).bit_length(), fires(out))
-    delays.append(out.valid & ~out.ready)
-    spent = s.count((pauses + len(delays)).bit_length(), sum(delays))
+    received, in_place = [], []
+    for k, out in enumerate(output_ports(unit)):
+        beats = [beat for job in jobs for beat in _beats(job.outputs[k], unit.lanes)]
+        s.m.d.comb += out.ready.eq(s.choice(1))
+        stream(s, f"o{k}", out, output=True)
+        position = s.count(len(beats).bit_length(), fires(out))
+        delays.append(out.valid & ~out.ready)
+        right = Cat((position == n) & _is_beat(out.payload, *beat) for n, beat in enumerate(beats))
+        in_place.append(implies(out.valid, right.any()))
+        received.append(position == len(beats))
+        if pauses:
+            s.covers(f"valid{k}_awaits_no_ready", out.valid & ~out.ready & ~s.ever(out.ready))
 
-    right = Cat((position == n) & _is_beat(out.payload, *beat) for n, beat in enumerate(beats))
-    complete = Cat(position == len(beats), *sent).all()
-    clock = s.count(8, 1)
+    spent = s.count((pauses + len(delays)).bit_length(), sum(delays))
+    complete, clock = Cat(*received, *sent).all(), s.count(8, 1)
     s.assumes("few_pauses", spent <= pauses)
-    s.asserts("each_element_is_in_its_place", implies(out.valid, right.any()))
+    s.asserts("each_element_is_in_its_place", Cat(in_place).all())
     s.asserts("no_fault_is_reported", Value.cast(unit.status) == 0)
     s.asserts("all_is_delivered", implies(clock >= within + pauses, complete))
     s.covers("every_pause_is_spent", complete & (spent == pauses))
-    if pauses:
-        s.covers("valid_awaits_no_ready", out.valid & ~out.ready & ~s.ever(out.ready))
     return within + pauses + 2
 
 

@@ -66,6 +66,19 @@ def test_concat_delivers(tmp_path):
     check(s, tmp_path, depth=delivers(s, unit, unit.i, jobs, pauses=2, within=24))
 
 
+def test_split_delivers(tmp_path):
+    s, unit, symbols = setting(Split(outputs=2, **SMALL))
+
+    def job(shape, sections, axis):
+        x = symbols.tensor(shape)
+        parts = golden.split(x, sections, axis)
+        command = abi.concat_command([y.shape for y in parts], axis, inputs=2, lanes=2)
+        return Delivery([int(command)], [symbols[x]], *(symbols[y] for y in parts))
+
+    jobs = [job((2, 3), [1, 2], 1), job((5,), [4, 1], 0)]
+    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=2, within=22))
+
+
 def test_crop_delivers(tmp_path):
     s, unit, symbols = setting(Crop(dimensions=2, **SMALL))
 
