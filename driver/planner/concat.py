@@ -29,21 +29,23 @@ class Part(NamedTuple):
         return cls(read, block.writing(transfer.target_size), clocks)
 
 
-def concat_clocks(parts: Sequence[Part], word: int) -> float:
+def concat_clocks(parts: Sequence[Part], word: int, *, follows: bool = False) -> float:
+    """If it ``follows`` a step, that holds channel 0 while all the others read ahead."""
     write, segments = _write(parts), [part.write.length for part in parts]
     if len(write.loops) > MAX_LOOPS:
         return inf
     reading = sum(part.read_clocks for part in parts)
     bus = max(reading, cost.write_clocks(write, word))
     beats = write.nbytes / cost.lane_bytes(*segments) / (word // LANE_BYTES)
-    lookaheads = cost.lookaheads([length / word for length in segments])
-    # Beside what it asks for early, each further input has part of a burst waiting.
-    waiting = (len(parts) - 1) * MAX_BURST_BEATS * 3 // 4
-    read_early = min(sum(lookaheads) - cost.WORDS_IN_FLIGHT + waiting, reading)
+    # While one input flows, each other has a segment and a burst waiting, which delay it.
+    words = [length / word for length in segments]
+    early = cost.lookaheads(words) if follows else [min(n, cost.ROUND_TRIP_WORDS) for n in words]
+    waiting = [min(n + MAX_BURST_BEATS, part.read.nbytes / word) for n, part in zip(early, parts)]
+    read_early = sum(waiting) - (waiting[0] if follows else max(waiting))
     return cost.UNIT_STEP_CLOCKS + max(bus + read_early, beats)
 
 
-def concatenated(parts: Sequence[Part], transfer: Transfer) -> Choice:
+def concatenated(parts: Sequence[Part], transfer: Transfer, *, follows: bool = False) -> Choice:
     engine, segments = transfer.context.engine, [part.write.length for part in parts]
     lane = cost.lane_bytes(*segments)
     widen = lane < LANE_BYTES
@@ -53,7 +55,8 @@ def concatenated(parts: Sequence[Part], transfer: Transfer) -> Choice:
     command = concat_command(shapes, axis=1, inputs=engine.inputs, lanes=engine.lanes)
     step = transfer.step(Operator.CONCAT, reads, [Write(_write(parts))])
     return Choice(
-        concat_clocks(parts, transfer.word), (replace(step, command=command, narrow=widen),)
+        concat_clocks(parts, transfer.word, follows=follows),
+        (replace(step, command=command, narrow=widen),),
     )
 
 

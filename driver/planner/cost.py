@@ -48,7 +48,10 @@ def read_clocks(pattern: Pattern, word: int) -> float:
 
 
 def write_clocks(pattern: Pattern, word: int) -> float:
-    return port_clocks(pattern, word, WRITE_LATENCY)
+    # After a run's full bursts, one of a word or two ends before the next is buffered.
+    full, rest = divmod(run_words(pattern, word), MAX_BURST_BEATS)
+    idle = max(min(2 * rest, 3 - rest), 0) if full else 0
+    return port_clocks(pattern, word, WRITE_LATENCY) + pattern.runs * idle
 
 
 def port_clocks(pattern: Pattern, word: int, latency: int) -> float:

@@ -115,8 +115,9 @@ def _ways(row: Row, transfer: Transfer) -> Iterator[_Way]:
         parts = [Part.of(block, transfer) for block in row.blocks]
         for stop in range(2, len(parts) + 1):
             for start in range(max(stop - context.engine.inputs, 0), stop - 1):
-                attempt = partial(concatenated, parts[start:stop], transfer)
-                yield _Way(start, stop, concat_clocks(parts[start:stop], word), attempt)
+                attempt = partial(concatenated, parts[start:stop], transfer, follows=start > 0)
+                clocks = concat_clocks(parts[start:stop], word, follows=start > 0)
+                yield _Way(start, stop, clocks, attempt)
     for start, stop in _groups(row, transfer) if context.has("shuffle") else ():
         # A tile holds a row at least, and so does its table.
         start_up = cost.SHUFFLE_STEP_CLOCKS + 3 * (edges[stop] - edges[start]) / word

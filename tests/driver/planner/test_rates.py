@@ -102,6 +102,21 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
     assert not slow, "\n".join(slow)
 
 
+@pytest.mark.parametrize(
+    ("rows", "widths"),
+    [
+        (123, [24, 64, 4]),  # The last two would write runs of a burst and a word.
+        (40, [252, 148, 50, 256]),
+        (8, [432, 5, 732, 8]),  # After a copy, the widest input would read far ahead.
+        (75, [76, 8, 46, 22]),
+        (18, [2, 301, 794, 10]),  # In one step, a wide input would wait for the other.
+    ],
+)
+def test_a_small_concat_is_cut_into_the_steps_that_wait_least(device, rows, widths):
+    workload = Workload("small", "concat", [(rows, width) for width in widths], {"axis": 1})
+    assert workload.run(device, golden) <= 1.01 * Bus().bound(workload) + 200
+
+
 def test_a_run_starts_where_it_costs_no_extra_word(device):
     window = {"offsets": (199, 1, 1), "shape": (795, 12, 2)}
     workload = Workload("inner", "crop", [(1000, 20, 3)], window)
