@@ -51,7 +51,7 @@ compat: $(VENV)/.has-verify
 soak: $(VENV)/.has-test
 	PYTHONPATH=tests $(BIN)/python -m support.jobs.soak --jobs $(JOBS) --seed $(SEED)
 
-mutate: $(VENV)/.has-test
+mutate: $(VENV)/.has-verify
 	PYTHONPATH=tests $(BIN)/python -m support.mutation.mutate --seed $(SEED)
 
 docs: $(VENV)/.has-sim

@@ -37,6 +37,12 @@ def test_a_call_has_its_golden_models_signature_and_out(name):
     assert getattr(Device, name).__doc__ == CALLS[name].__doc__
 
 
+def test_examples_are_empty_only_as_often_as_asked():
+    """The selftest would pass on empty tensors whatever the engine did."""
+    assert all(Draw(seed, empty=0).array().size for seed in range(100))
+    assert not any(Draw(seed, empty=1).array().size for seed in range(100))
+
+
 @pytest.mark.parametrize("name", [name for name in CALLS if name not in PADDLES])
 def test_a_pe_takes_input_output_and_the_other_arguments(device, name):
     trial = Trial(CALLS[name], CALLS[name].example(Draw(1)))

@@ -11,6 +11,7 @@ from streampe.abi import UNITS, EngineParameters, registers
 from streampe.cli import main
 from streampe.driver import throughput
 from streampe.driver.calls import CALLS
+from streampe.driver.workloads import samples
 from support.boards.serial_board import SerialBoard
 from support.boards.zynq_system import needs_simulator
 
@@ -44,6 +45,15 @@ def test_a_rate_is_the_result_over_the_time_of_one_call(capsys, monkeypatch):
     monkeypatch.setattr(throughput, "time", clock)
     _, out, _ = selftest(capsys, "--patience", 0)
     assert re.search(r"^concat, 3\+1 channels +2,048 +[\d,]+(?: +0\.131){3}", out, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("patience", "sizes"), [(0.24, 1), (0.26, len(throughput.SIDES))])
+def test_the_next_size_is_timed_if_16_times_as_long_is_bearable(monkeypatch, patience, sizes):
+    measured = SimpleNamespace(round_trip_seconds=1 / 64)
+    monkeypatch.setattr(throughput, "_measure", lambda *_: measured)
+    device = SimpleNamespace(parameters=EngineParameters())
+    timed = throughput.measure_throughput(device, None, patience=patience)
+    assert len(list(timed)) == sizes * len(samples(16))
 
 
 def test_on_a_zynq_sizes_grow_until_memory_ends(zynq, capsys):

@@ -133,6 +133,15 @@ def test_a_broadcast_longer_than_a_command_is_split():
     assert writes[-1].end == OUT + 9001**2
 
 
+@pytest.mark.parametrize(
+    ("size", "floating", "as_float"), [(2, True, 1), (2, False, 0), (1, True, 0)]
+)
+def test_only_floats_have_a_negative_zero(size, floating, as_float):
+    x = View.of(0, (8,), size)
+    (step,) = plan_logical("not", x, None, View.of(OUT, (8,), 1), ENGINE, floating=floating)
+    assert step.command["mode"]["floating"] == as_float
+
+
 def test_an_engine_without_a_unit_copies_or_says_so():
     crop_only, logical_only = (EngineParameters(operators=[name]) for name in ("crop", "logical"))
     assert operators(concat(1000, [3, 1], engine=crop_only)) == [COPY] * 2

@@ -1,15 +1,17 @@
 """Moves that nobody tuned for run near the bus rate, as the planner foresees."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
-from streampe.abi import OPERATORS, EngineParameters
-from streampe.abi.descriptors import assemble, image_bytes
+from streampe.abi import MAX_TENSOR_BYTES, OPERATORS, EngineParameters
+from streampe.abi.descriptors import Operator, assemble, image_bytes
 from streampe.driver.nodes import Copy, Lookup, Mask, Move
 from streampe.driver.planner import RUN_CLOCKS, plan
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled
-from support.jobs.nodes import copy_of, dense, padded, remade, run_node, spans
+from support.jobs.nodes import array_of, copy_of, dense, padded, remade, run_node, spans
 
 ENGINE = EngineParameters()
 SINGLES = [random_moves.permutation, random_moves.pad, random_moves.flip, random_moves.upsample]
@@ -68,6 +70,63 @@ def test_descriptors_do_not_grow_with_the_tensor(make):
         steps = planned.bind({space: k << 28 for k, space in enumerate(planned.spaces)})
         assert len(steps) <= 16
         assert len(assemble(steps, 1 << 31)) == image_bytes(steps) <= 40_000
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        copy_of(dense([16383, 16385], "u1").transpose((1, 0))),
+        Lookup(*(dense([MAX_TENSOR_BYTES - 9], "u1") for _ in "xy"), np.zeros((1, 256), "u1")),
+    ],
+    ids=["overlapping tiles", "a table"],
+)
+def test_what_makes_a_packet_longer_than_any_tensor_takes_more_steps(node):
+    packets = [step.command["elements"] for step in plan(node, ENGINE).steps]
+    assert max(packets) <= MAX_TENSOR_BYTES < sum(packets)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "dtype", "limit"),
+    [
+        pytest.param([7, 4, 70], (2, 0, 1), "u1", 620, id="a table that repeats is loaded once"),
+        pytest.param([200, 10], (1, 0), "u2", 740, id="a tile grows to fit the extent"),
+    ],
+)
+def test_a_small_transpose_wastes_little(shape, axes, dtype, limit):
+    with open_compiled() as device:
+        assert run_node(device, copy_of(dense(shape, dtype).transpose(axes)))[0] <= limit
+
+
+def test_narrow_parts_are_joined_even_after_a_wide_one():
+    y, edges = dense([100, 2062], "u1"), [0, *range(2047, 2063, 3)]
+    node = Copy(tuple(Move(dense([100, b - a], "u1"), y[:, a:b]) for a, b in pairwise(edges)))
+    steps = plan(node, ENGINE).steps
+    assert max(len(step.reads) for step in steps if step.operator == Operator.SHUFFLE) >= 5
+
+
+@pytest.mark.parametrize("hold", [7, 8, 9])
+def test_estimates_hold_for_a_mask_whose_elements_share_words(hold):
+    def apply(node, memories):
+        x, y, out = (array_of(v, memories[v.space]) for v in (node.x, node.y, node.target))
+        out[...] = np.logical_and(x, y)
+
+    shape = 2000, hold
+    y = dense([2000, 1], "u1").broadcast_to(shape)
+    node = Mask("and", dense(shape, "u1"), y, dense(shape, bool))
+    with open_compiled() as device:
+        cycles, estimate = run_node(device, node, apply, scratch=False)
+    assert abs(estimate - cycles) <= 0.1 * cycles
+
+
+def test_a_slow_operand_passes_through_scratch_if_it_may():
+    x, y = dense([200, 300], "u1").transpose((1, 0)), dense([300, 200], "u1")
+    words = y.size / 8
+    for node, passes in [
+        (Lookup(x, y, np.zeros((1, 256), "u1")), 2),
+        (Mask("and", x, y, dense(y.shape, bool)), 3),
+    ]:
+        assert plan(node, ENGINE).clocks < 1.15 * passes * words
+        assert not plan(node, ENGINE, scratch=False).scratch
 
 
 def test_parts_with_neighbours_on_both_sides_are_joined_where_it_pays():

@@ -56,17 +56,23 @@ TESTS = {
     "hdl/units/rounder": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
     "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units", *ENGINE],
     "hdl/parts/": ["hdl/parts", "hdl/units", "hdl/adapters", *ENGINE],
+    "hdl/engine/engine": ["sim/test_timeline.py", *ENGINE],
     "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE, "driver/test_faults.py"],
     "hdl/axi": ENGINE,
     "hdl/adapters/": ["hdl/adapters", "synth/test_export.py"],
     "hdl/": ["{folder}/test_{stem}.py", "{folder}"],
     "driver/plan/": ["driver/plan"],
+    "driver/throughput": ["driver/boards/test_selftest_command.py"],
     "driver/planner/": ["driver/plan", *MOVES, "driver/test_operators.py", *DRIVER],
+    "driver/boards/pynq": ["driver/boards/test_pynq.py", "driver/boards/test_cache_syncs.py"],
     "driver/boards/": ["driver/boards/test_{stem}.py", "driver/boards"],
     "driver/operators/": ["driver/test_declarations.py", "driver/test_operators.py", *DRIVER],
     "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
 }
 """The tests to run for the first prefix that matches, likeliest first."""
+
+BEYOND_MAKE_TEST = ("hdl/zynq/processor", "driver/boards/pynq")
+"""Their tests need Yosys's cell library or PYNQ, so `make synth` and `make verify` run them."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,8 @@ class Mutant:
         for pattern in patterns:
             place = ROOT / "tests" / pattern.format(stem=path.stem, folder=path.parent)
             files += [place] if place.is_file() else sorted(place.rglob("test_*.py"))
-        return [str(file.relative_to(ROOT)) for file in dict.fromkeys(files)]
+        every_mark = ["-m", "not compat"] * self.path.startswith(BEYOND_MAKE_TEST)
+        return (*every_mark, *(str(file.relative_to(ROOT)) for file in dict.fromkeys(files)))
 
 
 def variants(node):
@@ -177,9 +184,11 @@ def main():
     args = parser.parse_args()
     mutants = choose(args.count, args.seed)
     mutants = [m for m in mutants if not args.only or f"{m.path}:{m.line}" in args.only]
-    tests = sorted({name for mutant in mutants for name in mutant.tests()})
-    if tests_fail([f"-n{args.workers}", *tests]):
-        sys.exit("the tests fail on an unchanged copy, so their failing would prove nothing")
+    for beyond in False, True:
+        chosen = (m for m in mutants if m.path.startswith(BEYOND_MAKE_TEST) == beyond)
+        tests = dict.fromkeys(argument for mutant in chosen for argument in mutant.tests())
+        if tests and tests_fail([f"-n{args.workers}", *tests]):
+            sys.exit("the tests fail on an unchanged copy, so their failing would prove nothing")
 
     def verdict(mutant):
         if mutant.name in EQUIVALENT:
