@@ -75,12 +75,12 @@ def test_descriptors_do_not_grow_with_the_tensor(make):
 @pytest.mark.parametrize(
     "node",
     [
-        copy_of(dense([16383, 16385], "u1").transpose((1, 0))),
+        copy_of(dense([MAX_TENSOR_BYTES // 3, 3], "u1")[:, ::-1]),
         Lookup(*(dense([MAX_TENSOR_BYTES - 9], "u1") for _ in "xy"), np.zeros((1, 256), "u1")),
     ],
-    ids=["overlapping tiles", "a table"],
+    ids=["a move", "a look-up"],
 )
-def test_what_makes_a_packet_longer_than_any_tensor_takes_more_steps(node):
+def test_the_largest_tensor_and_its_table_do_not_share_a_packet(node):
     packets = [step.command["elements"] for step in plan(node, ENGINE).steps]
     assert max(packets) <= MAX_TENSOR_BYTES < sum(packets)
 
