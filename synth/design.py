@@ -19,7 +19,7 @@ from ..hdl.zynq.processor import BLOCKS
 from . import ulx3s, yosys
 from .boards import ECP5, WARNINGS, Board
 from .templates import render
-from .verilog import ALLOW_RAM_RACES, to_verilog
+from .verilog import AFTER_READING_RTLIL, to_verilog
 from .xc7.database import die_of
 
 TOP = "streampe_top"
@@ -118,7 +118,7 @@ class Design:
             do_build=False,
             emit_src=False,
             nextpnr_opts="--router router2",  # Several times faster on so many block RAMs.
-            script_after_read=ALLOW_RAM_RACES,
+            script_after_read=AFTER_READING_RTLIL,
             script_after_synth="tee -q -o cells.json stat -json",
         )
         return dict(plan.files)

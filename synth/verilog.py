@@ -28,11 +28,12 @@ attrmap -modattr -remove src -remove top -remove generator
 write_verilog
 """
 
-ALLOW_RAM_RACES = (
-    "proc; memory_collect; setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check t:$mem_v2 %i"
+AFTER_READING_RTLIL = (
+    "rename -hide w:*]; proc; memory_collect; "
+    "setparam -set RD_COLLISION_X_MASK 1'b1 a:no_rw_check t:$mem_v2 %i"
 )
-"""For Yosys scripts that read RTLIL, where ``no_rw_check`` alone does not spare a ``BlockRam``
-its bypass logic."""
+"""For Yosys scripts. Array items lose their names, as in :func:`to_verilog`, and a ``BlockRam`` is
+spared its bypass logic, for which ``no_rw_check`` alone is not enough in RTLIL."""
 
 
 def to_verilog(design: Any, name: str, ports: Any) -> str:
@@ -52,4 +53,7 @@ def to_verilog(design: Any, name: str, ports: Any) -> str:
         raise ToolError(f"Yosys could not write Verilog: {cause(done.stderr)}")
     # Registers have their initial values where they are declared. Yosys repeats them as attributes
     # of the wires that alias them, and Vivado gives INIT a meaning of its own.
-    return re.sub(r"^ *\(\* init = .* \*\)\n", "", done.stdout, flags=re.MULTILINE)
+    text = re.sub(r"^ *\(\* init = .* \*\)\n", "", done.stdout, flags=re.MULTILINE)
+    # Amaranth calls an array's item `a[2]`. Yosys's ABC9 calls bit 2 of `a` so too, and then
+    # crashes or joins the two.
+    return re.sub(r"(\\\S+)\[(\d+)\](?= )", r"\1(\2)", text)

@@ -34,8 +34,8 @@ class WritePort(wiring.Component):
     been answered. ``retired`` pulses when a step's last burst has been answered without error.
     After ``stop``, no new burst begins. The port is ``quiet`` when none is open.
 
-    Latency: three clocks from a burst's last beat. Throughput: a burst per two clocks, a beat
-    per clock.
+    Latency: three clocks from a burst's last beat to its address, and one more to its data.
+    Throughput: a burst per two clocks, a beat per clock.
     """
 
     requests: Any
@@ -101,7 +101,7 @@ class WritePort(wiring.Component):
             *drive_request(self.aw, request, engine),
             waiting.o.ready.eq(issued),
             complete.o.ready.eq(issued),
-            sendable.give.eq(issuing),
+            sendable.give.eq(issued),
             unanswered.give.eq(issued),
             *assign(step_ends.i, valid=issued, payload=request.ends_step),
         ]

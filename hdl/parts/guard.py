@@ -14,6 +14,8 @@ from .layouts import STATUS, beat, feed
 from .logic import final_keep
 from .stage import assign
 
+_PHASE = data.StructLayout({"idle": 1, "passing": 1, "padding": 1, "draining": 1})
+
 
 class PacketGuard(wiring.Component):
     """For each count on ``expect``, take one packet and pass on exactly that many elements.
@@ -21,7 +23,10 @@ class PacketGuard(wiring.Component):
     Zeros make up a short packet and the rest of a long one is discarded; either pulses ``status``.
     A count of zero takes no packet. ``expect.ready`` is high between packets.
 
-    Latency: one clock. Throughput: one beat per clock, and one idle clock per packet.
+    ``i.ready`` is a register, since the engine combines those of all units within a clock.
+
+    Latency: one clock, and two from ``o.room``. Throughput: one beat per clock, and one idle
+    clock per packet.
     """
 
     expect: stream.Interface
@@ -46,8 +51,8 @@ class PacketGuard(wiring.Component):
         m.d.comb += cmd.ready.eq(idle)
         m.d.comb += assign(self.expect, valid=cmd.valid & idle, payload=cmd.payload.elements)
         m.d.sync += idle.eq(self.expect.ready & ~self.expect.valid)
-        # This register also holds the first beat back until a SegmentSequencer has started up.
-        m.d.sync += self.o.room.eq(room & ~idle)
+        # This also holds the first beat back until a SegmentSequencer has started up.
+        m.d.comb += self.o.room.eq(room & ~idle)
         return idle
 
     def elaborate(self, platform: Any) -> Module:
@@ -55,38 +60,44 @@ class PacketGuard(wiring.Component):
         i, lanes = self.i.payload, self._lanes
         m.submodules.beats = beats = Countdown(COUNT_BITS + 1 - lanes.bit_length())
 
-        idle, passing, padding, draining = Signal(init=1), Signal(), Signal(), Signal()
-        passed, step = Signal(), Signal()
+        now, following = (Signal(_PHASE, init={"idle": 1}, name=n) for n in ("now", "following"))
+        room, passed, step = Signal(), Signal(), Signal()
         tail, keep = Signal(lanes, reset_less=True), Signal(lanes)
         m.d.comb += [
-            self.expect.ready.eq(idle),
-            self.i.ready.eq(passing & self.o.room | draining),
-            passed.eq(passing & self.o.room & self.i.valid),
-            step.eq(passed | padding & self.o.room),
+            self.expect.ready.eq(now.idle),
+            passed.eq(now.passing & room & self.i.valid),
+            step.eq(passed | now.padding & room),
             keep.eq(tail | (~beats.last).replicate(lanes)),
             *beats.cover(self.expect.payload, lanes),
-            *assign(beats, load=idle, step=step),
+            *assign(beats, load=now.idle, step=step),
         ]
 
-        with m.If(idle):
+        m.d.comb += following.eq(now)
+        with m.If(now.idle):
             start = self.expect.valid & self.expect.payload.any()
-            m.d.sync += [idle.eq(~start), passing.eq(start)]
+            m.d.comb += assign(following, idle=~start, passing=start)
             m.d.sync += tail.eq(final_keep(self.expect.payload, lanes))
         with m.If(passed & (beats.last | i.last)):
-            m.d.sync += [
-                passing.eq(0),
-                idle.eq(beats.last & i.last),
-                padding.eq(~beats.last),
-                draining.eq(~i.last),
-            ]
-        with m.If(padding & self.o.room & beats.last | draining & self.i.valid & i.last):
-            m.d.sync += [padding.eq(0), draining.eq(0), idle.eq(1)]
+            m.d.comb += assign(
+                following,
+                passing=0,
+                idle=beats.last & i.last,
+                padding=~beats.last,
+                draining=~i.last,
+            )
+        with m.If(now.padding & room & beats.last | now.draining & self.i.valid & i.last):
+            m.d.comb += assign(following, padding=0, draining=0, idle=1)
+        m.d.sync += [
+            now.eq(following),
+            room.eq(self.o.room),
+            self.i.ready.eq(following.passing & self.o.room | following.draining),
+        ]
 
         out = Signal.like(self.o.payload, reset_less=True)
         m.d.comb += self.o.payload.eq(out)
         m.d.sync += [self.o.valid.eq(step), *assign(out, keep=keep, last=beats.last)]
         for lane in range(lanes):
-            m.d.sync += out.data[lane].eq(Mux(i.keep[lane] & ~padding, i.data[lane], 0))
+            m.d.sync += out.data[lane].eq(Mux(i.keep[lane] & ~now.padding, i.data[lane], 0))
         m.d.sync += assign(
             self.status,
             short=passed & ((keep & ~i.keep).any() | i.last & ~beats.last),

@@ -73,7 +73,7 @@ class Convert(wiring.Component):
             self.status.eq(guard.status),
             self.cmd.ready.eq(idle),
             *assign(guard.expect, valid=self.cmd.valid & idle, payload=command.lanes),
-            guard.o.room.eq(converter.i.room),
+            guard.o.room.eq(converter.i.room & ~idle),
             *assign(converter, mode=held.conversion, tail=held.tail[lane_bits:]),
             converter.i.valid.eq(guard.o.valid),
             *assign(converter.i.payload, data=guard.o.payload.data, note=guard.o.payload.last),

@@ -98,8 +98,8 @@ class SequenceExpand(wiring.Component):
         m.d.sync += [
             freed.eq(go & read.frees),
             level.eq(nudged(level, up=guard.o.valid, down=freed)),
-            guard.o.room.eq(level < words - RING_SLACK_BEATS),
         ]
+        m.d.comb += guard.o.room.eq(level < words - RING_SLACK_BEATS)
 
         issued = stage(m, "issued", go, advance=1, **carry(read, "offset", "count", "last"))
         addressed = stage(m, "addressed", issued.valid, **carry(issued, "offset", "count", "last"))

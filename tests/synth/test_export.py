@@ -28,6 +28,13 @@ def exported(tmp_path, command):
     return (tmp_path / f"streampe_{command.split()[0]}.v").read_text()
 
 
+def test_no_wire_is_named_like_a_bit_of_another(tmp_path):
+    """Yosys's ABC9 would take the two for one."""
+    names = re.findall(r"\\(\S+) ", exported(tmp_path, "crop"))
+    assert any(name.endswith("(1)") for name in names), "it has no item of an array"
+    assert not [name for name in names if name.endswith("]")]
+
+
 @pytest.mark.parametrize(
     ("command", "buses", "widths"),
     [

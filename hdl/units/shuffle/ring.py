@@ -85,7 +85,9 @@ class Ring(wiring.Component):
         passed_on = "fills", "count", "last"
         selects = [place[:lane_bits] for place in request.places]
         read = stage(m, "read", self.request.valid, selects=selects, **carry(request, *passed_on))
-        held = stage(m, "held", read.valid, words=words, **carry(read, "selects", *passed_on))
+        held = stage(
+            m, "held", read.valid, advance=1, words=words, **carry(read, "selects", *passed_on)
+        )
         fill = self.fill.replicate(-(-geometry.word.size // FILL_BITS))
         elements = [
             Mux(

@@ -88,7 +88,7 @@ def write_port(parent, part, bus, bursts, requests, beats):
     s.asserts("waiting_request_is_legal", implies(requests.present, legal))
 
     sendable, unanswered = (tally(s, name, part[name]) for name in ("sendable", "unanswered"))
-    s.asserts("unsent_bursts_are_counted", sendable == bus.unsent)
+    s.asserts("unsent_bursts_are_counted", sendable + bus.offered == bus.unsent)
     s.asserts("open_bursts_are_counted", unanswered + bus.offered == bus.unanswered)
     count = part["unanswered"].count
     s.asserts("count_does_not_wrap", count + bus.offered <= 1 << len(count) - 1)

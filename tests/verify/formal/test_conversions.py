@@ -167,4 +167,4 @@ def test_convert_delivers(tmp_path):
         job(np.int8([-128, 3]), 4, "float32", lambda x: golden.convert(x, np.float32)),
         job(np.float32([2.5, -1e3]), 2, "int8", lambda x: golden.quantize(x, 1)),
     ]
-    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=29))
+    check(s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=31))
