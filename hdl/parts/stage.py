@@ -35,9 +35,8 @@ def carry(previous: Any, *names: str) -> dict[str, Any]:
 
 def _register(name: str, value: Any) -> Any:
     if isinstance(value, list):
-        layout = data.ArrayLayout(max(len(Value.cast(item)) for item in value), len(value))
-        # With the layout as its shape, the signal would get a further wire for each item.
-        return data.View(layout, Signal(layout.size, name=name, reset_less=True))
+        width = max(len(Value.cast(item)) for item in value)
+        return Signal(data.ArrayLayout(width, len(value)), name=name, reset_less=True)
     return Signal(value.shape(), name=name, reset_less=True)
 
 
