@@ -76,7 +76,6 @@ class Ring(wiring.Component):
                 write=write.valid,
                 write_address=write.address,
                 write_data=write.data,
-                read=self.request.valid,
                 read_address=place[lane_bits:],
             )
             words.append(copy.read_data)
