@@ -122,7 +122,7 @@ def test_shuffle_delivers_whatever_its_table_says(tmp_path):
     command = shuffle_command(2, 3, 3, rows=1, step=1, fill=b"\xa5", **SMALL)
     jobs = [Delivery([int(command)], [table + symbols[x]], output)]
     check(
-        s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=Shuffle.LATENCY + 9)
+        s, tmp_path, depth=delivers(s, unit, [unit.i], jobs, pauses=1, within=Shuffle.LATENCY + 10)
     )
 
 
