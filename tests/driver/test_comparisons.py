@@ -7,8 +7,9 @@ import pytest
 
 from streampe import golden
 from streampe.driver import open_device
-from support.hdl.comparisons import RELATIONS, TYPES, extremes
+from support.hdl.comparisons import TYPES, extremes
 from support.hdl.puppet import needs_compiler
+from support.relations import RELATIONS
 
 pytestmark = needs_compiler
 

@@ -1,19 +1,10 @@
-import operator
-
 import numpy as np
 import pytest
 
 from streampe import golden
+from support.relations import RELATIONS
 
 SPECIALS = np.uint16([0, 0x8000, 1, 0x8001, 0x3C00, 0xBC00, 0x7BFF, 0x7C00, 0xFC00, 0x7C01, 0xFE00])
-COMPARES = {
-    "less_than": operator.lt,
-    "less_equal": operator.le,
-    "greater_than": operator.gt,
-    "greater_equal": operator.ge,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-}
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "f2", "i4", "f4", "u8", "f8"])
@@ -39,10 +30,10 @@ def test_a_true_byte_other_than_one_gives_one():
     assert golden.logical_and(x, np.ones(3, bool)).tobytes() == b"\1\1\0"
 
 
-@pytest.mark.parametrize("name", COMPARES)
+@pytest.mark.parametrize("name", RELATIONS)
 def test_compare_agrees_with_python_floats(name):
     x = SPECIALS.view(np.float16)
-    want = [[COMPARES[name](a, b) for b in x.tolist()] for a in x.tolist()]
+    want = [[RELATIONS[name](a, b) for b in x.tolist()] for a in x.tolist()]
     assert getattr(golden, name)(x[:, None], x).tolist() == want
     for column, scalar in zip(zip(*want), x.tolist()):
         assert getattr(golden, name)(x, scalar).tolist() == list(column)

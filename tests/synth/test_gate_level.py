@@ -16,6 +16,7 @@ from support.hdl import comparisons, conversions
 from support.hdl.framings import packet, random_tensor
 from support.hdl.icarus import buses_of, check, ports_of, simulate, to_pins
 from support.hdl.shuffle_jobs import lookup_job, move_job
+from support.relations import RELATIONS
 from support.tools.gates import cell_models, miswired, write_gates
 
 pytestmark = pytest.mark.synth
@@ -78,7 +79,7 @@ def convert_jobs(rng):
 
 
 def compare_jobs(rng):
-    for dtype, op in zip(comparisons.TYPES, cycle(comparisons.RELATIONS)):
+    for dtype, op in zip(comparisons.TYPES, cycle(RELATIONS)):
         x, y = rng.choice(comparisons.extremes(dtype), (2, 14))
         job, truths = comparisons.case(4, op, x, y)
         yield in_lanes(job, np.array(truths))

@@ -8,8 +8,9 @@ from streampe.abi import logical_command
 from streampe.abi.commands import LOGICAL_COMMAND
 from streampe.hdl import Logical
 from streampe.sim import UnitJob, run_unit
-from support.hdl.comparisons import RELATIONS, TYPES, case, extremes
+from support.hdl.comparisons import TYPES, case, extremes
 from support.hdl.patterns import single_bits
+from support.relations import RELATIONS
 
 
 def run(lanes, cases, **options):

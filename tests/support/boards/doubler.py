@@ -3,11 +3,11 @@
 import numpy as np
 
 from streampe.driver import ConcatPE
+from support.hdl.patterns import any_bits
 
 
 def noise(rng, *shape, dtype=np.float16):
-    count = int(np.prod(shape))
-    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype).reshape(shape)
+    return any_bits(rng, shape, dtype)
 
 
 class Doubler:

@@ -1,21 +1,12 @@
 """Comparisons for Logical, with their results from Python's own numbers."""
 
-import operator
-
 import numpy as np
 
 from streampe.abi import logical_command
 from streampe.sim import UnitJob
+from support.relations import RELATIONS
 
 TYPES = ["i1", "u1", "i2", "u2", "f2", "i4", "u4", "f4", "i8", "u8", "f8"]
-RELATIONS = {
-    "less_than": operator.lt,
-    "less_equal": operator.le,
-    "greater_than": operator.gt,
-    "greater_equal": operator.ge,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
-}
 
 
 def extremes(dtype):

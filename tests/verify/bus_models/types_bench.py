@@ -5,6 +5,7 @@ import numpy as np
 
 from streampe.abi.commands import UNIT_STATUS
 from support.hdl import comparisons, conversions
+from support.relations import RELATIONS
 
 from .bench import CLOCK_NS
 from .unit_bench import Unit
@@ -19,7 +20,7 @@ def compare_job(rng, lanes, turn):
     values = comparisons.extremes(comparisons.TYPES[turn % len(comparisons.TYPES)])
     count, hold = rng.integers([5, 1], [20, 4])
     x, y = rng.choice(values, count * hold), rng.choice(values, count)
-    op, scalar = rng.choice([*comparisons.RELATIONS]), rng.random() < 0.3
+    op, scalar = rng.choice([*RELATIONS]), rng.random() < 0.3
     job, truths = comparisons.case(lanes, op, x, y[0].item() if scalar else y)
     return job, np.array(truths)
 

@@ -7,7 +7,8 @@ from amaranth import Array, Cat, Const, Mux
 from streampe import abi
 from streampe.abi.commands import COMPARE_COMMAND
 from streampe.hdl import Logical
-from support.hdl.comparisons import RELATIONS, TYPES
+from support.hdl.comparisons import TYPES
+from support.relations import RELATIONS
 
 from .harness import Scope
 from .solver import check
