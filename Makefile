@@ -8,7 +8,7 @@ SEED ?= 0
 BOARD ?= pynq_z2
 PACKAGES := abi cli driver golden hdl model sim synth
 
-.PHONY: demo test lint synth verify compat bitstream check-bitstream virtual-board soak mutate bench docs clean
+.PHONY: demo test lint tools synth verify compat bitstream check-bitstream virtual-board soak mutate bench docs clean
 
 demo: $(VENV)/.has-sim
 	@$(BIN)/streampe demo
@@ -34,15 +34,13 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/mypy $(PACKAGES:%=-p streampe.%)
 
 # A tool compiles itself on first use, and two first uses at once can spoil each other's copy.
-TOOLS := yosys nextpnr-ecp5
-READY = @for tool in $(TOOLS); do $(BIN)/yowasp-$$tool --version > /dev/null; done
+tools: $(VENV)/.has-synth $(VENV)/.has-verify
+	@for tool in yosys nextpnr-ecp5; do $(BIN)/yowasp-$$tool --version > /dev/null; done
 
-synth: $(VENV)/.has-verify
-	$(READY)
+synth: tools
 	$(PYTEST) -m synth
 
-verify: $(VENV)/.has-verify
-	$(READY)
+verify: tools
 	$(PYTEST) -m verify
 
 compat: $(VENV)/.has-verify
