@@ -61,6 +61,8 @@ def build(
     if (board is None) == (part is None):
         raise ValueError("name either a board or a part; `streampe boards` lists the boards")
     target = Board.named(board) if board is not None else Board.with_part(str(part))
+    makers = [flow for flow in TOOLCHAINS.values() if flow.serves(target) and flow.makes_bitstream]
+    candidates = makers if toolchain is None else [_named(toolchain, target)]
     design = Design.checked(
         target,
         clock_mhz=clock_mhz,
@@ -69,8 +71,6 @@ def build(
         memory_bytes=memory_bytes,
         baud=baud,
     )
-    makers = [flow for flow in TOOLCHAINS.values() if flow.serves(target) and flow.makes_bitstream]
-    candidates = makers if toolchain is None else [_named(toolchain, target)]
     folder = Path("build", target.name) if directory is None else Path(directory)
 
     for warning in design.warnings:

@@ -14,6 +14,7 @@ from ..abi.registers import CONTROL_ADDRESS_BITS
 from ..abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
 from ..abi.zynq import ZYNQ7000, ZYNQ_FAMILIES, ZYNQMP
 from ..hdl.serial import SerialTop
+from ..hdl.serial.uart import clocks_per_bit
 from ..hdl.zynq import ZynqTop
 from ..hdl.zynq.processor import BLOCKS
 from . import ulx3s, yosys
@@ -57,10 +58,14 @@ class Design:
         limit = MAX_MHZ[board.family]
         if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 1 <= float(mhz) <= limit:
             raise ValueError(f"the clock must be 1 to {limit} MHz on {board.title}, not {mhz!r}")
+        clock_hz = round(float(mhz) * 1e6)
 
         if board.family == ECP5:
             widths, baud = {}, DEFAULT_BAUD if baud is None else baud
             default_bytes, most_bytes = DEFAULT_MEMORY_BYTES, ulx3s.MAX_MEMORY_BYTES
+            # The logic would refuse these too, but only after the seconds that fitting takes.
+            ulx3s.pll_dividers(clock_hz)
+            clocks_per_bit(clock_hz, baud)
         elif baud is not None:
             raise ValueError(f"baud is for the serial target; {board.title} has no serial link")
         else:
@@ -85,7 +90,7 @@ class Design:
                     f"{memory_bytes >> 10}K of memory leaves no block RAM for {', '.join(absent)}, "
                     "so the engine goes without; choose less --memory, or name --operators"
                 )
-        return cls(board, round(float(mhz) * 1e6), parameters, memory_bytes, baud, tuple(warnings))
+        return cls(board, clock_hz, parameters, memory_bytes, baud, tuple(warnings))
 
     def manifest(self, toolchain: str, sha256: dict[str, str]) -> manifest.Manifest:
         return manifest.Manifest(

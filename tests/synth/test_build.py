@@ -12,6 +12,7 @@ from amaranth.vendor import XilinxPlatform
 from streampe.abi import UNITS, EngineParameters
 from streampe.abi.manifest import Manifest
 from streampe.cli import main
+from streampe.hdl import Engine
 from streampe.hdl.parts.fifo import Fifo
 from streampe.hdl.zynq import ZynqTop
 from streampe.synth import BOARDS, tools
@@ -146,7 +147,10 @@ def test_an_earlier_bitstream_is_kept_apart_from_new_sources(tmp_path, capsys):
         ("--board ulx3s_85f --baud 40000000", "baud"),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_written(tmp_path, capsys, options, cause):
+def test_a_mistake_is_named_before_anything_is_elaborated_or_written(
+    tmp_path, capsys, monkeypatch, options, cause
+):
+    monkeypatch.setattr(Engine, "elaborate", lambda *_: pytest.fail("the engine was elaborated"))
     assert main(["build", *options.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
