@@ -91,6 +91,7 @@ def test_attaching_with_an_interrupt(zynq, rng, interrupt):
     assert zynq.kernel.unmasks == 1
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_an_image_without_the_fabric_device_polls(zynq, rng):
     zynq.kernel.remove("/sys/class/uio")
     with pytest.raises(DeviceError, match="no UIO device named 'mine'"):

@@ -75,6 +75,9 @@ class PynqImage:
         for name in "XCL_EMULATION_MODE", "PYNQ_REMOTE_DEVICES":
             monkeypatch.delenv(name, raising=False)
         warnings.filterwarnings("ignore", category=DeprecationWarning, module=r"pynq\.")
+        # pytest.warns repeats a warning under another module's name, and xdist dies on one whose
+        # class it cannot import.
+        warnings.filterwarnings("ignore", ".*Deprecated in Pydantic", DeprecationWarning)
         self.xrt = FakeXrt(self._board)
         self.start_process()
 
