@@ -10,7 +10,7 @@ from support.boards.dtbo import cells
 from support.boards.fake_kernel import MANAGER, OVERLAYS, OWN_BUFFER_BYTES
 from support.boards.set_up_faults import FAULTS
 from support.boards.zynq_board import BIN, write_build
-from support.boards.zynq_system import needs_simulator
+from support.boards.zynq_system import needs_simulator, refused
 
 pytestmark = needs_simulator
 
@@ -80,9 +80,7 @@ def test_a_load_through_an_overlay_does_not_inherit_xmutils_flags(zynq):
 @pytest.mark.parametrize(("fault", "message"), FAULTS.values(), ids=FAULTS)
 def test_what_is_bound_to_fail_is_refused_before_the_running_design_is_lost(zynq, fault, message):
     fault(zynq)
-    with pytest.raises(DeviceError, match=message):
-        zynq.open()
-    assert zynq.board.history == []
+    refused(zynq, message)
 
 
 def test_a_module_that_udev_will_load_counts_as_there(zynq, rng, monkeypatch):
@@ -259,9 +257,7 @@ def test_devices_of_the_users_own_naming(zynq, rng):
 
 @pytest.mark.parametrize("option", [{"uio": 0}, {"buffer": None}, {"interrupt": "uio0"}])
 def test_bad_options(zynq, option):
-    with pytest.raises(TypeError, match=next(iter(option))):
-        zynq.open(**option)
-    assert zynq.board.history == []
+    refused(zynq, next(iter(option)), TypeError, **option)
 
 
 def test_wraps_the_users_own_mapping_of_another_buffer(zynq, rng):

@@ -11,7 +11,7 @@ from support.boards.doubler import Doubler, doubled, noise
 from support.boards.pynq_image import WIDTH_FIELDS
 from support.boards.pynq_releases import VERSIONS
 from support.boards.zynq_board import MEMORY_BYTES, write_build
-from support.boards.zynq_system import needs_simulator
+from support.boards.zynq_system import needs_simulator, refused
 
 pytestmark = [needs_simulator, pytest.mark.verify]
 
@@ -128,12 +128,6 @@ def test_bad_options(zynq, options, error, message):
     with pytest.raises(error, match=message):
         zynq.attach(**options)
     assert (zynq.board.history, zynq.board.accesses) == ([], 0)
-
-
-def refused(zynq, message):
-    with pytest.raises(DeviceError, match=message):
-        zynq.open()
-    assert zynq.board.history == []
 
 
 @each_release

@@ -12,15 +12,9 @@ from support.boards.bitfiles import bit_file
 from support.boards.doubler import Doubler
 from support.boards.fake_kernel import MANAGER
 from support.boards.zynq_board import write_build
-from support.boards.zynq_system import needs_simulator
+from support.boards.zynq_system import needs_simulator, refused
 
 pytestmark = needs_simulator
-
-
-def refused(zynq, message, error=DeviceError, **options):
-    with pytest.raises(error, match=message):
-        zynq.open(**options)
-    assert zynq.board.history == []
 
 
 @pytest.mark.parametrize("form", [str, lambda bit: bit.parent, lambda bit: bit.with_suffix(".bin")])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streampe.driver import open_device
+from streampe.driver import DeviceError, open_device
 from support.boards.fake_kernel import FakeKernel
 from support.boards.pynq_image import PynqImage
 from support.boards.pynq_releases import VERSIONS
@@ -15,6 +15,13 @@ needs_simulator = pytest.mark.skipif(not can_simulate(), reason="needs a C++ com
 def with_pynq(*values, **options):
     """A test's parameters, marked because PYNQ has to be downloaded."""
     return pytest.param(*values, marks=[pytest.mark.verify], **options)
+
+
+def refused(zynq, message, error=DeviceError, **options):
+    """Require that opening fails with ``message``, and leaves the board as it was."""
+    with pytest.raises(error, match=message):
+        zynq.open(**options)
+    assert zynq.board.history == [], zynq.board.history
 
 
 class ZynqSystem:
