@@ -8,7 +8,6 @@ from typing import Any
 
 from ..abi import EngineParameters
 from ..driver.memory.region import Region
-from .cxxrtl.compiler import ENGINE_SOURCES, Blueprint, missing_tool
 from .device import harness
 from .device.compiled import CompiledMachine
 from .device.interpreted import InterpretedMachine
@@ -16,6 +15,7 @@ from .device.machine import Machine
 from .device.memory import MemoryModel, Timing
 from .device.region import blank_region, supplied_region
 from .device.simulator import SimulatorBackend
+from .fast.compiler import ENGINE_SOURCES, Blueprint, missing_tool
 from .options import require_file_path
 from .progress import Progress
 

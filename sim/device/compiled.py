@@ -1,4 +1,4 @@
-"""The harness compiled with CXXRTL, with the run loop and the memory model in C++."""
+"""The harness in the fast simulator, with the run loop and the memory model in C++."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy.typing as npt
 from ...abi import parameters
 from ...hdl import axi
 from ..bench.streams import CLOCK_PERIOD
-from ..cxxrtl.compiler import PACKAGE, Blueprint, load_model
+from ..fast.compiler import PACKAGE, Blueprint, load_model
 from ..progress import Progress
 from ..waveform import Waveform
 from . import memory
@@ -44,7 +44,7 @@ def _load(design: Blueprint, word_bytes: int, waveform: bool, progress: Progress
         "JUNK_BYTE": memory.JUNK_BYTE,
         "DICE_BITS": memory.DICE_BITS,
     }
-    loop = PACKAGE / "sim/cxxrtl/machine.cpp"
+    loop = PACKAGE / "sim/fast/machine.cpp"
     library = load_model(design, loop, constants=constants, waveform=waveform, progress=progress)
     library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64]
     library.machine_open.restype = c_void_p

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ...synth import tools
-from ..cxxrtl.compiler import PACKAGE, find_compiler
+from ..fast.compiler import PACKAGE, find_compiler
 from .chips import Chip
 from .downloads import LINUX, Downloads, Toolbox, kept
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from streampe.abi.folders import cache_folder
-from streampe.sim.cxxrtl.cache import cached
+from streampe.sim.fast.cache import cached
 from streampe.sim.progress import Progress
 
 KEY, OTHER = "a" * 32, "b" * 32

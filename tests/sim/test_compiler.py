@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from streampe.driver import DeviceError
-from streampe.sim.cxxrtl import compiler
-from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
+from streampe.sim.fast import compiler
+from streampe.sim.fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
 from streampe.sim.progress import Progress
 from support.hdl.puppet import needs_compiler
 

@@ -13,10 +13,10 @@ from amaranth.lib.wiring import In, Out
 from amaranth.sim import Simulator
 
 from streampe.driver import open_device
-from streampe.sim.cxxrtl.compiler import Blueprint, load_model
-from streampe.sim.cxxrtl.emitter import to_cpp
-from streampe.sim.cxxrtl.netlist import BeyondLean, Netlist
-from streampe.sim.cxxrtl.schedule import MAX_DEPTH
+from streampe.sim.fast.compiler import Blueprint, load_model
+from streampe.sim.fast.emitter import to_cpp
+from streampe.sim.fast.netlist import BeyondLean, Netlist
+from streampe.sim.fast.schedule import MAX_DEPTH
 from streampe.sim.progress import Progress
 from support.hdl.puppet import needs_compiler
 

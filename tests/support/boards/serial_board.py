@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from streampe.driver import open_device
-from streampe.sim.cxxrtl.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
+from streampe.sim.fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
 
 BAUD, DIVISOR, MEMORY_BYTES = 1_000_000, 4, 32 * 1024
 STOP_BIT = 1 << 9

@@ -20,7 +20,7 @@ def can_simulate():
     """Amaranth's own simulator is too slow for these tests."""
     if NATIVE_PYTHON:
         return True
-    from streampe.sim.cxxrtl.compiler import missing_tool
+    from streampe.sim.fast.compiler import missing_tool
 
     return missing_tool() is None
 

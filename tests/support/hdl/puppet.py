@@ -9,13 +9,13 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from streampe.hdl.axi import axi_lite_signature, axi_signature
-from streampe.sim.cxxrtl.compiler import Blueprint, missing_tool
 from streampe.sim.device import harness
 from streampe.sim.device.compiled import CompiledMachine
 from streampe.sim.device.interpreted import InterpretedMachine
 from streampe.sim.device.memory import MemoryModel, Timing
 from streampe.sim.device.region import blank_region
 from streampe.sim.device.simulator import SimulatorBackend
+from streampe.sim.fast.compiler import Blueprint, missing_tool
 from streampe.sim.progress import Progress
 
 needs_compiler = pytest.mark.skipif(missing_tool() is not None, reason=str(missing_tool()))

@@ -9,7 +9,7 @@ from streampe import golden
 from streampe.abi.commands import COMPARE_TABLES
 from streampe.driver import Device, open_device
 from streampe.driver.backend import Backend, Buffer
-from streampe.sim.cxxrtl.compiler import missing_tool
+from streampe.sim.fast.compiler import missing_tool
 from support.boards.cache import Cache
 
 DTYPES = ["float16", "bool", "int8", "uint8", "int16", "float32", "int32", "int64", "float64"]

@@ -1,1 +1,0 @@
-"""Compile a design and a C++ run loop into a library, once."""
