@@ -11,7 +11,7 @@ from typing import Any
 
 from .parameters import ABI_VERSION, EXTENSIONS, OPERATORS, EngineParameters, require_choice
 
-__all__ = ["BUFFER_NAME", "FAMILIES", "STEM", "UIO_NAME", "Manifest"]
+__all__ = ["BUFFER_NAME", "FAMILIES", "STEM", "UIO_NAME", "Manifest", "SignOff"]
 
 FORMAT = 1
 """Changes only when an older reader would misread the file. Readers ignore unknown keys."""
@@ -27,12 +27,25 @@ FAMILIES = ("zynq7000", "zynqmp", "ecp5")
 
 
 @dataclass(frozen=True, kw_only=True)
+class SignOff:
+    """The open flow proved the bits equal to the netlist, and timed their routes with this result.
+
+    The slacks are the worst at the manifest's ``clock_hz``.
+    """
+
+    highest_clock_hz: int
+    setup_slack_ns: float
+    hold_slack_ns: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
     """The facts about one bitstream.
 
     ``clock_hz`` is the engine's clock, and the fastest for which timing was checked.
     ``sha256`` maps ``"bit"`` and ``"bin"`` to the digests of the files that the build made.
     ``baud`` and ``memory_bytes`` describe a serial target, and are ``None`` on a Zynq.
+    ``sign_off`` is ``None`` unless the open Zynq-7000 flow signed the bitstream off.
     """
 
     part: str
@@ -44,6 +57,7 @@ class Manifest:
     board: str | None = None
     baud: int | None = None
     memory_bytes: int | None = None
+    sign_off: SignOff | None = None
     abi_version: int = ABI_VERSION
 
     def __post_init__(self) -> None:
@@ -61,13 +75,7 @@ class Manifest:
         return Path(bitstream).with_suffix(".json")
 
     def to_json(self) -> str:
-        fields = {"format": FORMAT, **asdict(self)}
-        # The first readers refuse a name that they do not know inside `parameters`.
-        units = self.parameters.operators
-        fields["parameters"]["operators"] = [name for name in units if name in OPERATORS]
-        if extensions := [name for name in units if name in EXTENSIONS]:
-            fields["extensions"] = extensions
-        return json.dumps(fields, indent=2) + "\n"
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Manifest:
@@ -82,9 +90,12 @@ class Manifest:
                         "rebuild the bitstream, or install the streampe that built it"
                     )
             parameters = _known(fields["parameters"], EngineParameters.__dataclass_fields__)
+            # Manifests that users have stored list the later units under a key of their own.
             if extensions := [name for name in EXTENSIONS if name in fields.get("extensions", ())]:
                 parameters["operators"] = [*parameters["operators"], *extensions]
             engine = EngineParameters(**{"operators": OPERATORS, **parameters})
+            if (record := fields.get("sign_off")) is not None:
+                fields["sign_off"] = SignOff(**_known(record, SignOff.__dataclass_fields__))
             return cls(**{**_known(fields, cls.__dataclass_fields__), "parameters": engine})
         except KeyError as error:
             raise ValueError(f"cannot use the manifest {path}: it lacks {error}") from None

@@ -1,9 +1,10 @@
 import json
+from dataclasses import replace
 
 import pytest
 
-from streampe.abi import ABI_VERSION, EngineParameters
-from streampe.abi.manifest import Manifest
+from streampe.abi import ABI_VERSION, UNITS, EngineParameters
+from streampe.abi.manifest import Manifest, SignOff
 
 MANIFEST = Manifest(
     board="kv260",
@@ -28,6 +29,19 @@ def test_survives_a_round_trip_and_keys_added_later(tmp_path):
     assert Manifest.read(written(tmp_path, colour="green")) == MANIFEST
 
 
+def test_the_sign_off_and_every_unit_survive_a_round_trip(tmp_path):
+    record = SignOff(highest_clock_hz=131_000_000, setup_slack_ns=0.366, hold_slack_ns=0.02)
+    signed = replace(MANIFEST, sign_off=record, parameters=EngineParameters(operators=UNITS))
+    (tmp_path / "design.json").write_text(signed.to_json())
+    assert Manifest.read(tmp_path / "design.json") == signed
+    assert "extensions" not in signed.to_json()
+
+
+def test_a_stored_manifest_with_extensions_and_no_sign_off_opens(tmp_path):
+    manifest = Manifest.read(written(tmp_path, drop="sign_off", extensions=["shuffle"]))
+    assert (manifest.parameters.operators, manifest.sign_off) == (("crop", "shuffle"), None)
+
+
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
@@ -39,6 +53,7 @@ def test_survives_a_round_trip_and_keys_added_later(tmp_path):
         ({"clock_hz": 0}, "clock_hz"),
         ({"family": "spartan"}, "family"),
         ({"sha256": []}, "sha256"),
+        ({"sign_off": {}}, "highest_clock_hz"),
         ({"parameters": {"data_width": 48}}, "data_width"),
     ],
 )
