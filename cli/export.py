@@ -10,7 +10,7 @@ from typing import Any
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..abi.conversions import FORMATS, ROUNDINGS
 from ..abi.parameters import LANES
-from ..golden.conversion_rules import scale_exponent
+from ..golden.rules.conversions import scale_exponent
 from .build import add_operators_argument, operators_in
 from .lists import allow_negative_lists, integer_list, parse_lod
 

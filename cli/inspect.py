@@ -10,7 +10,7 @@ from typing import Any
 
 from ..abi import EngineParameters
 from ..driver import open_device
-from ..golden.shapes import show
+from ..golden.rules.arguments import show
 from . import models
 from .build import add_operators_argument, operators_in
 from .device_options import add_device_arguments, device_options

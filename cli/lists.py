@@ -6,7 +6,7 @@ import argparse
 import re
 from typing import Any
 
-from ..golden.shapes import show
+from ..golden.rules.arguments import show
 
 _PIECE = re.compile(r"(?:[-+\d\s,;\[\]()]|\.\d|(?<=\d)e[-+\d]|none)*", re.IGNORECASE)
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")

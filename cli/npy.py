@@ -11,8 +11,7 @@ from typing import IO
 import numpy as np
 
 from ..abi import MAX_TENSOR_BYTES
-from ..golden import shapes
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array, as_array
 from . import outputs
 
 _LONGEST_FILE = MAX_TENSOR_BYTES + (1 << 16)
@@ -49,7 +48,7 @@ def read(file: IO[bytes], path: str) -> Array:
         raise ValueError(f"{path} has more bytes after its array; save one array per file")
     if max((array.nbytes, *array.shape)) > MAX_TENSOR_BYTES:
         raise ValueError(limit)
-    return shapes.as_array(path, array)
+    return as_array(path, array)
 
 
 def save(path: Path, array: Array) -> None:

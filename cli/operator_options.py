@@ -12,7 +12,7 @@ from typing import Any
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..driver.calls import CALLS
 from ..driver.operators import CaffeCropOp, Op
-from ..golden.shapes import Array, show
+from ..golden.rules.arguments import Array, show
 from . import lists, npy
 
 _DECLARATIONS: dict[str, type[Op[Any]]] = CALLS | {"crop": CaffeCropOp}

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..driver import Device, Tensor, open_device
 from ..driver.operators import Form, Op, Operand
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array
 from . import npy, outputs, run_model
 from .device_options import add_device_arguments, device_options
 from .lists import allow_negative_lists

@@ -15,8 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from ..driver import open_device
-from ..golden import shapes
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array, show
 from . import models, npy, outputs
 from .device_options import device_options
 from .operator_options import operator_flags_in
@@ -43,7 +42,7 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     archive = len(targets) == 1 and targets[0].lower().endswith(".npz")
     if not archive and len(targets) != len(output_names):
         raise ValueError(
-            f"the model has the outputs {shapes.show(output_names)}; "
+            f"the model has the outputs {show(output_names)}; "
             "give one -o OUT.npy for each, or one -o OUT.npz"
         )
     if any(os.path.exists(name) and os.path.samefile(name, model) for name in targets):
@@ -86,12 +85,12 @@ def _feeds(sources: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
             if name is None:
                 unnamed.append(array)
             elif name not in names:
-                raise ValueError(f"{source} holds {name!r}; the inputs are {shapes.show(names)}")
+                raise ValueError(f"{source} holds {name!r}; the inputs are {show(names)}")
             elif feeds.setdefault(name, array) is not array:
                 raise ValueError(f"input {name!r} is given twice")
     rest = [name for name in names if name not in feeds]
     if len(unnamed) > len(rest):
-        raise ValueError(f"there are more arrays than the model's inputs, {shapes.show(names)}")
+        raise ValueError(f"there are more arrays than the model's inputs, {show(names)}")
     if len(unnamed) < len(rest):
         raise ValueError(
             f"input {rest[len(unnamed)]!r} is missing; give a .npy or .npz file for it"

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..abi import EngineParameters
-from ..golden import shapes
-from ..golden.shapes import Array, Integers, LodLike
+from ..golden.rules.arguments import Array, Integers, array_and_type, integer, show
+from ..golden.rules.lod import LodLike
 from .backend import Backend, contiguous
 from .calls import Calls
 from .dispatch.stage import Stage
@@ -100,7 +100,7 @@ class Device(Calls):
         """
         if isinstance(array, Tensor):
             lod, scale = array.lod if lod is None else lod, array.scale if scale is None else scale
-        array, dtype = shapes.array_and_type("array", array)
+        array, dtype = array_and_type("array", array)
         form = Form.checked(array.shape, dtype, channels_last, aligned)
         tensor = self._make(form, lod, scale, self._pool.allocate)
         tensor.write(array)
@@ -169,7 +169,7 @@ class Device(Calls):
         scale: ArrayLike | None = None,
     ) -> Tensor:
         """Use the memory at a bus address, which may be any byte, as a tensor, without a copy."""
-        start = shapes.integer("address", address)
+        start = integer("address", address)
         form = _shared_form(shape, dtype, channels_last, aligned)
         return self._make(form, lod, scale, lambda size: self._pool.map(start, size))
 
@@ -219,9 +219,7 @@ class Device(Calls):
         distinct = {id(x): (name, x) for name, x in operands.items()}
         tensors = {key: x for key, (_, x) in distinct.items() if isinstance(x, Tensor)}
         arrays = {
-            key: shapes.array_and_type(*named)
-            for key, named in distinct.items()
-            if key not in tensors
+            key: array_and_type(*named) for key, named in distinct.items() if key not in tensors
         }
         channels_last = any(x.channels_last for x in tensors.values())
         ranks = [x.ndim for x in tensors.values()] + [x.ndim for x, _ in arrays.values()]
@@ -247,7 +245,7 @@ class Device(Calls):
 
 def check_timeout(seconds: object) -> float:
     if isinstance(seconds, bool) or not isinstance(seconds, Real):
-        raise TypeError(f"timeout must be a number of seconds, not {shapes.show(seconds)}")
+        raise TypeError(f"timeout must be a number of seconds, not {show(seconds)}")
     if seconds <= 0 or isnan(seconds):
         raise ValueError(f"timeout must be positive, not {seconds}")
     return float(seconds)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..golden import shapes
+from ..golden.rules.arguments import show
 from .device import Device, check_timeout
 
 __all__ = ["open_device"]
@@ -26,6 +26,6 @@ def open_device(name: str = "sim", *, timeout: float | None = None, **options: A
         raise ValueError("no back end is registered; install streampe with pip")
     if not isinstance(name, str) or name not in known:
         raise ValueError(
-            f"the device name must be one of {', '.join(sorted(known))}, not {shapes.show(name)}"
+            f"the device name must be one of {', '.join(sorted(known))}, not {show(name)}"
         )
     return Device(known[name].load()(**options), timeout)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..abi import MAX_TENSOR_BYTES
-from ..golden import shapes
-from ..golden.shapes import Shape
+from ..golden.rules.arguments import Shape, element_type, listed, per_dimension, require_rank, show
 from .view import Space, View
 
 ROW_ALIGNMENT = 16
@@ -31,12 +30,12 @@ class Form:
     @classmethod
     def checked(cls, shape: Any, dtype: Any, channels_last: object, aligned: object) -> Form:
         """Return the form for a user's arguments."""
-        extents = shapes.per_dimension("shape", shapes.listed(shape))
+        extents = per_dimension("shape", listed(shape))
         flags = _flag("channels_last", channels_last), _flag("aligned", aligned)
-        return cls(extents, shapes.element_type("dtype", dtype), *flags)
+        return cls(extents, element_type("dtype", dtype), *flags)
 
     def __post_init__(self) -> None:
-        shapes.require_rank("the tensor", self.shape)
+        require_rank("the tensor", self.shape)
         if min(self.shape) < 0:
             raise ValueError(f"shape must have no negative extent: {self.shape}")
         if self.channels_last and len(self.shape) != 4:
@@ -92,5 +91,5 @@ class Form:
 
 def _flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_) or value not in (False, True):
-        raise TypeError(f"{name} must be True or False, not {shapes.show(value)}")
+        raise TypeError(f"{name} must be True or False, not {show(value)}")
     return bool(value)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, fields
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
-from ..golden import shapes
+from ..golden.rules.arguments import show
 from .device import Device
 from .dispatch.stage import Stage
 from .dispatch.task import Task
@@ -71,11 +71,11 @@ class Program(Task):
     def __init__(self, device: Device, pes: Iterable[PE[Any]]) -> None:
         self._device = _require_device(device)
         if not isinstance(pes, Iterable):
-            raise TypeError(f"pes must be a list of PEs, not {shapes.show(pes)}")
+            raise TypeError(f"pes must be a list of PEs, not {show(pes)}")
         self._pes = tuple(pes)
         for k, pe in enumerate(self._pes):
             if not isinstance(pe, PE):
-                raise TypeError(f"pes[{k}] must be a PE, not {shapes.show(pe)}")
+                raise TypeError(f"pes[{k}] must be a PE, not {show(pe)}")
             if pe.device is not device:
                 raise ValueError(f"pes[{k}], a {type(pe).__name__}, belongs to another device")
         super().__init__(device._pool, [pe._stages[0] for pe in self._pes], numbered=True)
@@ -91,5 +91,5 @@ class Program(Task):
 
 def _require_device(device: object) -> Device:
     if not isinstance(device, Device):
-        raise TypeError(f"device must come from open_device(), not {shapes.show(device)}")
+        raise TypeError(f"device must come from open_device(), not {show(device)}")
     return device

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..abi import UNITS, EngineParameters
-from ..golden.shapes import Array, Lod
+from ..golden.rules.arguments import Array
+from ..golden.rules.lod import Lod
 from .calls import CALLS
 from .device import Device
 from .errors import DeviceError

@@ -9,8 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from ..golden import shapes
-from ..golden.shapes import Array, Integers, Lod, LodLike, Scale, Shape
+from ..golden.rules.arguments import (
+    Array,
+    Integers,
+    Shape,
+    array_and_type,
+    common_type,
+    is_list,
+    listed,
+    per_dimension,
+)
+from ..golden.rules.lod import Lod, LodLike, check_lod
+from ..golden.rules.rearranging import permutation, reshaped
+from ..golden.rules.scales import Scale, check_scale
 from .form import Form
 from .labels import NO_LOD, FrozenLod, Label
 from .memory.block import Memory
@@ -107,7 +118,7 @@ class Tensor:
 
     @lod.setter
     def lod(self, lod: LodLike | None) -> None:
-        self._lod.value = FrozenLod.of(shapes.check_lod("lod", lod, self.shape[0]))
+        self._lod.value = FrozenLod.of(check_lod("lod", lod, self.shape[0]))
 
     @property
     def scale(self) -> Scale | None:
@@ -117,7 +128,7 @@ class Tensor:
 
     @scale.setter
     def scale(self, scale: npt.ArrayLike | None) -> None:
-        self._scale.value = shapes.check_scale(scale)
+        self._scale.value = check_scale(scale)
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Tensor:
         """Return a view, by integers, slices, None and ``...``. One element has shape (1,)."""
@@ -125,17 +136,17 @@ class Tensor:
 
     def transpose(self, *axes: int | Integers | None) -> Tensor:
         """Return a view whose dimension k is ``axes[k]``. With no axes, they are reversed."""
-        order = shapes.permutation(self.shape, _one_list(axes) if axes else None)
-        return self._derive(lambda view: view.transpose(shapes.permutation(view.shape, order)))
+        order = permutation(self.shape, _one_list(axes) if axes else None)
+        return self._derive(lambda view: view.transpose(permutation(view.shape, order)))
 
     def reshape(self, *shape: int | Integers) -> Tensor:
         """Return a view of the elements in logical order, if strides can express it."""
-        extents = shapes.per_dimension("shape", _one_list(shape))
-        return self._derive(lambda view: view.reshape(shapes.reshaped(view.shape, extents)))
+        extents = per_dimension("shape", _one_list(shape))
+        return self._derive(lambda view: view.reshape(reshaped(view.shape, extents)))
 
     def broadcast_to(self, shape: int | Integers) -> Tensor:
         """Return a view that repeats the dimensions of extent 1, and the whole in new ones."""
-        extents = shapes.per_dimension("shape", shapes.listed(shape))
+        extents = per_dimension("shape", listed(shape))
         return self._derive(lambda view: view.broadcast_to(extents))
 
     def numpy(self) -> Array:
@@ -146,10 +157,10 @@ class Tensor:
 
     def write(self, array: npt.ArrayLike) -> None:
         """Store new data, of the same logical shape and type, in the same memory."""
-        array, dtype = shapes.array_and_type("array", array)
+        array, dtype = array_and_type("array", array)
         if array.shape != self.shape:
             raise ValueError(f"array has shape {array.shape}, but the tensor has {self.shape}")
-        shapes.common_type({"the tensor": self.dtype, "array": dtype})
+        common_type({"the tensor": self.dtype, "array": dtype})
         self._require_writable("the tensor")
         with self._runner.lock:
             memory = self._claim(write=True)
@@ -295,5 +306,5 @@ class Tensor:
 
 def _one_list(arguments: tuple[Any, ...]) -> Any:
     """Take ``f(1, 2)`` and ``f((1, 2))`` alike."""
-    whole = len(arguments) == 1 and (arguments[0] is None or shapes.is_list(arguments[0]))
+    whole = len(arguments) == 1 and (arguments[0] is None or is_list(arguments[0]))
     return arguments[0] if whole else arguments

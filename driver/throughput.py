@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array
 from .calls import CALLS
 from .device import Device
 from .errors import OutOfDeviceMemory

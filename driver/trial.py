@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..golden.shapes import Array, Lod
+from ..golden.rules.arguments import Array
+from ..golden.rules.lod import Lod
 from .operators import Op
 
 Placer = Callable[[Array, Lod], Any]

@@ -10,8 +10,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from ..golden import shapes
-from ..golden.shapes import Shape
+from ..golden.rules.arguments import Shape, show
 
 Index = SupportsIndex | slice | EllipsisType | None
 
@@ -171,7 +170,7 @@ def _spelled_out(key: object, shape: Shape) -> list[int | slice | None]:
     indices: list[int | slice | None] = []
     missing = len(shape) - sum(item is not None and item is not ... for item in items)
     if missing < 0 or sum(item is ... for item in items) > 1:
-        raise IndexError(f"{shapes.show(key)} has too many indices for shape {shape}")
+        raise IndexError(f"{show(key)} has too many indices for shape {shape}")
     for item in items:
         if item is ...:
             indices += [slice(None)] * missing
@@ -182,7 +181,7 @@ def _spelled_out(key: object, shape: Shape) -> list[int | slice | None]:
             indices.append(int(item))
         else:
             raise TypeError(
-                f"an index must be an integer, a slice, None or ..., not {shapes.show(item)}; "
+                f"an index must be an integer, a slice, None or ..., not {show(item)}; "
                 "device.take() gathers a list of positions"
             )
     return indices + [slice(None)] * missing

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..golden.shapes import Array, Shape
+from ..golden.rules.arguments import Array, Shape
 from .calls import CALLS
 from .device import Device
 from .errors import DeviceError

@@ -1,6 +1,5 @@
 """The operators in plain numpy: the specification that the logic is tested against."""
 
-from . import shapes
 from .conversions import convert, dequantize, lookup, quantize
 from .masks import (
     equal,
@@ -55,7 +54,6 @@ __all__ = [
     "quantize",
     "reshape",
     "sequence_expand",
-    "shapes",
     "shuffle",
     "slice",
     "space_to_depth",

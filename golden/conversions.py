@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import shapes
-from .conversion_rules import FLOATS
-from .shapes import Array, as_array
+from .rules.arguments import Array, as_array, require_rank
+from .rules.conversions import FLOATS, converted_type, dequantization, lookup_table, quantization
 
 
 def convert(x: ArrayLike, dtype: DTypeLike) -> Array:
@@ -16,7 +15,7 @@ def convert(x: ArrayLike, dtype: DTypeLike) -> Array:
     A NaN keeps its sign and the top of its payload, or gets the payload 1 if nothing else is left.
     """
     x = as_array("x", x)
-    target = shapes.converted_type(x.dtype, dtype)
+    target = converted_type(x.dtype, dtype)
     with np.errstate(over="ignore", invalid="ignore"):
         result = x.astype(target, order="C")
     if x.dtype in FLOATS and x.dtype != target:
@@ -41,8 +40,8 @@ def quantize(
 ) -> Array:
     """Return ``round(x / scale) + zero_point``, saturated. NaN gives ``zero_point``."""
     x = as_array("x", x)
-    shapes.require_rank("x", x.shape)
-    target, exponent, zero_point = shapes.quantization(x.dtype, scale, zero_point, dtype, rounding)
+    require_rank("x", x.shape)
+    target, exponent, zero_point = quantization(x.dtype, scale, zero_point, dtype, rounding)
     # float64 holds every quotient exactly.
     with np.errstate(invalid="ignore"):
         ratio = np.ldexp(np.where(np.isnan(x), 0, x.astype(np.float64)), -exponent)
@@ -61,8 +60,8 @@ def dequantize(
 ) -> Array:
     """Return ``float32(x - zero_point) * scale``, rounded to ``dtype``."""
     x = as_array("x", x)
-    shapes.require_rank("x", x.shape)
-    mapping = shapes.dequantization(x.shape, x.dtype, scale, zero_point, axis, dtype)
+    require_rank("x", x.shape)
+    mapping = dequantization(x.shape, x.dtype, scale, zero_point, axis, dtype)
     if mapping.axis is None:
         return mapping.of(x[..., None])[..., 0].copy()
     return np.moveaxis(mapping.of(np.moveaxis(x, mapping.axis, -1)), -1, mapping.axis).copy()
@@ -71,5 +70,5 @@ def dequantize(
 def lookup(x: ArrayLike, table: ArrayLike) -> Array:
     """Return ``table[x]``. As in numpy, a negative int8 counts from the table's end."""
     x = as_array("x", x)
-    shapes.require_rank("x", x.shape)
-    return np.ascontiguousarray(shapes.lookup_table(x.dtype, table)[x])
+    require_rank("x", x.shape)
+    return np.ascontiguousarray(lookup_table(x.dtype, table)[x])

@@ -10,8 +10,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import shapes
-from .shapes import Array, as_array
+from .rules.arguments import Array, as_array, common_type, require_rank
+from .rules.masks import broadcast_shape, comparison, mask_type, threshold
 
 _RELATIONS: dict[str, np.ufunc] = {
     "less_than": np.less,
@@ -41,8 +41,8 @@ def logical_xor(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array
 def logical_not(x: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x`` is zero."""
     x = as_array("x", x)
-    shapes.require_rank("x", x.shape)
-    return np.logical_not(_truth(x)).astype(shapes.mask_type(dtype), order="C")
+    require_rank("x", x.shape)
+    return np.logical_not(_truth(x)).astype(mask_type(dtype), order="C")
 
 
 def less_than(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
@@ -84,20 +84,20 @@ def _truth(x: Array) -> Array:
 
 def _combine(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
     x, y = as_array("x", x), as_array("y", y)
-    shapes.common_type({"x": x.dtype, "y": y.dtype})
-    shapes.broadcast_shape(x.shape, y.shape)
-    return np.ascontiguousarray(operator(_truth(x), _truth(y)), shapes.mask_type(dtype))
+    common_type({"x": x.dtype, "y": y.dtype})
+    broadcast_shape(x.shape, y.shape)
+    return np.ascontiguousarray(operator(_truth(x), _truth(y)), mask_type(dtype))
 
 
 def _compare(op: str, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
     x = as_array("x", x)
-    if shapes.threshold(y) is not None:
-        op, number = shapes.comparison(op, x.dtype, y)
+    if threshold(y) is not None:
+        op, number = comparison(op, x.dtype, y)
         y = np.array(number, x.dtype)
     y = as_array("y", y)
-    shapes.common_type({"x": x.dtype, "y": y.dtype})
-    shapes.broadcast_shape(x.shape, y.shape)
+    common_type({"x": x.dtype, "y": y.dtype})
+    broadcast_shape(x.shape, y.shape)
     with np.errstate(invalid="ignore"):
         if x.dtype == np.float32:  # Some processors compare its subnormals as zeros.
             x, y = x.astype(np.float64), y.astype(np.float64)
-        return np.ascontiguousarray(_RELATIONS[op](x, y), shapes.mask_type(dtype))
+        return np.ascontiguousarray(_RELATIONS[op](x, y), mask_type(dtype))

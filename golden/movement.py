@@ -7,25 +7,36 @@ from collections.abc import Sequence
 import numpy as np
 import numpy.typing as npt
 
-from . import shapes
-from .shapes import Array, Bounds, Integers, Lod, LodLike, Window, as_array
+from .rules import lod
+from .rules.arguments import Array, Integers, as_array, common_type, require_parts, show
+from .rules.concat import concat_shape
+from .rules.lod import Lod, LodLike
+from .rules.windows import (
+    Bounds,
+    Window,
+    crop_window,
+    decreased_shape,
+    slice_window,
+    split_windows,
+    window_slices,
+)
 
 
 def concat(inputs: Sequence[npt.ArrayLike], axis: int = 0) -> Array:
     """Join ``inputs``, which agree in type and in every other dimension, along ``axis``."""
     if not isinstance(inputs, list | tuple):
-        raise TypeError(f"inputs must be a list of arrays, not {shapes.show(inputs)}")
-    shapes.require_parts("inputs", inputs)
+        raise TypeError(f"inputs must be a list of arrays, not {show(inputs)}")
+    require_parts("inputs", inputs)
     arrays = [as_array(f"inputs[{k}]", x) for k, x in enumerate(inputs)]
-    shapes.concat_shape([x.shape for x in arrays], axis)
-    shapes.common_type({f"inputs[{k}]": x.dtype for k, x in enumerate(arrays)})
+    concat_shape([x.shape for x in arrays], axis)
+    common_type({f"inputs[{k}]": x.dtype for k, x in enumerate(arrays)})
     return np.ascontiguousarray(np.concatenate(arrays, axis))
 
 
 def crop(x: npt.ArrayLike, offsets: Integers, shape: Integers) -> Array:
     """Keep ``shape`` elements from ``offsets`` on. An extent of -1 keeps the rest."""
     x = as_array("x", x)
-    return _select(x, shapes.crop_window(x.shape, offsets, shape))
+    return _select(x, crop_window(x.shape, offsets, shape))
 
 
 def slice_(
@@ -38,14 +49,14 @@ def slice_(
 ) -> Array:
     """Keep ``start:end:step`` along each of ``axes``, then drop the ``decrease_axis``."""
     x = as_array("x", x)
-    kept = _select(x, shapes.slice_window(x.shape, axes, starts, ends, steps))
-    return kept.reshape(shapes.decreased_shape(kept.shape, decrease_axis))
+    kept = _select(x, slice_window(x.shape, axes, starts, ends, steps))
+    return kept.reshape(decreased_shape(kept.shape, decrease_axis))
 
 
 def split(x: npt.ArrayLike, num_or_sections: int | Integers, axis: int = 0) -> list[Array]:
     """Cut ``x`` into a number of equal parts, or into sections, of which one may be -1."""
     x = as_array("x", x)
-    return [_select(x, window) for window in shapes.split_windows(x.shape, num_or_sections, axis)]
+    return [_select(x, window) for window in split_windows(x.shape, num_or_sections, axis)]
 
 
 def sequence_expand(
@@ -56,7 +67,7 @@ def sequence_expand(
     Without ``x_lod`` each row is a sequence. Returns the array and its LoD.
     """
     x = as_array("x", x)
-    expansion = shapes.expansion(x.shape, y_lod, ref_level, x_lod)
+    expansion = lod.expansion(x.shape, y_lod, ref_level, x_lod)
     copies, start = [x[:0]], 0
     for length, repeats in zip(expansion.lengths.tolist(), expansion.repeats.tolist()):
         copies += [x[start : start + length]] * repeats
@@ -65,4 +76,4 @@ def sequence_expand(
 
 
 def _select(x: Array, window: Window) -> Array:
-    return x[shapes.window_slices(window)].copy()
+    return x[window_slices(window)].copy()

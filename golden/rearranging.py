@@ -7,9 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import shapes
 from .conversions import convert
-from .shapes import Array, Integers
+from .rules.arguments import Array, Integers, as_array, dimension, require_rank
+from .rules.rearranging import (
+    depth_shape,
+    flipped_axes,
+    group_shape,
+    pad_value,
+    pad_widths,
+    permutation,
+    reshaped,
+    space_shape,
+    take_indices,
+    tile_counts,
+    upsample_factors,
+)
 
 
 def copy(
@@ -26,40 +38,40 @@ def copy(
 def transpose(x: ArrayLike, axes: Integers | None = None) -> Array:
     """Make dimension ``axes[k]`` dimension k. None reverses the dimensions."""
     x = _input(x)
-    return x.transpose(shapes.permutation(x.shape, axes)).copy()
+    return x.transpose(permutation(x.shape, axes)).copy()
 
 
 def reshape(x: ArrayLike, shape: int | Integers) -> Array:
     """Give the elements, in logical order, another shape. One extent may be -1."""
     x = _input(x)
-    return x.reshape(shapes.reshaped(x.shape, shape)).copy()
+    return x.reshape(reshaped(x.shape, shape)).copy()
 
 
 def flip(x: ArrayLike, axis: int | Integers | None = None) -> Array:
     """Reverse the order along one axis, several, or with None all."""
     x = _input(x)
-    return np.flip(x, tuple(shapes.flipped_axes(x.shape, axis))).copy()
+    return np.flip(x, tuple(flipped_axes(x.shape, axis))).copy()
 
 
 def tile(x: ArrayLike, reps: int | Integers) -> Array:
     """Repeat the whole of ``x``, ``reps`` times along each of the last dimensions."""
     x = _input(x)
-    return np.tile(x, shapes.tile_counts(x.shape, reps)).copy()
+    return np.tile(x, tile_counts(x.shape, reps)).copy()
 
 
 def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
     """Keep the positions ``indices`` along ``axis``, or with None of the flattened ``x``."""
     x = _input(x) if axis is not None else _input(x).ravel()
-    at = shapes.dimension("axis", 0 if axis is None else axis, x.ndim)
-    positions, shape = shapes.take_indices(x.shape, indices, at)
+    at = dimension("axis", 0 if axis is None else axis, x.ndim)
+    positions, shape = take_indices(x.shape, indices, at)
     return x.take(positions.astype(np.intp).ravel(), at).reshape(shape)
 
 
 def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", value: float = 0) -> Array:
     """Extend each dimension with ``value``, or by mode "edge", "reflect" or "wrap"."""
     x = _input(x)
-    widths = shapes.pad_widths(x.shape, pad_width, mode)
-    fill = shapes.pad_value(value, x.dtype)
+    widths = pad_widths(x.shape, pad_width, mode)
+    fill = pad_value(value, x.dtype)
     for at, width in enumerate(widths):
         if max(width) and mode == "constant":
             ends = (np.broadcast_to(fill, (*x.shape[:at], n, *x.shape[at + 1 :])) for n in width)
@@ -72,7 +84,7 @@ def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", value: float
 def upsample(x: ArrayLike, factors: Integers) -> Array:
     """Repeat each element, a whole number of times along each dimension."""
     x = _input(x)
-    for at, factor in enumerate(shapes.upsample_factors(x.shape, factors)):
+    for at, factor in enumerate(upsample_factors(x.shape, factors)):
         x = x.repeat(factor, at)
     return x
 
@@ -80,7 +92,7 @@ def upsample(x: ArrayLike, factors: Integers) -> Array:
 def depth_to_space(x: ArrayLike, block: int, mode: str = "DCR") -> Array:
     """Spread channels over squares of ``block`` pixels a side. "CRD" is PyTorch's pixel_shuffle."""
     x = _input(x)
-    result = np.empty(shapes.depth_shape(x.shape, block, mode), x.dtype)
+    result = np.empty(depth_shape(x.shape, block, mode), x.dtype)
     side, depth = int(block), result.shape[1]
     for k, (row, column) in enumerate(np.ndindex(side, side) if x.size else ()):
         channels = slice(k * depth, (k + 1) * depth) if mode == "DCR" else slice(k, None, side**2)
@@ -91,7 +103,7 @@ def depth_to_space(x: ArrayLike, block: int, mode: str = "DCR") -> Array:
 def space_to_depth(x: ArrayLike, block: int) -> Array:
     """Gather squares of ``block`` pixels a side into channels: the inverse of mode "DCR"."""
     x = _input(x)
-    result = np.empty(shapes.space_shape(x.shape, block), x.dtype)
+    result = np.empty(space_shape(x.shape, block), x.dtype)
     side, depth = int(block), x.shape[1]
     for k, (row, column) in enumerate(np.ndindex(side, side) if x.size else ()):
         result[:, k * depth : (k + 1) * depth] = x[:, :, row::side, column::side]
@@ -101,13 +113,13 @@ def space_to_depth(x: ArrayLike, block: int) -> Array:
 def channel_shuffle(x: ArrayLike, groups: int) -> Array:
     """Take a channel from each of ``groups`` in turn, as ShuffleNet does."""
     x = _input(x)
-    grouped = shapes.group_shape(x.shape, groups)
+    grouped = group_shape(x.shape, groups)
     return x.take(np.arange(x.shape[1]).reshape(grouped[1:3]).T.ravel(), 1)
 
 
 def _input(x: ArrayLike) -> Array:
-    array = shapes.as_array("x", x)
-    shapes.require_rank("x", array.shape)
+    array = as_array("x", x)
+    require_rank("x", array.shape)
     return array
 
 

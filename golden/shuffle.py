@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .shapes import Array
+from .rules.arguments import Array
 
 __all__ = ["shuffle"]
 

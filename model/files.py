@@ -9,8 +9,7 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-from ..golden import shapes
-from ..golden.shapes import Integers
+from ..golden.rules.arguments import Integers, integers, show
 from .text import complaint
 
 ModelSource = str | os.PathLike[str] | onnx.ModelProto
@@ -25,7 +24,7 @@ def load(source: ModelSource) -> ir.Model:
         name = os.fspath(source)
         proto = _read(name)
     else:
-        raise TypeError(f"model must be a path or an onnx.ModelProto, not {shapes.show(source)}")
+        raise TypeError(f"model must be a path or an onnx.ModelProto, not {show(source)}")
     if not proto.graph.output or not proto.opset_import:
         raise ValueError(f"{name} is not an ONNX model, or is truncated")
     inputs = {x.name: x for x in proto.graph.input}
@@ -96,11 +95,11 @@ def _check(name: str, model: ir.Model) -> None:
 def fix_input_shapes(model: ir.Model, given: Mapping[str, Integers]) -> None:
     """Give every input tensor its shape: the one in ``given``, or else the file's."""
     if not isinstance(given, Mapping):
-        raise TypeError(f"input_shapes must map names to shapes, not {shapes.show(given)}")
+        raise TypeError(f"input_shapes must map names to shapes, not {show(given)}")
     inputs = {str(x.name): x for x in model.graph.inputs}
     for name in given:
         if name not in inputs:
-            raise ValueError(f"the model has no input {name!r}; it has {shapes.show([*inputs])}")
+            raise ValueError(f"the model has no input {name!r}; it has {show([*inputs])}")
     for name, value in inputs.items():
         if not isinstance(value.type, ir.TensorType):
             continue
@@ -108,7 +107,7 @@ def fix_input_shapes(model: ir.Model, given: Mapping[str, Integers]) -> None:
         fixed = [n if isinstance(n, int) and n >= 0 else None for n in value.shape or ()]
         declared = "an unknown shape" if value.shape is None else f"the shape {_show(value.shape)}"
         if name in given:
-            shape = shapes.integers(f"the shape of {name!r}", given[name])
+            shape = integers(f"the shape of {name!r}", given[name])
             fits = len(shape) == len(fixed) and all(n in (None, m) for n, m in zip(fixed, shape))
             if not all(0 <= n < 1 << 63 for n in shape) or not (fits or value.shape is None):
                 raise ValueError(f"input {name!r} has {declared}, so it cannot be {list(shape)}")
@@ -121,4 +120,4 @@ def fix_input_shapes(model: ir.Model, given: Mapping[str, Integers]) -> None:
 
 
 def _show(shape: ir.Shape) -> str:
-    return shapes.show([n if isinstance(n, int) else n.value or "?" for n in shape])
+    return show([n if isinstance(n, int) else n.value or "?" for n in shape])

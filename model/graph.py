@@ -13,8 +13,7 @@ import onnx_ir as ir
 
 from ..abi import MAX_TENSOR_BYTES
 from ..abi.parameters import require_choice
-from ..golden import shapes
-from ..golden.shapes import Array, Integers, Shape
+from ..golden.rules.arguments import Array, Integers, Shape, element_type
 from . import files, folding
 from .excerpts import excerpt, label, operands
 from .text import printable
@@ -49,7 +48,7 @@ class Value:
             return "a shape is known only at run time"
         self.shape = shape.numpy()
         try:
-            self.dtype = shapes.element_type("dtype", kind.dtype.numpy())
+            self.dtype = element_type("dtype", kind.dtype.numpy())
         except TypeError:
             return f"the engine has no type {kind.dtype.name.lower()}"
         if max((self.nbytes, *self.shape)) > MAX_TENSOR_BYTES:

@@ -13,7 +13,7 @@ import numpy as np
 from ..driver.nodes import Copy, Lookup, Move, Node, Pick, Quantization, Span
 from ..driver.operators.picking import spans
 from ..driver.view import Space, View
-from ..golden.shapes import Array, Shape
+from ..golden.rules.arguments import Array, Shape
 from .pieces import Axis, Loop, Piece, Table, Unfusable, cut
 
 

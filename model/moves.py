@@ -13,8 +13,8 @@ import numpy as np
 
 from ..driver.operators import ChannelShuffleOp, DepthToSpaceOp, Form, Op, Operand, SpaceToDepthOp
 from ..driver.operators.picking import padding
-from ..golden import shapes
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array, Integers, dimension
+from ..golden.rules.rearranging import PAD_MODES
 from .graph import Operation
 from .mosaic import Mosaic
 from .resize import nearest_indices
@@ -56,7 +56,7 @@ def transpose(operation: Operation, x: Mosaic) -> Iterator[Mosaic]:
 
 
 def pad(operation: Operation, x: Mosaic) -> Iterator[Mosaic]:
-    mode = operation.choice("mode", shapes.PAD_MODES, "constant")
+    mode = operation.choice("mode", PAD_MODES, "constant")
     befores, afters = np.reshape(operation.argument("pads", (), index=1), (2, -1)).tolist()
     axes = _axes(operation.argument("axes", range(len(x.shape)), index=3), x)
     fill = element(operation.argument("value", 0, index=2), x.dtype).tobytes()
@@ -116,11 +116,11 @@ def _as_declared(operator: Callable[..., Op[Any]], x: Mosaic, *arguments: object
 
 
 def _axis(operation: Operation, x: Mosaic) -> int:
-    return shapes.dimension("axis", operation.argument("axis", 0), len(x.shape))
+    return dimension("axis", operation.argument("axis", 0), len(x.shape))
 
 
-def _axes(axes: shapes.Integers, x: Mosaic) -> list[int]:
-    return [shapes.dimension("axes", axis, len(x.shape)) for axis in axes]
+def _axes(axes: Integers, x: Mosaic) -> list[int]:
+    return [dimension("axes", axis, len(x.shape)) for axis in axes]
 
 
 def element(value: object, dtype: np.dtype[Any]) -> Array:

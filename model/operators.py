@@ -12,9 +12,8 @@ import onnx
 
 from ..driver.nodes import Lookup, Mask, Node, Quantization
 from ..driver.view import View
-from ..golden import shapes
-from ..golden.conversion_rules import BYTES, FLOATS, scale_exponent
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array
+from ..golden.rules.conversions import BYTES, FLOATS, dequantization, scale_exponent
 from . import moves
 from .excerpts import subgraphs
 from .graph import Operation, Value
@@ -162,7 +161,7 @@ def _dequantize(operation: Operation) -> Meaning:
     if x.dtype not in BYTES or y.dtype not in FLOATS:
         raise ForHost(f"the engine does not dequantise {x.dtype} to {y.dtype}")
     axis = operation.argument("axis", 1)
-    mapping = shapes.dequantization(x.shape, x.dtype, scales, zeros, axis, y.dtype)
+    mapping = dequantization(x.shape, x.dtype, scales, zeros, axis, y.dtype)
     tables = mapping.of(np.arange(256, dtype=np.uint8).view(x.dtype)[:, None]).T
     if mapping.axis is None:
         return _conversion(operation, Table(tables))

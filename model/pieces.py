@@ -20,7 +20,7 @@ import numpy as np
 
 from ..driver.nodes import Move, Pick, Quantization
 from ..driver.view import Space, View
-from ..golden.shapes import Array
+from ..golden.rules.arguments import Array
 
 
 class Unfusable(Exception):

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from ..abi import EngineParameters
 from ..driver.view import Space
-from ..golden import shapes
-from ..golden.shapes import Integers
+from ..golden.rules.arguments import Integers, show
 from .costs import Costs
 from .drafts import Setting
 from .files import ModelSource
@@ -48,9 +47,7 @@ class Plan:
         channels_last: bool = False,
     ) -> None:
         if not isinstance(channels_last, bool):
-            raise TypeError(
-                f"channels_last must be True or False, not {shapes.show(channels_last)}"
-            )
+            raise TypeError(f"channels_last must be True or False, not {show(channels_last)}")
         self.graph = graph = Graph(model, {} if input_shapes is None else input_shapes)
         costs = Costs(engine)
         placement = Placement(graph, costs)

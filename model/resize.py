@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..golden import shapes
-from ..golden.shapes import Array, Shape
+from ..golden.rules.arguments import Array, Shape, dimension
 from .graph import Operation
 
 _FIRST_OPSET_WITH_MODES = 11
@@ -70,7 +69,7 @@ def nearest_indices(operation: Operation, old: Shape, new: Shape) -> Iterator[tu
     coordinates = operation.choice("coordinate_transformation_mode", _COORDINATES, "half_pixel")
     rounding = operation.choice("nearest_mode", _ROUNDINGS, "round_prefer_floor")
     crops = coordinates == "tf_crop_and_resize"
-    axes = [shapes.dimension("axes", k, len(old)) for k in operation.argument("axes", ())]
+    axes = [dimension("axes", k, len(old)) for k in operation.argument("axes", ())]
     axes = axes or list(range(len(old)))
     whole = [0] * len(axes) + [1] * len(axes)
     region = np.array(operation.argument("roi", whole, index=1) if crops else whole, np.float32)

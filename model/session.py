@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..driver import Device, Stats, Tensor
-from ..golden import shapes
-from ..golden.shapes import Integers
+from ..golden.rules.arguments import Integers, as_array, show
 from .files import ModelSource
 from .graph import Value
 from .host import Host, OnnxRuntime, Part
@@ -41,9 +40,9 @@ class Session:
         host: Host | None = None,
     ) -> None:
         if not isinstance(device, Device):
-            raise TypeError(f"device must come from open_device(), not be {shapes.show(device)}")
+            raise TypeError(f"device must come from open_device(), not be {show(device)}")
         if host is not None and not callable(getattr(host, "prepare", None)):
-            raise TypeError(f"host must have a method prepare(part), but is {shapes.show(host)}")
+            raise TypeError(f"host must have a method prepare(part), but is {show(host)}")
         self._plan = plan = Plan(model, device.parameters, input_shapes, channels_last)
         self._workspace = Workspace(plan, device)
         self._loose: dict[str, Any] = {}
@@ -123,7 +122,7 @@ class Session:
         )
         run = self._host.prepare(Part(model, inputs, outputs, self._loose))
         if not callable(run):
-            raise TypeError(f"host.prepare must return a function, not {shapes.show(run)}")
+            raise TypeError(f"host.prepare must return a function, not {show(run)}")
         return partial(_run_part, run, [*inputs.values(), *outputs.values()])
 
     def _engine_stage(self, stage: EngineStage) -> Callable[[], object]:
@@ -140,24 +139,20 @@ class Session:
 
     def _wanted(self, names: Sequence[str] | None) -> list[Value]:
         if names is not None and not isinstance(names, list | tuple):
-            raise TypeError(f"output_names must be a list or None, not {shapes.show(names)}")
+            raise TypeError(f"output_names must be a list or None, not {show(names)}")
         outputs = dict(self._plan.graph.outputs)
         for name in names or ():
             if name not in outputs:
-                raise ValueError(
-                    f"the model has no output {name!r}; it has {shapes.show([*outputs])}"
-                )
+                raise ValueError(f"the model has no output {name!r}; it has {show([*outputs])}")
         return [outputs[name] for name in names or self.output_names]
 
     def _checked(self, feed: Mapping[str, Any]) -> dict[Value, Any]:
         if not isinstance(feed, Mapping):
-            raise TypeError(f"input_feed must map names to arrays, not {shapes.show(feed)}")
+            raise TypeError(f"input_feed must map names to arrays, not {show(feed)}")
         inputs = self._plan.graph.inputs
         for name in feed:
             if name not in inputs:
-                raise ValueError(
-                    f"the model has no input {name!r}; it has {shapes.show([*inputs])}"
-                )
+                raise ValueError(f"the model has no input {name!r}; it has {show([*inputs])}")
         for name in inputs:
             if name not in feed:
                 raise ValueError(f"input {name!r} is missing")
@@ -196,7 +191,7 @@ def _run_part(run: Callable[[], object], tensors: Sequence[Tensor]) -> None:
 def _as_input(name: str, value: Value, fed: Any) -> Any:
     if value.obstacle:
         return fed
-    array = shapes.as_array(
+    array = as_array(
         f"input {name!r}", np.array(fed, value.dtype) if isinstance(fed, list) else fed
     )
     if array.dtype != value.dtype:

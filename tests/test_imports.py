@@ -15,7 +15,7 @@ ALLOWED = {
     "golden": ["numpy"],
     "abi": [],
     "hdl": ["abi", "amaranth"],
-    "driver": ["abi", "golden.shapes", "numpy"],
+    "driver": ["abi", "golden.rules", "numpy"],
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
     "sim": ["abi", "driver", "golden", "hdl", "model", "synth", "amaranth", "numpy", "onnx"],

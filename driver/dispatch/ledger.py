@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...golden import shapes
+from ...golden.rules.lod import check_lod
+from ...golden.rules.scales import concat_scale
 from ..labels import Entry, FrozenLod, Label
 from ..operators import Operand, Result
 from ..tensor import Tensor
@@ -23,7 +24,7 @@ class Ledger:
         lod = self._value(tensor._lod)
         if not isinstance(lod, FrozenLod):
             if id(lod) not in self._checked:
-                levels = shapes.check_lod(f"the lod of {name}", lod, len(tensor))
+                levels = check_lod(f"the lod of {name}", lod, len(tensor))
                 self._checked[id(lod)] = FrozenLod.of(levels)
             lod = self._checked[id(lod)]
         form = tensor._form if tensor._origin is None else None
@@ -38,7 +39,7 @@ class Ledger:
             if result.lod:
                 self._set(tensor._lod, result.lod, author)
             scales = [self._value(tensor._scale), result.scale]
-            self._set(tensor._scale, shapes.concat_scale(scales, tensor.dtype), author)
+            self._set(tensor._scale, concat_scale(scales, tensor.dtype), author)
 
     def changes(self) -> dict[Label, Entry]:
         """Return what a run is to make of each label that it changes."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from ...golden import shapes
+from ...golden.rules.arguments import common_type, show
 from ..operators import Op, Operand, Operation, Result
 from ..runtime.pool import Pool
 from ..tensor import Tensor
@@ -84,7 +84,7 @@ class Stage:
         if not isinstance(value, Tensor):
             hint = "; if it is another PE's output, call that PE's init() first" * (value is None)
             raise TypeError(
-                f"{name} must be a tensor from device.tensor(), not {shapes.show(value)}{hint}"
+                f"{name} must be a tensor from device.tensor(), not {show(value)}{hint}"
             )
         if value._runner is not self._pool.runner:
             raise ValueError(f"{name}, {value!r}, belongs to another device")
@@ -100,7 +100,7 @@ class Stage:
         tensor, form = self._tensor(name, output), result.form
         if self._owns(tensor):
             return tensor if tensor._form == form else None
-        shapes.common_type({"the result": form.dtype, name: tensor.dtype})
+        common_type({"the result": form.dtype, name: tensor.dtype})
         any_layout = mixes or result.any_layout or tensor._origin is not None
         if tensor.shape != form.shape or not (
             any_layout or tensor.channels_last == form.channels_last

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ...abi.conversions import ROUNDINGS
-from ...golden import shapes
-from ...golden.shapes import Array, Scale
+from ...golden.rules.arguments import Array
+from ...golden.rules.conversions import converted_type, dequantization, lookup_table, quantization
+from ...golden.rules.scales import Scale
 from ..form import Form
 from ..nodes import Copy, Lookup, Move, Node, Quantization
 from ..view import View
@@ -34,7 +35,7 @@ class CopyOp(UnaryOp):
         kept = x.form_for(x.shape)
         channels_last = kept.channels_last if self.channels_last is None else self.channels_last
         aligned = kept.aligned and channels_last if self.aligned is None else self.aligned
-        dtype = x.dtype if self.dtype is None else shapes.converted_type(x.dtype, self.dtype)
+        dtype = x.dtype if self.dtype is None else converted_type(x.dtype, self.dtype)
         form = Form.checked(x.shape, dtype, channels_last, aligned)
         result = Result(form, x.lod, x.scale, x.view, self.channels_last is None)
         if dtype == x.dtype:
@@ -58,7 +59,7 @@ class LookupOp(UnaryOp):
     table: ArrayLike
 
     def describe(self, x: Operand) -> Operation:
-        table = shapes.lookup_table(x.dtype, self.table)
+        table = lookup_table(x.dtype, self.table)
         result = _elementwise(x, table.dtype, None)
         return Operation([result], lambda target: [Lookup(x.view, target, table[None])])
 
@@ -80,7 +81,7 @@ class DequantizeOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         arguments = self.scale, self.zero_point, self.axis, self.dtype
-        mapping = shapes.dequantization(x.shape, x.dtype, *arguments)
+        mapping = dequantization(x.shape, x.dtype, *arguments)
 
         def emit(target: View) -> list[Node]:
             every_byte = np.arange(256, dtype=np.uint8).view(x.dtype)
@@ -116,7 +117,7 @@ class QuantizeOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         arguments = self.scale, self.zero_point, self.dtype, self.rounding
-        dtype, exponent, zero_point = shapes.quantization(x.dtype, *arguments)
+        dtype, exponent, zero_point = quantization(x.dtype, *arguments)
         rule = Quantization(exponent, zero_point, self.rounding)
         result = _elementwise(x, dtype, None if zero_point else _pair(2.0**exponent))
         return Operation([result], lambda target: [Copy((Move(x.view, target),), rule)])

@@ -7,8 +7,31 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, ClassVar, cast
 
-from ...golden import shapes
-from ...golden.shapes import Bounds, Integers, Shape, Window
+from ...golden.rules.arguments import (
+    Integers,
+    Shape,
+    common_type,
+    dimension,
+    integer,
+    integers,
+    is_list,
+    require_parts,
+    show,
+)
+from ...golden.rules.concat import concat_shape
+from ...golden.rules.lod import concat_lod
+from ...golden.rules.scales import concat_scale
+from ...golden.rules.windows import (
+    Bounds,
+    Window,
+    caffe_window,
+    crop_window,
+    decreased_shape,
+    slice_window,
+    split_windows,
+    window_shape,
+    window_slices,
+)
 from ..labels import NO_LOD, FrozenLod
 from ..nodes import Copy, Move, Node
 from ..tensor import Tensor
@@ -30,21 +53,21 @@ class ConcatOp(Op[Tensor]):
 
     def operands(self) -> dict[str, Any]:
         if not isinstance(self.inputs, list | tuple):
-            raise TypeError(f"inputs must be a list of tensors, not {shapes.show(self.inputs)}")
-        shapes.require_parts("inputs", self.inputs)
+            raise TypeError(f"inputs must be a list of tensors, not {show(self.inputs)}")
+        require_parts("inputs", self.inputs)
         return {f"inputs[{k}]": x for k, x in enumerate(self.inputs)}
 
     def set_operands(self, operands: dict[str, Any]) -> None:
         self.inputs = list(operands.values())
 
     def describe(self, *inputs: Operand) -> Operation:
-        shape = shapes.concat_shape([x.shape for x in inputs], self.axis)
-        axis = shapes.dimension("axis", self.axis, len(shape))
+        shape = concat_shape([x.shape for x in inputs], self.axis)
+        axis = dimension("axis", self.axis, len(shape))
         named = {f"inputs[{k}]": x for k, x in enumerate(inputs)}
-        dtype = shapes.common_type({name: x.dtype for name, x in named.items()})
+        dtype = common_type({name: x.dtype for name, x in named.items()})
         form = common_form(named, shape, dtype)
-        lod = FrozenLod.of(shapes.concat_lod([x.lod.levels for x in inputs], axis))
-        scale = shapes.concat_scale([x.scale for x in inputs], dtype)
+        lod = FrozenLod.of(concat_lod([x.lod.levels for x in inputs], axis))
+        scale = concat_scale([x.scale for x in inputs], dtype)
 
         def emit(target: View) -> list[Node]:
             edges = pairwise(accumulate((x.shape[axis] for x in inputs), initial=0))
@@ -71,7 +94,7 @@ class CropOp(UnaryOp):
     shape: Integers
 
     def describe(self, x: Operand) -> Operation:
-        return _cropped(x, shapes.crop_window(x.shape, self.offsets, self.shape))
+        return _cropped(x, crop_window(x.shape, self.offsets, self.shape))
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -92,11 +115,11 @@ class CaffeCropOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         shape = self.shape
-        if shape is None or (shapes.is_list(shape) and not len(shape[:1])):
+        if shape is None or (is_list(shape) and not len(shape[:1])):
             if self.out is None:
                 raise ValueError("shape must be set, or an output given whose shape serves")
             shape = _shape_of("output", self.out)
-        return _cropped(x, shapes.caffe_window(x.shape, self.axis, self.offsets, shape))
+        return _cropped(x, caffe_window(x.shape, self.axis, self.offsets, shape))
 
 
 @dataclass
@@ -110,9 +133,9 @@ class SliceOp(UnaryOp):
     decrease_axis: Integers | None = None
 
     def describe(self, x: Operand) -> Operation:
-        window = shapes.slice_window(x.shape, self.axes, self.starts, self.ends, self.steps)
-        kept = x.view[shapes.window_slices(window)]
-        return rearranged(x, kept, shapes.decreased_shape(kept.shape, self.decrease_axis))
+        window = slice_window(x.shape, self.axes, self.starts, self.ends, self.steps)
+        kept = x.view[window_slices(window)]
+        return rearranged(x, kept, decreased_shape(kept.shape, self.decrease_axis))
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -127,7 +150,7 @@ class SliceOp(UnaryOp):
             for size, step in zip((x.shape[at] for at in axes), steps)
         ]
         starts, ends = map(list, zip(*bounds))
-        kept = shapes.window_shape(shapes.slice_window(x.shape, axes, starts, ends, steps))
+        kept = window_shape(slice_window(x.shape, axes, starts, ends, steps))
         ones = [at for at, size in enumerate(kept) if size == 1 and draw.chance(0.3)]
         window = {"axes": axes, "starts": starts, "ends": ends, "steps": steps}
         return {"x": x, **window, "decrease_axis": ones}
@@ -177,13 +200,13 @@ class PaddleSplitOp(OneInputOp[list[Tensor]]):
         self.out = cast("list[Tensor]", outputs)
 
     def describe(self, x: Operand) -> Operation:
-        axis = shapes.dimension("axis", self.axis, x.ndim)
-        num = 0 if self.num is None else shapes.integer("num", self.num)
-        if self.sections is not None and shapes.is_list(self.sections):
-            shapes.require_parts("sections", self.sections)
-        sections = () if self.sections is None else shapes.integers("sections", self.sections)
+        axis = dimension("axis", self.axis, x.ndim)
+        num = 0 if self.num is None else integer("num", self.num)
+        if self.sections is not None and is_list(self.sections):
+            require_parts("sections", self.sections)
+        sections = () if self.sections is None else integers("sections", self.sections)
         if num and sections:
-            raise ValueError(f"set num or sections, not both: {num} and {shapes.show(sections)}")
+            raise ValueError(f"set num or sections, not both: {num} and {show(sections)}")
         if not num and not sections:
             given = [_shape_of(f"outputs[{k}]", y) for k, y in enumerate(self.given_outputs())]
             if not given:
@@ -194,16 +217,16 @@ class PaddleSplitOp(OneInputOp[list[Tensor]]):
 
 
 def _cropped(x: Operand, window: Window) -> Operation:
-    return rearranged(replace(x, lod=NO_LOD), x.view[shapes.window_slices(window)])
+    return rearranged(replace(x, lod=NO_LOD), x.view[window_slices(window)])
 
 
 def _split(x: Operand, num_or_sections: int | Integers, axis: int) -> Operation:
-    windows = shapes.split_windows(x.shape, num_or_sections, axis)
+    windows = split_windows(x.shape, num_or_sections, axis)
     whole = x if axis % x.ndim else replace(x, lod=NO_LOD)
-    return Operation([selection(whole, x.view[shapes.window_slices(each)]) for each in windows])
+    return Operation([selection(whole, x.view[window_slices(each)]) for each in windows])
 
 
 def _shape_of(name: str, output: object) -> Shape:
     if not isinstance(output, Tensor):
-        raise TypeError(f"{name} must be a tensor from device.tensor(), not {shapes.show(output)}")
+        raise TypeError(f"{name} must be a tensor from device.tensor(), not {show(output)}")
     return output.shape

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from numpy.typing import ArrayLike
 
-from ...golden import shapes
+from ...golden.rules.arguments import show
 from ..tensor import Tensor
 from .draw import Draw
 from .operation import Operand, Operation
@@ -96,7 +96,7 @@ class Op(ABC, Generic[R]):
         if not self.many:
             return [self.out]
         if self.out is not None and not isinstance(self.out, list | tuple):
-            raise TypeError(f"outputs must be a list of tensors, not {shapes.show(self.out)}")
+            raise TypeError(f"outputs must be a list of tensors, not {show(self.out)}")
         return list(self.out or [])
 
     def set_outputs(self, outputs: Sequence[Tensor | None]) -> None:

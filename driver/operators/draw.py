@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...abi import MAX_RANK
-from ...golden.shapes import Array
+from ...golden.rules.arguments import Array
 
 T = TypeVar("T")
 

@@ -9,7 +9,8 @@ from numpy.typing import DTypeLike
 
 from ...abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ...abi.parameters import require_choice
-from ...golden import shapes
+from ...golden.rules.arguments import common_type, show
+from ...golden.rules.masks import broadcast_shape, comparison, mask_type, threshold
 from ..nodes import Mask
 from ..tensor import Tensor
 from ..view import View
@@ -33,7 +34,7 @@ class LogicalOp(Op[Tensor]):
     def operands(self) -> dict[str, Any]:
         require_choice("op", self.op, [*LOGICAL_TABLES, *COMPARE_TABLES])
         if self.op == "not" and self.y is not None:
-            raise ValueError(f'y must be None for op "not", not {shapes.show(self.y)}')
+            raise ValueError(f'y must be None for op "not", not {show(self.y)}')
         return _operands(str(self.op), self.x, self.y)
 
     def describe(self, x: Operand, y: Operand | None = None) -> Operation:
@@ -120,19 +121,19 @@ class NotEqualOp(_BinaryMaskOp):
 
 
 def _operands(op: str, x: object, y: object) -> dict[str, Any]:
-    alone = op == "not" or (op in COMPARE_TABLES and shapes.threshold(y) is not None)
+    alone = op == "not" or (op in COMPARE_TABLES and threshold(y) is not None)
     return {"x": x} if alone else {"x": x, "y": y}
 
 
 def _mask(op: str, x: Operand, y: object, dtype: DTypeLike) -> Operation:
     operands = {"x": x, "y": y} if isinstance(y, Operand) else {"x": x}
-    shapes.common_type({name: each.dtype for name, each in operands.items()})
-    shape = shapes.broadcast_shape(*(each.shape for each in operands.values()))
-    result = Result(common_form(operands, shape, shapes.mask_type(dtype)))
+    common_type({name: each.dtype for name, each in operands.items()})
+    shape = broadcast_shape(*(each.shape for each in operands.values()))
+    result = Result(common_form(operands, shape, mask_type(dtype)))
     first = x.view.broadcast_to(shape)
     second: View | float | None = None
     if isinstance(y, Operand):
         second = y.view.broadcast_to(shape)
     elif op in COMPARE_TABLES:
-        op, second = shapes.comparison(op, x.dtype, y)
+        op, second = comparison(op, x.dtype, y)
     return Operation([result], lambda target: [Mask(op, first, second, target)])

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...golden import shapes
-from ...golden.shapes import LodLike, Scale, Shape
+from ...golden.rules.arguments import Shape
+from ...golden.rules.lod import LodLike, check_lod
+from ...golden.rules.scales import Scale
 from ..form import Form
 from ..labels import NO_LOD, FrozenLod
 from ..nodes import Copy, Move, Node
@@ -28,7 +29,7 @@ class Operand:
     @classmethod
     def of(cls, form: Form, space: Space | None = None, lod: LodLike | None = None) -> Operand:
         """Return a whole tensor, by default in a space of its own."""
-        levels = shapes.check_lod("lod", lod, form.shape[0])
+        levels = check_lod("lod", lod, form.shape[0])
         return cls(form.view(space or Space(form.nbytes)), form, FrozenLod.of(levels))
 
     @property

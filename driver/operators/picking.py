@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...golden import shapes
-from ...golden.shapes import Array
+from ...golden.rules.arguments import Array, dimension, require_parts
+from ...golden.rules.rearranging import PAD_MODES, pad_value, pad_widths, take_indices
 from ..labels import NO_LOD
 from ..nodes import Copy, Move, Node, Pick, Span
 from ..view import Space, View
@@ -28,8 +28,8 @@ class TakeOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         whole = (x.view.size,) if self.axis is None else x.shape
-        at = shapes.dimension("axis", 0 if self.axis is None else self.axis, len(whole))
-        indices, shape = shapes.take_indices(whole, self.indices, at)
+        at = dimension("axis", 0 if self.axis is None else self.axis, len(whole))
+        indices, shape = take_indices(whole, self.indices, at)
         result = Result(x.form_for(shape), x.lod if at else NO_LOD, x.scale)
         if not prod(shape):
             return Operation([result])
@@ -71,8 +71,8 @@ class PadOp(UnaryOp):
     value: float = 0
 
     def describe(self, x: Operand) -> Operation:
-        widths = shapes.pad_widths(x.shape, self.pad_width, self.mode)
-        fill = shapes.pad_value(self.value, x.dtype).tobytes()
+        widths = pad_widths(x.shape, self.pad_width, self.mode)
+        fill = pad_value(self.value, x.dtype).tobytes()
         form = x.form_for(tuple(size + sum(pair) for size, pair in zip(x.shape, widths)))
         result = Result(form, NO_LOD if max(widths[0]) else x.lod, x.scale)
         if form.shape == x.shape or not form.nbytes:
@@ -86,7 +86,7 @@ class PadOp(UnaryOp):
         widths = [[0, 0] for _ in x.shape]
         for at in draw.permutation(x.ndim)[: draw.number(1, 3)]:
             widths[at] = [draw.number(0, draw.pick([1, 2, 5])) for _ in range(2)]
-        mode = draw.pick(["constant", *shapes.PAD_MODES]) if x.size else "constant"
+        mode = draw.pick(["constant", *PAD_MODES]) if x.size else "constant"
         return {"x": x, "pad_width": widths, "mode": mode, "value": draw.array([1], x.dtype)[0]}
 
 
@@ -118,7 +118,7 @@ def spans(positions: Array) -> Pick:
     """Return ``positions``, none of them negative, as evenly spaced runs."""
     steps = np.diff(positions)
     turns = np.flatnonzero(np.diff(steps)) + 1
-    shapes.require_parts("indices", len(turns) // 2)
+    require_parts("indices", len(turns) // 2)
     found, first = [], 0
     for last in [*turns.tolist(), len(steps)]:
         if first < last:
@@ -148,7 +148,7 @@ def padding(size: int, before: int, after: int, mode: str) -> Pick | None:
 def _cycle(period: list[Span], length: int) -> list[Span]:
     """Return the first ``length`` positions of spans of one length, repeated without end."""
     whole, rest = divmod(length, period[0].length)
-    shapes.require_parts("pad_width", whole)
+    require_parts("pad_width", whole)
     *cycle, last = (period * (whole + 1))[: whole + 1]
     return [*cycle, last._replace(length=rest)]
 

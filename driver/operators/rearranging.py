@@ -5,8 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...golden import shapes
-from ...golden.shapes import Integers, Shape
+from ...golden.rules.arguments import Integers, Shape
+from ...golden.rules.rearranging import (
+    depth_shape,
+    flipped_axes,
+    group_shape,
+    permutation,
+    reshaped,
+    space_shape,
+    tile_counts,
+    upsample_factors,
+)
 from ..labels import NO_LOD
 from ..view import View
 from .declaration import UnaryOp
@@ -21,7 +30,7 @@ class TransposeOp(UnaryOp):
     axes: Integers | None = None
 
     def describe(self, x: Operand) -> Operation:
-        return _plain(x, x.view.transpose(shapes.permutation(x.shape, self.axes)))
+        return _plain(x, x.view.transpose(permutation(x.shape, self.axes)))
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -36,7 +45,7 @@ class ReshapeOp(UnaryOp):
     shape: int | Integers
 
     def describe(self, x: Operand) -> Operation:
-        return _plain(x, x.view, shapes.reshaped(x.shape, self.shape))
+        return _plain(x, x.view, reshaped(x.shape, self.shape))
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -52,7 +61,7 @@ class FlipOp(UnaryOp):
     axis: int | Integers | None = None
 
     def describe(self, x: Operand) -> Operation:
-        axes = shapes.flipped_axes(x.shape, self.axis)
+        axes = flipped_axes(x.shape, self.axis)
         steps = (-1 if at in axes else 1 for at in range(x.ndim))
         return rearranged(x, x.view[tuple(slice(None, None, step) for step in steps)])
 
@@ -69,7 +78,7 @@ class TileOp(UnaryOp):
     reps: int | Integers
 
     def describe(self, x: Operand) -> Operation:
-        return _repeated(x, shapes.tile_counts(x.shape, self.reps), each_element=False)
+        return _repeated(x, tile_counts(x.shape, self.reps), each_element=False)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -84,7 +93,7 @@ class UpsampleOp(UnaryOp):
     factors: Integers
 
     def describe(self, x: Operand) -> Operation:
-        return _repeated(x, shapes.upsample_factors(x.shape, self.factors), each_element=True)
+        return _repeated(x, upsample_factors(x.shape, self.factors), each_element=True)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -100,7 +109,7 @@ class DepthToSpaceOp(UnaryOp):
     mode: str = "DCR"
 
     def describe(self, x: Operand) -> Operation:
-        shape, side = shapes.depth_shape(x.shape, self.block, self.mode), int(self.block)
+        shape, side = depth_shape(x.shape, self.block, self.mode), int(self.block)
         n, _, h, w = x.shape
         if self.mode == "DCR":
             view = x.view.reshape((n, side, side, shape[1], h, w)).transpose((0, 3, 4, 1, 5, 2))
@@ -123,7 +132,7 @@ class SpaceToDepthOp(UnaryOp):
     block: int
 
     def describe(self, x: Operand) -> Operation:
-        shape, side = shapes.space_shape(x.shape, self.block), int(self.block)
+        shape, side = space_shape(x.shape, self.block), int(self.block)
         squares = x.view.reshape((*x.shape[:2], shape[2], side, shape[3], side))
         return rearranged(x, squares.transpose((0, 3, 5, 1, 2, 4)), shape)
 
@@ -141,7 +150,7 @@ class ChannelShuffleOp(UnaryOp):
     groups: int
 
     def describe(self, x: Operand) -> Operation:
-        grouped = x.view.reshape(shapes.group_shape(x.shape, self.groups))
+        grouped = x.view.reshape(group_shape(x.shape, self.groups))
         return rearranged(x, grouped.transpose((0, 2, 1, *range(3, grouped.ndim))), x.shape)
 
     @classmethod

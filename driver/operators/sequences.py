@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, ClassVar
 
-from ...golden import shapes
-from ...golden.shapes import LodLike
+from ...golden.rules import lod
+from ...golden.rules.lod import LodLike
 from ..labels import FrozenLod
 from ..nodes import Expand
 from .declaration import UnaryOp
@@ -29,7 +29,7 @@ class SequenceExpandOp(UnaryOp):
     ref_level: int = -1
 
     def describe(self, x: Operand) -> Operation:
-        expansion = shapes.expansion(x.shape, self.y_lod, self.ref_level, x.lod.levels)
+        expansion = lod.expansion(x.shape, self.y_lod, self.ref_level, x.lod.levels)
         form, lengths, repeats = x.form_for(expansion.shape), expansion.lengths, expansion.repeats
         if expansion.has_lod and (copies := int(repeats.sum())) > MAX_SEQUENCES:
             raise ValueError(

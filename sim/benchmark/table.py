@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...driver.workloads import Workload, lod_of, samples
-from ...golden.shapes import Shape
+from ...golden.rules.arguments import Shape
 
 PEERS = ("iDMA", "axi_dma", "axi_cdma")
 PEER_CYCLES = {

@@ -5,8 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from streampe import golden
 from streampe.driver import ConcatPE, CopyPE, Program, SequenceExpandPE, SplitPE
+from streampe.golden.rules.lod import concat_lod
 from support.jobs.guarded import open_compiled, run
 
 ROWS = np.arange(4, dtype="f2").reshape(4, 1)
@@ -88,7 +88,7 @@ def test_a_lod_that_was_edited_or_merged_out_of_bounds_is_refused(device):
     with pytest.raises(ValueError, match="the limit of an offset is 2,147,483,647"):
         device.concat([x, x])
     with pytest.raises(ValueError, match="the limit of an offset"):
-        golden.shapes.concat_lod([x.lod] * 2, 0)
+        concat_lod([x.lod] * 2, 0)
 
 
 def test_the_copy_of_a_tensor_has_its_labels(device):

@@ -7,7 +7,7 @@ from streampe.abi import MAX_TENSOR_BYTES, descriptors
 from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE
 from streampe.driver.operators import ConcatOp, Form, Operand, sequences
 from streampe.driver.planner import plan
-from streampe.golden.arguments import MAX_PARTS
+from streampe.golden.rules.arguments import MAX_PARTS
 from support.jobs.guarded import (
     ALIGNED,
     Spy,

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from streampe import abi, golden
-from streampe.golden import arguments, shapes
+from streampe.golden.rules import arguments, lod
+from streampe.golden.rules.lod import concat_lod
+from streampe.golden.rules.scales import concat_scale
+from streampe.golden.rules.windows import caffe_window, crop_window
 
 GRID = np.arange(12, dtype=np.float16).reshape(3, 4)
 
@@ -49,7 +52,7 @@ def test_crop():
     ],
 )
 def test_caffe_form(axis, offsets, shape, window):
-    found = shapes.caffe_window((2, 3, 5, 6), axis, offsets, shape)
+    found = caffe_window((2, 3, 5, 6), axis, offsets, shape)
     assert [(kept.start, kept.stop) for kept in found] == window
 
 
@@ -90,21 +93,21 @@ def test_sequence_expand_has_an_entry_for_each_copy():
 
 
 def test_row_counts_do_not_wrap_at_32_bits():
-    expansion = shapes.expansion((1 << 16, 1), [[0, 1 << 16]], -1, [[0, 1 << 16]])
+    expansion = lod.expansion((1 << 16, 1), [[0, 1 << 16]], -1, [[0, 1 << 16]])
     assert expansion.shape == (1 << 32, 1)
     with pytest.raises(ValueError, match="overrun"):
-        shapes.crop_window((100,), np.int8([100]), np.int8([100]))
+        crop_window((100,), np.int8([100]), np.int8([100]))
 
 
 def test_concat_lods_merge_only_on_axis_0_and_when_all_have_one():
     a, b = [[0, 2], [0, 1, 3]], [[0, 1], [0, 2]]
-    assert shapes.concat_lod([a, b, b], 0) == [[0, 2, 3, 4], [0, 1, 3, 5, 7]]
-    assert shapes.concat_lod([a, b], 1) == shapes.concat_lod([a, []], 0) == a
-    assert shapes.concat_lod([[], a], 0) == []
+    assert concat_lod([a, b, b], 0) == [[0, 2, 3, 4], [0, 1, 3, 5, 7]]
+    assert concat_lod([a, b], 1) == concat_lod([a, []], 0) == a
+    assert concat_lod([[], a], 0) == []
     with pytest.raises(ValueError, match=r"inputs\[1\] has 1 levels"):
-        shapes.concat_lod([a, [[0, 2]]], 0)
+        concat_lod([a, [[0, 2]]], 0)
 
 
 def test_concat_takes_the_largest_scale():
-    assert shapes.concat_scale([(0.5, 2), (2, 0.5), (1, 1)]) == (2, 0.5)
-    assert shapes.concat_scale([(0.5, 2), None]) is None
+    assert concat_scale([(0.5, 2), (2, 0.5), (1, 1)]) == (2, 0.5)
+    assert concat_scale([(0.5, 2), None]) is None

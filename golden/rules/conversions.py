@@ -1,9 +1,8 @@
-"""The rules for the arguments of conversions, and for a number that elements are compared with."""
+"""The arguments of the operators that change the type of elements."""
 
 from __future__ import annotations
 
-from fractions import Fraction
-from math import floor, frexp, inf
+from math import frexp, inf
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,7 +18,6 @@ from .arguments import (
     integer,
     is_list,
     show,
-    threshold,
 )
 
 FLOATS = np.dtype(np.float16), np.dtype(np.float32)
@@ -127,28 +125,6 @@ def lookup_table(source: np.dtype[Any], table: Any) -> Array:
     if entries.itemsize > 4:
         raise TypeError(f"table must have entries of 1, 2 or 4 bytes, not {entries.dtype}")
     return entries.copy()
-
-
-def comparison(op: str, dtype: np.dtype[Any], number: Any) -> tuple[str, float]:
-    """Return the same comparison as ``op`` with ``number``, but with a value of type ``dtype``.
-
-    A float type rounds the number. For integers it is exact: ``x < 2.5`` is ``x <= 2``.
-    """
-    if (rounded := threshold(number, dtype if dtype.kind == "f" else np.float64)) is None:
-        raise TypeError(f"y must be a number, not {show(number)}")
-    if dtype.kind == "f":
-        return op, rounded
-    lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    plain = number.item() if isinstance(number, np.ndarray | np.generic) else number
-    exact = Fraction(*plain.as_integer_ratio()) if np.isfinite(rounded) else rounded
-    less, greater = op.startswith("less"), op.startswith("greater")
-    if lowest <= exact <= highest:
-        if exact == floor(exact):
-            return op, floor(exact)
-        if less or greater:
-            return "less_equal" if less else "greater_than", floor(exact)
-    always = op == "not_equal" or (less and exact > highest) or (greater and exact < lowest)
-    return "greater_equal" if always else "less_than", lowest
 
 
 def _per_channel(name: str, value: Any, kinds: str) -> Array:

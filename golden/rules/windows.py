@@ -1,27 +1,17 @@
-"""Each operator's rules for shapes, types, LoDs and scales, which models and driver share.
-
-Crop, slice and split all select a *window*: one ``range`` of positions per dimension.
-"""
+"""Crop, slice and split all select a *window*: one ``range`` of positions per dimension."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise, zip_longest
-from numbers import Real
+from itertools import accumulate, pairwise
 from typing import Any
-
-import numpy as np
-import numpy.typing as npt
 
 from .arguments import (
     Array,
     Integers,
     Shape,
-    array_and_type,
-    as_array,
     dimension,
     dimensions,
-    element_type,
     integer,
     integers,
     is_list,
@@ -30,137 +20,11 @@ from .arguments import (
     require_parts,
     require_rank,
     show,
-    threshold,
-)
-from .conversion_rules import comparison, converted_type, dequantization, lookup_table, quantization
-from .lod import Expansion, Lod, LodLike, check_lod, concat_lod, expansion
-from .rearranging_rules import (
-    PAD_MODES,
-    depth_shape,
-    flipped_axes,
-    group_shape,
-    pad_value,
-    pad_widths,
-    permutation,
-    reshaped,
-    space_shape,
-    take_indices,
-    tile_counts,
-    upsample_factors,
 )
 
-__all__ = [
-    "PAD_MODES",
-    "Array",
-    "Bounds",
-    "Expansion",
-    "Integers",
-    "Lod",
-    "LodLike",
-    "Scale",
-    "Shape",
-    "Window",
-    "array_and_type",
-    "as_array",
-    "broadcast_shape",
-    "caffe_window",
-    "check_lod",
-    "check_scale",
-    "common_type",
-    "comparison",
-    "concat_lod",
-    "concat_scale",
-    "concat_shape",
-    "converted_type",
-    "crop_window",
-    "decreased_shape",
-    "depth_shape",
-    "dequantization",
-    "dimension",
-    "dimensions",
-    "element_type",
-    "expansion",
-    "flipped_axes",
-    "group_shape",
-    "integer",
-    "integers",
-    "is_list",
-    "listed",
-    "lookup_table",
-    "mask_type",
-    "pad_value",
-    "pad_widths",
-    "per_dimension",
-    "permutation",
-    "quantization",
-    "require_float16",
-    "require_parts",
-    "require_rank",
-    "reshaped",
-    "show",
-    "slice_window",
-    "space_shape",
-    "split_windows",
-    "take_indices",
-    "threshold",
-    "tile_counts",
-    "upsample_factors",
-    "window_shape",
-    "window_slices",
-]
-
-Scale = tuple[float, float]
 Window = tuple[range, ...]
 Bounds = Sequence[int | None] | Array
 """Where slices start or end. None is as far as they can."""
-
-
-def common_type(operands: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
-    """Return the type that the named operands must share."""
-    (first, dtype), *others = operands.items()
-    for name, other in others:
-        if other != dtype:
-            raise TypeError(f"{name} has type {other}, but {first} has type {dtype}")
-    return dtype
-
-
-def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
-    """Return the shape of a concat of inputs of ``shapes``."""
-    if not shapes:
-        raise ValueError("inputs must hold at least one tensor, not []")
-    require_parts("inputs", shapes)
-    first = shapes[0]
-    require_rank("inputs[0]", first)
-    at = dimension("axis", axis, len(first))
-    for k, shape in enumerate(shapes):
-        if len(shape) != len(first) or shape[:at] + shape[at + 1 :] != first[:at] + first[at + 1 :]:
-            raise ValueError(
-                f"inputs[{k}] has shape {shape}, but inputs[0] has shape {first}: "
-                f"they may differ only along axis {axis}"
-            )
-    return (*first[:at], sum(shape[at] for shape in shapes), *first[at + 1 :])
-
-
-def check_scale(scale: Any) -> Scale | None:
-    """Return ``scale`` as a pair of floats. A tensor of zeros has the scale (0, inf)."""
-    if scale is None:
-        return None
-    if not is_list(scale) or len(scale) != 2 or not all(isinstance(v, Real) for v in scale):
-        raise TypeError(f"scale must be a pair of numbers or None, not {show(scale)}")
-    if not all(value >= 0 for value in scale):
-        raise ValueError(f"scale must hold no negative number or NaN: {show(scale)}")
-    return float(scale[0]), float(scale[1])
-
-
-def concat_scale(scales: Sequence[Scale | None], dtype: npt.DTypeLike = float) -> Scale | None:
-    """Return the pair with the largest first value, or None if any is unknown.
-
-    An integer means a multiple of its scale, so integers of different scales have none in common.
-    """
-    known = [scale for scale in scales if scale is not None]
-    if np.dtype(dtype).kind in "iu" and len({step for step, _ in known}) > 1:
-        return None
-    return max(known, key=lambda scale: scale[0]) if len(known) == len(scales) else None
 
 
 def window_shape(window: Window) -> Shape:
@@ -291,29 +155,6 @@ def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> 
         sections = [size // num] * num
     edges = pairwise(accumulate(sections, initial=0))
     return [(*whole[:at], range(start, stop), *whole[at + 1 :]) for start, stop in edges]
-
-
-def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
-    """Return the shape of a logical or compare result, by numpy's rules."""
-    pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))
-    if any(a != b and 1 not in (a, b) for a, b in pairs):
-        raise ValueError(f"x has shape {x} and y has shape {y}, which do not broadcast")
-    shape = tuple(b if a == 1 else a for a, b in reversed(pairs))
-    require_rank("the result", shape)
-    return shape
-
-
-def mask_type(dtype: npt.DTypeLike) -> np.dtype[Any]:
-    """Return the type of a logical or compare result."""
-    found = element_type("dtype", dtype)
-    if found not in (np.dtype(bool), np.dtype(np.float16)):
-        raise ValueError(f"dtype must be bool or float16, not {found}")
-    return found
-
-
-def require_float16(name: str, dtype: np.dtype[Any]) -> None:
-    if dtype != np.float16:
-        raise TypeError(f"compare takes float16, but {name} has type {dtype}")
 
 
 def _bounds(name: str, values: Any) -> tuple[int | None, ...]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Sequence
-from math import inf
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -113,6 +111,15 @@ def element_type(name: str, dtype: Any) -> np.dtype[Any]:
     return np.dtype(f"{found.kind}{found.itemsize}")
 
 
+def common_type(operands: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
+    """Return the type that the named operands must share."""
+    (first, dtype), *others = operands.items()
+    for name, other in others:
+        if other != dtype:
+            raise TypeError(f"{name} has type {other}, but {first} has type {dtype}")
+    return dtype
+
+
 def as_array(name: str, value: npt.ArrayLike) -> Array:
     """Return ``value`` as an array of a type that the operators take, in native byte order."""
     array, dtype = array_and_type(name, value)
@@ -129,19 +136,6 @@ def array_and_type(name: str, value: npt.ArrayLike) -> tuple[Array, np.dtype[Any
     if array.dtype == object:
         raise TypeError(f"{name} must be an array of numbers, not {show(value)}")
     return array, element_type(f"the type of {name}", array.dtype)
-
-
-def threshold(value: object, dtype: npt.DTypeLike = np.float16) -> float | None:
-    """Return a number rounded to ``dtype``, or None if ``value`` is no single number."""
-    number = value[()] if isinstance(value, np.ndarray) else value
-    if not isinstance(number, Real | np.bool_):
-        return None
-    try:
-        exact = float(number)
-    except OverflowError:
-        exact = -inf if number < 0 else inf
-    with np.errstate(all="ignore"):
-        return float(np.array(exact, dtype))
 
 
 def _require_short(name: str, values: Sequence[int] | Array) -> None:

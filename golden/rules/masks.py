@@ -1,0 +1,72 @@
+"""The arguments of the logical operators and the comparisons."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from itertools import zip_longest
+from math import floor, inf
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .arguments import (
+    Shape,
+    element_type,
+    require_rank,
+    show,
+)
+
+
+def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
+    """Return the shape of a logical or compare result, by numpy's rules."""
+    pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ValueError(f"x has shape {x} and y has shape {y}, which do not broadcast")
+    shape = tuple(b if a == 1 else a for a, b in reversed(pairs))
+    require_rank("the result", shape)
+    return shape
+
+
+def mask_type(dtype: npt.DTypeLike) -> np.dtype[Any]:
+    """Return the type of a logical or compare result."""
+    found = element_type("dtype", dtype)
+    if found not in (np.dtype(bool), np.dtype(np.float16)):
+        raise ValueError(f"dtype must be bool or float16, not {found}")
+    return found
+
+
+def threshold(value: object, dtype: npt.DTypeLike = np.float16) -> float | None:
+    """Return a number rounded to ``dtype``, or None if ``value`` is no single number."""
+    number = value[()] if isinstance(value, np.ndarray) else value
+    if not isinstance(number, Real | np.bool_):
+        return None
+    try:
+        exact = float(number)
+    except OverflowError:
+        exact = -inf if number < 0 else inf
+    with np.errstate(all="ignore"):
+        return float(np.array(exact, dtype))
+
+
+def comparison(op: str, dtype: np.dtype[Any], number: Any) -> tuple[str, float]:
+    """Return the same comparison as ``op`` with ``number``, but with a value of type ``dtype``.
+
+    A float type rounds the number. For integers it is exact: ``x < 2.5`` is ``x <= 2``.
+    """
+    if (rounded := threshold(number, dtype if dtype.kind == "f" else np.float64)) is None:
+        raise TypeError(f"y must be a number, not {show(number)}")
+    if dtype.kind == "f":
+        return op, rounded
+    lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    plain = number.item() if isinstance(number, np.ndarray | np.generic) else number
+    exact = Fraction(*plain.as_integer_ratio()) if np.isfinite(rounded) else rounded
+    less, greater = op.startswith("less"), op.startswith("greater")
+    if lowest <= exact <= highest:
+        if exact == floor(exact):
+            return op, floor(exact)
+        if less or greater:
+            return "less_equal" if less else "greater_than", floor(exact)
+    always = op == "not_equal" or (less and exact > highest) or (greater and exact < lowest)
+    return "greater_equal" if always else "less_than", lowest
