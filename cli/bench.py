@@ -30,16 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="run just these workloads; * and ? are wildcards",
     )
-    parser.add_argument(
-        "--beside",
-        metavar="FOLDER",
-        help="also time a dispatch and the simulator side by side with this other streampe source",
-    )
     parser.add_argument("--check", action="store_true", help="fail if a figure is over its limit")
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..sim.benchmark import chart, host, report
+    from ..benchmark import chart, report
 
     workloads = report.select(args.only, quick=args.quick)
     if not workloads:
@@ -50,9 +45,8 @@ def run(args: argparse.Namespace) -> int:
     names = {"json": None if args.json == "-" else args.json, "chart": args.chart}
     names = {option: name for option, name in names.items() if name is not None}
     with outputs.staged(list(names.values())) as files:
-        # These two come first, so that a wrong folder or a missing tool shows at once.
-        more = {"beside": host.measure_beside(args.beside)} if args.beside else {}
-        more |= _synthesise() if args.synth else {}
+        # This comes first, so that a missing tool shows at once.
+        more = _synthesise() if args.synth else {}
         results = report.measure(workloads, only_workloads=bool(args.only), quick=args.quick) | more
         texts = {"json": json.dumps(results, indent=2) + "\n"}
         if args.chart:

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..sim.benchmark.bounds import Bus
-    from ..sim.benchmark.table import DEMO, SMALL_DEMO
+    from ..benchmark.bounds import Bus
+    from ..benchmark.table import DEMO, SMALL_DEMO
 
     with open_device(args.device) as device:
         name, engine = getattr(device.backend, "name", args.device), device.parameters

@@ -11,9 +11,9 @@ import runpy
 import sys
 from pathlib import Path
 
+from streampe.benchmark import chart, report
+from streampe.benchmark import table as workloads
 from streampe.cli import main
-from streampe.sim.benchmark import chart, report
-from streampe.sim.benchmark import table as workloads
 
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)

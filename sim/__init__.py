@@ -7,12 +7,8 @@ from .device.simulator import SimulatorBackend
 from .device.timeline import StepActivity, Timeline
 from .errors import CycleLimitError, ProtocolError
 
-Job = UnitJob
-"""Its name in the first release."""
-
 __all__ = [
     "CycleLimitError",
-    "Job",
     "Monitor",
     "ProtocolError",
     "SimulatorBackend",

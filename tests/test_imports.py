@@ -18,13 +18,14 @@ ALLOWED = {
     "driver": ["abi", "golden.rules", "numpy"],
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
-    "sim": ["abi", "driver", "golden", "hdl", "model", "synth", "amaranth", "numpy", "onnx"],
-    "cli": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
+    "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
+    "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "numpy"],
+    "cli": ["abi", "benchmark", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]
 HEAVY = {
     *("amaranth", "jinja2", "wasmtime", *BOARD_LIBRARIES, *ONNX_LIBRARIES),
-    *("streampe.hdl", "streampe.model", "streampe.sim", "streampe.synth"),
+    *("streampe.benchmark", "streampe.hdl", "streampe.model", "streampe.sim", "streampe.synth"),
 }
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
 

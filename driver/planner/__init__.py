@@ -3,7 +3,7 @@
 Planning needs no device, no memory and no data.
 """
 
-from .cost import RUN_CLOCKS
+from .costs import RUN_CLOCKS
 from .plans import Plan, plan
 
 __all__ = ["RUN_CLOCKS", "Plan", "plan"]

@@ -11,7 +11,7 @@ from ...abi import Word
 from ...abi.descriptors import WORD_BYTES, Operator, Step
 from ...abi.registers import MAX_LIST_BYTES
 from ...abi.shuffle import SHUFFLE_COMMAND
-from . import cost
+from . import costs
 
 MAX_STEPS = MAX_LIST_BYTES // (5 * WORD_BYTES)
 """The shortest descriptor has five words."""
@@ -59,7 +59,7 @@ def fenced(choice: Choice) -> Choice:
     if not choice.steps:
         return choice
     steps = replace(choice.steps[0], fence=True), *choice.steps[1:]
-    return choice._replace(clocks=choice.clocks + cost.FENCE_CLOCKS, steps=steps)
+    return choice._replace(clocks=choice.clocks + costs.FENCE_CLOCKS, steps=steps)
 
 
 def require_steps(count: int) -> None:

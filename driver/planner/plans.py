@@ -11,11 +11,11 @@ from ..nodes import Copy, Expand, Lookup, Mask, Node
 from ..view import Space
 from .choice import Choice, sequence
 from .context import Context, locate
-from .copy import plan_copy
-from .expand import plan_expand
-from .lookup import plan_lookup
-from .mask import plan_mask
-from .padding import with_zeros
+from .ways.copy import plan_copy
+from .ways.expand import plan_expand
+from .ways.lookup import plan_lookup
+from .ways.mask import plan_mask
+from .ways.padding import with_zeros
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from streampe.benchmark import chart, cycles, growth, host, report, table
+from streampe.benchmark.table import WORKLOADS
 from streampe.cli import main
-from streampe.sim.benchmark import chart, cycles, growth, host, report, table
-from streampe.sim.benchmark.table import WORKLOADS
 from streampe.sim.svg import BLUE, ORANGE, SKY
 from support.hdl.puppet import needs_compiler
 
@@ -83,7 +83,6 @@ def test_check_fails_on_a_count_over_its_limit(capsys, monkeypatch):
         ),
         (["--only", "unet_crop", "--quick"], "--quick leaves out every workload"),
         (["--only", "not_bool", "--chart", "chart.svg"], "--chart needs a workload"),
-        (["--beside", "tests"], "tests is not the root of a streampe source tree"),
         (["--json", "no/such/folder.json"], "cannot write no/such/folder.json: No such file"),
     ],
 )

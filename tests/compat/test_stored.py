@@ -11,8 +11,7 @@ from streampe.abi import OPERATORS, EngineParameters
 from streampe.abi.manifest import Manifest
 from streampe.driver import DeviceError
 from streampe.driver.selftest import check_operators
-from streampe.sim.benchmark import host
-from support.compat.release import open_released_engine, released_tree, run_released
+from support.compat.release import open_released_engine, run_released
 
 pytestmark = pytest.mark.compat
 
@@ -71,13 +70,6 @@ def test_the_engines_faults_are_understood(device):
     device.backend.clear_faults()
     assert caught.value.fault.name.startswith("READ")
     assert device.concat([x, x]).numpy().tolist() == [1] * 128
-
-
-def test_the_benchmark_runs_the_release_beside_today():
-    """The release's driver dispatches on today's engine here."""
-    found = host.measure_beside(str(released_tree()))
-    assert [len(pair) for pair in found.values()] == [2, 2]
-    assert all(figure > 0 for pair in found.values() for figure in pair)
 
 
 def manifest(build, **parameters):

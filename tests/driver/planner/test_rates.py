@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from streampe import golden
+from streampe.benchmark.bounds import Bus
 from streampe.driver.workloads import Workload, lod_of
-from streampe.sim.benchmark.bounds import Bus
 from support.jobs.guarded import open_compiled
 
 ELEMENTS = 60_000

@@ -44,7 +44,7 @@ SWAPS = {
 
 MOVES = ["driver/planner/test_nodes.py", "driver/test_properties.py", "driver/planner"]
 ENGINE = ["hdl/engine/test_engine_runs.py", *MOVES, "hdl/engine"]
-DRIVER = ["driver", "cli", "sim/benchmark", "model", "test_docs.py"]
+DRIVER = ["driver", "cli", "benchmark", "model", "test_docs.py"]
 TESTS = {
     "hdl/units/comparator": ["hdl/units/test_compare.py", "hdl/units/test_logical.py"],
     "hdl/units/predicate": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],

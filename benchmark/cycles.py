@@ -1,0 +1,155 @@
+"""Figures counted in cycles, which are the same on every host, and their limits."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import abi, golden, hdl
+from ..driver import ConcatPE, Device, Program, open_device
+from ..driver.workloads import Workload, require_same
+from ..sim.bench.units import UnitJob, run_unit
+from ..sim.device.memory import Timing
+from ..sim.progress import ProgressOption
+from . import planning
+from .bounds import Bus
+from .table import CHARTED_MOVES, CONVERSIONS, FRAGMENTS, MOVES, PEER_CYCLES, PEERS, SLOW
+
+Slack = tuple[float, int]
+"""A workload may take this many times its bound, and this many cycles more."""
+
+FRAGMENT_SLACK: Slack = (1.05, 400)
+PROGRAM_STEPS, PROGRAM_INPUT_BYTES, PROGRAM_STEP_LIMIT = 100, 64, 40
+IDLE_CLOCK_LIMIT = 4
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """An engine and a memory on which the workloads run. Without a slack, it sets no limits."""
+
+    name: str
+    slack: Slack | None = None
+    move_slack: Slack | None = None
+    engine: abi.EngineParameters = field(default_factory=abi.EngineParameters)
+    timing: Timing = field(default_factory=Timing)
+    only: Collection[str] | None = None
+
+    @property
+    def bus(self) -> Bus:
+        return Bus(self.engine.word_bytes)
+
+    def open(self, progress: ProgressOption = True) -> Device:
+        return open_device("cxxrtl", progress=progress, **vars(self.engine), **vars(self.timing))
+
+    def suits(self, workload: Workload) -> bool:
+        """Runs must be long enough for the reads in flight to hide this memory's latency."""
+        if self.only is not None:
+            return workload.name in self.only
+        if workload in SLOW:
+            return self is DEFAULT
+        slower = Bus(self.bus.word_bytes, self.timing.read_latency)
+        return slower == self.bus or slower.bound(workload) == self.bus.bound(workload)
+
+    def limit(self, workload: Workload) -> int | None:
+        """Return the most cycles allowed, or ``None`` for a row that is only reported.
+
+        A split into long runs makes a pass for each output, which costs more on a wider bus or a
+        slower memory.
+        """
+        slack = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
+        if workload in MOVES + CONVERSIONS or (workload.call == "split" and self is not DEFAULT):
+            slack = self.move_slack
+        if slack is None or workload in SLOW:
+            return None
+        return int(self.bus.bound(workload) * slack[0] + slack[1])
+
+    def measure(self, workload: Workload, device: Device) -> dict[str, Any]:
+        estimate, seconds = planning.estimate(workload, self.engine)
+        cycles, bound = workload.run(device, golden), self.bus.bound(workload)
+        peers = PEER_CYCLES.get(workload.name, ()) if self is DEFAULT else ()
+        return {
+            "name": workload.name,
+            "operator": workload.call,
+            "network": workload.network,
+            "cycles": cycles,
+            "bound": bound,
+            "share": round(bound / cycles, 4),
+            "limit": self.limit(workload),
+            "peer_cycles": dict(zip(PEERS, peers)),
+            "estimate": estimate,
+            "planning_milliseconds": round(1000 * seconds, 2),
+        }
+
+
+DEFAULT = Configuration("64_bits", (1.01, 200), (1.25, 1500))
+WITHOUT_SHUFFLE = Configuration(
+    "without_shuffle", engine=abi.EngineParameters(operators=abi.OPERATORS), only=CHARTED_MOVES
+)
+CONFIGURATIONS = (
+    DEFAULT,
+    Configuration("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
+    Configuration(
+        "double_latency",
+        (1.01, 300),
+        timing=Timing(2 * Timing.read_latency, 2 * Timing.write_latency),
+    ),
+    WITHOUT_SHUFFLE,
+)
+
+
+def measure_program(device: Device) -> dict[str, Any]:
+    """Return what a step costs beyond its data, in a list of small, independent concats."""
+    rng = np.random.default_rng(0)
+    pairs = rng.integers(256, size=(PROGRAM_STEPS, 2, PROGRAM_INPUT_BYTES), dtype=np.uint8)
+    inputs = [list(pair) for pair in pairs.view(np.float16)]
+    pes = [ConcatPE(device, inputs=list(map(device.tensor, pair)), axis=0) for pair in inputs]
+    program = Program(device, pes)
+    program.apply()
+    program.dispatch()
+    outputs = [np.asarray(pe.param.output) for pe in pes]
+    require_same("program", outputs, [golden.concat(pair, 0) for pair in inputs])
+    cycles, data = device.stats.cycles, pairs.size // device.parameters.word_bytes
+    return {
+        "steps": PROGRAM_STEPS,
+        "cycles": cycles,
+        "data_cycles": data,
+        "cycles_per_step": (cycles - data) / PROGRAM_STEPS,
+        "limit": PROGRAM_STEP_LIMIT,
+    }
+
+
+def measure_idle_clocks() -> dict[str, dict[str, int]]:
+    """Return each unit's longest pause between tensors, on the port that sets its rate."""
+
+    def ones(*shapes: Sequence[int]) -> list[Any]:
+        return [np.ones(shape, np.float16) for shape in shapes]
+
+    joins = [[(24, 3), (24, 1)], [(9, 5), (9, 7), (9, 2)], [(3, 30), (3, 1), (3, 2), (3, 9)]]
+    crops = [((8, 8, 3), (1, 2, 0), (6, 5, 3)), ((33, 4), (0, 1), (33, 2)), ((120,), (7,), (100,))]
+    tests = [("and", 2, 128), ("not", 1, 101), ("less_than", 2, 90)]
+    copies = [([16] * 4, [2, 3, 1, 2]), ([3] * 12, [2] * 12), ([40], [3])]
+    units = {
+        "concat": (
+            hdl.Concat(),
+            "o",
+            [UnitJob(abi.concat_command(s, 1), *ones(*s)) for s in joins],
+        ),
+        "crop": (hdl.Crop(), "i", [UnitJob(abi.crop_command(*c), *ones(c[0])) for c in crops]),
+        "logical": (
+            hdl.Logical(),
+            "x",
+            [UnitJob(abi.logical_command(op, [n]), *ones([n]) * count) for op, count, n in tests],
+        ),
+        "sequence_expand": (
+            hdl.SequenceExpand(),
+            "o",
+            [UnitJob(abi.sequence_expand_commands(*c), *ones([sum(c[0])])) for c in copies],
+        ),
+    }
+    return {
+        name: {"clocks": max(run_unit(unit, *jobs, jobs[0]).gaps(port)), "limit": IDLE_CLOCK_LIMIT}
+        for name, (unit, port, jobs) in units.items()
+    }

@@ -1,0 +1,127 @@
+"""What the host pays: for a dispatch, and for simulating."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from ..driver import ConcatPE, Device, open_device
+from ..driver.backend import Backend
+from ..sim.backends import open_cxxrtl
+from ..sim.progress import ProgressOption
+from .growth import Work, seconds_of
+
+REGISTER_ACCESS_LIMIT, PYTHON_CALL_LIMIT = 6, 60
+SPEED_PIXELS = {"cxxrtl": 200_000, "amaranth": 300}
+DISPATCHES = 1000
+
+
+def _rgb_and_mask(device: Device, pixels: int) -> ConcatPE:
+    """Return a concat of about ``pixels`` cycles, ready to dispatch."""
+    rng = np.random.default_rng(0)
+    arrays = (rng.integers(1 << 16, size=(pixels, count), dtype=np.uint16) for count in (3, 1))
+    inputs = [device.tensor(array.view(np.float16)) for array in arrays]
+    pe = ConcatPE(device, inputs=inputs, axis=1)
+    pe.apply()
+    return pe
+
+
+def measure_dispatch(device: Device) -> dict[str, Any]:
+    """Count for a small and a large tensor; each count is the worse of a first and a later run."""
+    sizes = []
+    for pixels in 8, 1 << 15:
+        pe = _rgb_and_mask(device, pixels)
+        counts = [_count_calls(pe.dispatch, device.backend) for _ in range(2)]
+        accesses, calls = map(max, zip(*counts))
+        sizes.append({"bytes": 8 * pixels, "register_accesses": accesses, "python_calls": calls})
+    limits = {"register_accesses": REGISTER_ACCESS_LIMIT, "python_calls": PYTHON_CALL_LIMIT}
+    return {"sizes": sizes, "limits": limits}
+
+
+def _count_calls(function: Callable[[], object], backend: object) -> tuple[int, int]:
+    """Return the register accesses and the Python calls that ``function`` makes.
+
+    A call into ``backend`` counts once: what lies behind it is the simulator, not the driver.
+    """
+    accesses = calls = 0
+    inside: FrameType | None = None
+
+    def watch(frame: FrameType, event: str, argument: object) -> None:
+        nonlocal accesses, calls, inside
+        if event == "call" and inside is None:
+            calls += 1
+            if frame.f_locals.get("self") is backend:
+                inside = frame
+                accesses += frame.f_code.co_name in ("read_register", "write_register")
+        elif event == "return" and frame is inside:
+            inside = None
+
+    previous = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        function()
+    finally:
+        sys.setprofile(previous)
+    return accesses, calls
+
+
+def measure_simulators(progress: ProgressOption) -> dict[str, float]:
+    """Return cycles per second of processor time for a busy engine."""
+    speeds = {}
+    for name, pixels in SPEED_PIXELS.items():
+        with open_device(name, progress=progress) as device:
+            seconds = _best_seconds(_rgb_and_mask(device, pixels).dispatch, rounds=3)
+            speeds[name] = device.stats.cycles / seconds
+    return {
+        **{f"{name}_cycles_per_second": round(speed) for name, speed in speeds.items()},
+        "ratio": round(speeds["cxxrtl"] / speeds["amaranth"]),
+    }
+
+
+def measure_dispatch_time() -> float:
+    """Return the microseconds that the driver spends on a dispatch, engine aside."""
+    backend: Any = _Replay(open_cxxrtl())
+    with Device(backend) as device:
+        pes = [_rgb_and_mask(device, 8) for _ in range(2)]
+        _dispatch_all(pes)
+        backend.replaying = True
+        seconds = _best_seconds(partial(_dispatch_all, pes * (DISPATCHES // 2)), rounds=15)
+    return round(1e6 * seconds / DISPATCHES, 1)
+
+
+class _Replay:
+    """A simulator until ``replaying``; then an engine that answers as it last did, at once."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.replaying = False
+        self._backend = backend
+        self._registers: dict[int, int] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._backend, name)
+
+    def read_register(self, offset: int) -> int:
+        if not (self.replaying and offset in self._registers):
+            self._registers[offset] = self._backend.read_register(offset)
+        return self._registers[offset]
+
+    def write_register(self, offset: int, value: int) -> None:
+        if not self.replaying:
+            self._backend.write_register(offset, value)
+
+    def wait(self, timeout: float) -> bool:
+        return self.replaying or self._backend.wait(timeout)
+
+
+def _dispatch_all(pes: Sequence[ConcatPE]) -> None:
+    for pe in pes:
+        pe.dispatch()
+
+
+def _best_seconds(work: Work, *, rounds: int) -> float:
+    return min(seconds_of(work) for _ in range(rounds))

@@ -1,0 +1,43 @@
+"""How long the planner takes, and how well it foresees the engine's count."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+from typing import Any
+
+from ..abi import EngineParameters
+from ..driver.operators import Operand
+from ..driver.planner import RUN_CLOCKS, plan
+from ..driver.workloads import Workload
+from .growth import seconds_of
+
+MILLISECOND_LIMIT = 50
+LARGE_BOUND, TOLERANCE = 4000, 0.1
+"""An estimate for a workload of this many words or more is close within this fraction."""
+
+
+def estimate(workload: Workload, engine: EngineParameters) -> tuple[int, float]:
+    """Return the cycles that the planner expects, and its seconds from arguments to steps."""
+    clocks = [RUN_CLOCKS]
+
+    def work() -> None:
+        operation = workload.op(workload.operands()).trace()
+        nodes = operation.nodes([Operand.of(result.form) for result in operation.results])
+        clocks.extend(plan(node, engine).clocks for node in nodes)
+
+    seconds = seconds_of(work)
+    return sum(clocks), seconds
+
+
+def summary(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    slowest = max(rows, key=lambda row: row["planning_milliseconds"])
+    large = [row for row in rows if row["bound"] >= LARGE_BOUND]
+    return {
+        "median_milliseconds": round(median(row["planning_milliseconds"] for row in rows), 2),
+        "slowest": slowest["name"],
+        "milliseconds": slowest["planning_milliseconds"],
+        "limit": MILLISECOND_LIMIT,
+        "large": len(large),
+        "close": sum(abs(row["estimate"] / row["cycles"] - 1) <= TOLERANCE for row in large),
+    }

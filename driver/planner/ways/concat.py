@@ -1,0 +1,65 @@
+"""Join neighbouring parts of each row in the Concat unit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import NamedTuple
+
+from ....abi.builders import concat_command
+from ....abi.descriptors import MAX_LOOPS, Operator, Pattern, Read, Write
+from ....abi.parameters import LANE_BYTES, MAX_BURST_BEATS
+from .. import costs
+from ..blocks import Block, Transfer, pattern
+from ..choice import Choice
+
+
+class Part(NamedTuple):
+    """One input of Concat. The runs of ``write`` lie beside those of the next part."""
+
+    read: Pattern
+    write: Pattern
+    read_clocks: float
+
+    @classmethod
+    def of(cls, block: Block, transfer: Transfer) -> Part:
+        read = block.reading(transfer.source_size)
+        clocks = costs.read_clocks(read, transfer.word) if len(read.loops) <= MAX_LOOPS else inf
+        return cls(read, block.writing(transfer.target_size), clocks)
+
+
+def concat_clocks(parts: Sequence[Part], word: int, *, follows: bool = False) -> float:
+    """If it ``follows`` a step, that holds channel 0 while all the others read ahead."""
+    write, segments = _write(parts), [part.write.length for part in parts]
+    if len(write.loops) > MAX_LOOPS:
+        return inf
+    reading = sum(part.read_clocks for part in parts)
+    bus = max(reading, costs.write_clocks(write, word))
+    beats = write.nbytes / costs.lane_bytes(*segments) / (word // LANE_BYTES)
+    # While one input flows, each other has a segment and a burst waiting, which delay it.
+    words = [length / word for length in segments]
+    early = costs.lookaheads(words) if follows else [min(n, costs.ROUND_TRIP_WORDS) for n in words]
+    waiting = [min(n + MAX_BURST_BEATS, part.read.nbytes / word) for n, part in zip(early, parts)]
+    read_early = sum(waiting) - (waiting[0] if follows else max(waiting))
+    return costs.UNIT_STEP_CLOCKS + max(bus + read_early, beats)
+
+
+def concatenated(parts: Sequence[Part], transfer: Transfer, *, follows: bool = False) -> Choice:
+    engine, segments = transfer.context.engine, [part.write.length for part in parts]
+    lane = costs.lane_bytes(*segments)
+    widen = lane < LANE_BYTES
+    lookaheads = costs.lookaheads([length / engine.word_bytes for length in segments])
+    reads = [Read(part.read, ahead, widen) for part, ahead in zip(parts, lookaheads)]
+    shapes = [(parts[0].write.runs, length // lane) for length in segments]
+    command = concat_command(shapes, axis=1, inputs=engine.inputs, lanes=engine.lanes)
+    step = transfer.step(Operator.CONCAT, reads, [Write(_write(parts))])
+    return Choice(
+        concat_clocks(parts, transfer.word, follows=follows),
+        (replace(step, command=command, narrow=widen),),
+    )
+
+
+def _write(parts: Sequence[Part]) -> Pattern:
+    first, length = parts[0].write, sum(part.write.length for part in parts)
+    return pattern(first.address, length, ((loop.count, loop.stride) for loop in first.loops))

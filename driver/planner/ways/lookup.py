@@ -1,0 +1,83 @@
+"""Plan a Lookup node: Shuffle holds the tables of a few channels at a time in its ring."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import gcd, prod
+
+import numpy as np
+import numpy.typing as npt
+
+from ....abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
+from ....abi.parameters import MAX_TENSOR_BYTES
+from ....abi.shuffle import PLANE_BYTES, RING_BEATS, TABLE_ROWS, lookup_command
+from ...nodes import Lookup
+from ...view import View
+from .. import costs
+from ..choice import NOTHING, Choice, cheapest, fenced, sequence
+from ..context import Context
+from .staging import halves, staged, storage_order, walk
+
+Tables = npt.NDArray[np.generic]
+
+
+def plan_lookup(node: Lookup, context: Context) -> Choice:
+    """Try the order of the target and, with a table per channel, one channel after another."""
+    context.engine.require("shuffle", "a table look-up")
+    if not node.target.size:
+        return NOTHING
+    order = storage_order(node.target)
+    if node.axis is None or len(node.tables) == 1:
+        return _in_order(node, order, None, context)
+    planar = [node.axis, *(axis for axis in order if axis != node.axis)]
+    orders = dict.fromkeys([tuple(order), tuple(planar)])
+    return cheapest(*(_in_order(node, [*each], each.index(node.axis), context) for each in orders))
+
+
+def _in_order(node: Lookup, order: list[int], axis: int | None, context: Context) -> Choice:
+    source, target = node.source.transpose(order), node.target.transpose(order)
+    words = target.size * target.dtype.itemsize / context.engine.word_bytes
+    source, before = staged(source, context, words, writing=False)
+    target, after = staged(target, context, words, writing=True)
+    main = sequence(_groups(source, target, node.tables, axis, context))
+    return sequence([before, fenced(main) if before.steps else main, fenced(after)])
+
+
+def _groups(
+    source: View, target: View, tables: Tables, axis: int | None, context: Context
+) -> Iterator[Choice]:
+    if axis is None:
+        yield _looked_up(source, target, tables[:1], None, context)
+        return
+    word, size, inner = context.engine.word_bytes, tables.itemsize, prod(source.shape[axis + 1 :])
+    channels = min(RING_BEATS * word // (PLANE_BYTES * size), len(tables))
+    # A table row costs two clocks, and a step of its own for each channel may cost less.
+    if channels * inner * size > min(TABLE_ROWS, channels * costs.SHUFFLE_STEP_CLOCKS):
+        channels = 1
+    for start in range(0, len(tables), channels):
+        group = tables[start : start + channels]
+        part = (*[slice(None)] * axis, slice(start, start + channels))
+        yield _looked_up(source[part], target[part], group, axis if channels > 1 else None, context)
+
+
+def _looked_up(
+    source: View, target: View, tables: Tables, axis: int | None, context: Context
+) -> Choice:
+    """Do all of ``tables`` in one step: one for each position along ``axis``, or the only one."""
+    word, size = context.engine.word_bytes, tables.itemsize
+    read, write = walk(source, context), walk(target, context)
+    if max(len(read.loops), len(write.loops)) > MAX_LOOPS or 2 * read.nbytes > MAX_TENSOR_BYTES:
+        parts = halves(source.shape, whole=axis)
+        return sequence(_looked_up(source[at], target[at], tables, axis, context) for at in parts)
+
+    inner = 1 if axis is None else prod(source.shape[axis + 1 :])
+    period = len(tables) * inner * size
+    rows = period // gcd(period, word)
+    element, byte = np.divmod(np.arange(rows * word), size)
+    entries = (element // inner % len(tables) * size + byte) * PLANE_BYTES
+    planes = np.ascontiguousarray(tables).view(np.uint8).reshape(-1, PLANE_BYTES, size)
+    header = entries.astype("<u2").tobytes() + planes.transpose(0, 2, 1).tobytes()
+    command = lookup_command(source.size, size, planes=len(tables) * size, rows=rows, lanes=word)
+    step = Step(Operator.SHUFFLE, (Read(read),), Write(write), command, header=header)
+    clocks = max(costs.read_clocks(read, word), costs.write_clocks(write, word))
+    return Choice(costs.SHUFFLE_STEP_CLOCKS + len(header) / word + clocks, (step,))
