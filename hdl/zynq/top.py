@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from amaranth import ClockDomain, Elaboratable, Module, ResetSignal, Signal
+from amaranth import ClockDomain, Elaboratable, Module, ResetInserter, Signal
 from amaranth.lib import wiring
 
 from ...abi.parameters import UNITS, require_choice
@@ -20,8 +20,11 @@ RESET_CYCLES = 16
 class ZynqTop(Elaboratable):
     """The engine on a ``"zynq7000"`` or ``"zynqmp"``, attached as ``abi.zynq`` says.
 
-    It has no ports: the processor's pads are not the fabric's. Reset comes from the flip-flops'
-    initial values alone, because a later one would cut off open AXI transactions.
+    It has no ports: the processor's pads are not the fabric's. Everything starts from the
+    flip-flops' initial values, because a later reset would cut off open AXI transactions.
+
+    Those values are released at no particular point of the clock, so nothing may be changing
+    then. The engine rests until it is addressed, and so only the bridge is held in reset.
     """
 
     def __init__(self, family: str, *, inputs: int = 4, operators: Collection[str] = UNITS) -> None:
@@ -37,14 +40,15 @@ class ZynqTop(Elaboratable):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         m.submodules.processor = processor = self.processor
-        m.submodules.bridge = bridge = ControlBridge(processor.block.control)
+        bridge = ControlBridge(processor.block.control)
         m.submodules.engine = engine = self.engine
 
-        m.domains.sync = domain = ClockDomain()
+        m.domains.sync = domain = ClockDomain(reset_less=True)
+        m.d.comb += domain.clk.eq(processor.clock)
         # Start-up is not tied to the clock, so a counter could skip. A shift register cannot.
-        resetting = Signal(RESET_CYCLES, init=2**RESET_CYCLES - 1, reset_less=True)
+        resetting = Signal(RESET_CYCLES, init=2**RESET_CYCLES - 1)
         m.d.sync += resetting.eq(resetting >> 1)
-        m.d.comb += [domain.clk.eq(processor.clock), ResetSignal().eq(resetting[0])]
+        m.submodules.bridge = ResetInserter(resetting[0])(bridge)
 
         wiring.connect(m, processor.control, bridge.processor)
         wiring.connect(m, bridge.engine, engine.control)
