@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from .ddr import on_board
 from .parameters import ABI_VERSION, EXTENSIONS, OPERATORS, EngineParameters, require_choice
 
 __all__ = ["BUFFER_NAME", "FAMILIES", "STEM", "UIO_NAME", "Manifest", "SignOff"]
@@ -68,6 +69,11 @@ class Manifest:
             raise ValueError(f"clock_hz must be a positive integer, not {self.clock_hz!r}")
         if not isinstance(self.sha256, dict):
             raise ValueError(f"sha256 must map file types to digests, not {self.sha256!r}")
+
+    @property
+    def engine(self) -> EngineParameters:
+        """What to plan for: ``parameters``, with the board's memory where that is known."""
+        return on_board(self.parameters, self.board, self.clock_hz)
 
     @staticmethod
     def path_for(bitstream: str | os.PathLike[str]) -> Path:

@@ -84,6 +84,10 @@ class Backend(ABC):
     abort_timeout: float = 1.0
     """Seconds that the engine may take to finish its open bursts before the bus counts as dead."""
 
+    board: str | None = None
+    clock_hz: int | None = None
+    """The board's name and the engine's real clock, if known. The planner prices their memory."""
+
     @abstractmethod
     def read_register(self, offset: int) -> int:
         """Read 32 bits."""

@@ -9,6 +9,7 @@ from typing import Any
 from ..abi import EngineParameters
 from ..driver.memory.region import Region
 from .device import harness
+from .device.board import choose_board
 from .device.compiled import CompiledMachine
 from .device.interpreted import InterpretedMachine
 from .device.machine import Machine
@@ -28,7 +29,15 @@ MEMORY_BASE = 0x1000_0000
 _ENGINE_OPTIONS = [field.name for field in fields(EngineParameters)]
 _TIMING_OPTIONS = [field.name for field in fields(Timing)]
 _MEMORY_OPTIONS = ["memory", "memory_bytes", "memory_base"]
-_OPTIONS = [*_ENGINE_OPTIONS, *_MEMORY_OPTIONS, *_TIMING_OPTIONS, "vcd", "progress"]
+_OPTIONS = [
+    *_ENGINE_OPTIONS,
+    *_MEMORY_OPTIONS,
+    *_TIMING_OPTIONS,
+    "board",
+    "clock_mhz",
+    "vcd",
+    "progress",
+]
 
 
 def open_amaranth(**options: Any) -> SimulatorBackend:
@@ -59,6 +68,9 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
         return {name: options[name] for name in names if name in options}
 
     engine, timing = EngineParameters(**chosen(_ENGINE_OPTIONS)), Timing(**chosen(_TIMING_OPTIONS))
+    board = choose_board(engine, options.get("board"), options.get("clock_mhz"))
+    if board is not None:
+        timing.require_default_latencies()
     progress, vcd = Progress(options.get("progress", True)), options.get("vcd")
     vcd = None if vcd is None else require_file_path("vcd", vcd)
     region = _region(options, engine.address_width)
@@ -73,7 +85,7 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
         machine = CompiledMachine(design, *memory, vcd, progress)
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(*memory), vcd)
-    return SimulatorBackend(machine, region, timing, progress)
+    return SimulatorBackend(machine, region, timing, progress, board)
 
 
 def _region(options: dict[str, Any], address_width: int) -> Region:

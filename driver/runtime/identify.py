@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...abi import ABI_VERSION, EngineParameters, registers
+from ...abi.ddr import on_board
 from ..backend import Backend
 from ..errors import DeviceError
 
@@ -25,9 +26,10 @@ def identify(backend: Backend) -> EngineParameters:
     config = backend.read_register(registers.CONFIG.offset)
     capabilities = backend.read_register(registers.CAPABILITIES.offset)
     try:
-        return registers.decode_config(config, capabilities)
+        engine = registers.decode_config(config, capabilities)
     except ValueError as error:
         raise DeviceError(
             f"the engine's CONFIG register reads {config:#010x}, which no engine has ({error}); "
             "load the bitstream again"
         ) from None
+    return on_board(engine, backend.board, backend.clock_hz)

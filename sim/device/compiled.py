@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 import numpy.typing as npt
 
-from ...abi import parameters
+from ...abi import ddr, parameters
 from ...hdl import axi
 from ..bench.streams import CLOCK_PERIOD
 from ..fast.compiler import PACKAGE, Blueprint, load_model
@@ -43,12 +43,15 @@ def _load(design: Blueprint, word_bytes: int, waveform: bool, progress: Progress
         "OUTSTANDING": memory.OUTSTANDING,
         "JUNK_BYTE": memory.JUNK_BYTE,
         "DICE_BITS": memory.DICE_BITS,
+        "DDR_BANKS": ddr.BANKS,
+        "DDR_TURN_ATOMS": ddr.TURN_ATOMS,
+        "DDR_POSTED_ATOMS": ddr.POSTED_ATOMS,
     }
     loop = PACKAGE / "sim/fast/machine.cpp"
     library = load_model(design, loop, constants=constants, waveform=waveform, progress=progress)
     library.machine_open.argtypes = [c_void_p, c_uint64, c_uint64]
     library.machine_open.restype = c_void_p
-    library.machine_configure.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t, c_bool]
+    library.machine_configure.argtypes = [c_void_p, c_void_p, c_void_p, c_size_t, c_bool, c_void_p]
     library.machine_run.argtypes = [
         c_void_p,
         c_uint64,
@@ -111,6 +114,7 @@ class CompiledMachine(Machine):
             (c_uint64 * (3 * len(failures)))(*chain(*failures)),
             len(failures),
             conditions.frozen,
+            None if conditions.ddr is None else (c_uint64 * len(conditions.ddr))(*conditions.ddr),
         )
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from ...abi.parameters import MAX_BURST_BEATS, PAGE_BYTES
 from ...hdl.axi import INCR, OKAY
 from ..errors import ProtocolError
 from ..options import require_integer, require_probability
+from .ddr import DdrController, DdrSettings
 
 OUTSTANDING = 8
 SLVERR, DECERR = 0b10, 0b11
@@ -64,6 +65,12 @@ class Timing:
         require_probability("stall", self.stall)
         require_integer("seed", self.seed, 0, _MASK64)
 
+    def require_default_latencies(self) -> None:
+        """Refuse what a board's DDR would ignore."""
+        for name in "read_latency", "write_latency":
+            if getattr(self, name) != getattr(Timing, name):
+                raise ValueError(f"{name} cannot be set with a board, whose DDR decides it")
+
     @property
     def stall_threshold(self) -> int:
         return int(self.stall * (1 << DICE_BITS))
@@ -84,6 +91,8 @@ class Conditions:
     timing: Timing = field(default_factory=Timing)
     failures: tuple[Failure, ...] = ()
     frozen: bool = False
+    ddr: DdrSettings | None = None
+    """A board's DDR, which decides the latencies in place of ``timing`` from the next reset on."""
 
 
 class Request(NamedTuple):
@@ -125,8 +134,9 @@ class SlavePins(NamedTuple):
 
 @dataclass
 class _Read:
-    due: int
+    request: Request
     beats: deque[tuple[int, int]]
+    due: int = 0
 
 
 @dataclass
@@ -169,6 +179,8 @@ class MemoryModel:
         else:
             self._check_handshakes(master)
             self._transfer(master)
+            if self._ddr is not None:
+                self._ddr.clock(self._cycle)
         self._cycle += 1
         if not reset:
             self._present(master)
@@ -178,6 +190,8 @@ class MemoryModel:
             queue.clear()
         self._stalled: dict[str, Request | WriteBeat] = {}
         self._just_reset = True
+        settings = self._conditions.ddr
+        self._ddr = None if settings is None else DdrController(settings, self._cycle)
         self.pins = SlavePins(self._junk)
 
     def _require(self, holds: object, breach: Breach, channel: str) -> None:
@@ -204,7 +218,7 @@ class MemoryModel:
         self._require(request.addr // PAGE_BYTES == end // PAGE_BYTES, Breach.PAGE, channel)
 
     def _transfer(self, master: MasterPins) -> None:
-        pins, timing = self.pins, self._conditions.timing
+        pins = self.pins
         if pins.rvalid and master.rready:
             self._reads[0].beats.popleft()
             if pins.rlast:
@@ -212,7 +226,8 @@ class MemoryModel:
         if pins.arready and (request := master.ar):
             self._check_request(request, "AR")
             beats = (self._load(self._address(request, n)) for n in range(request.len + 1))
-            self._reads.append(_Read(self._due(timing.read_latency), deque(beats)))
+            self._reads.append(_Read(request, deque(beats)))
+            self._schedule(self._reads[-1], write=False)
         if pins.bvalid and master.bready:
             self._store(self._answers.popleft())
         if pins.wready and master.w:
@@ -231,7 +246,7 @@ class MemoryModel:
         write.response = max(write.response, response)
         write.beats.append(beat if response == OKAY else beat._replace(strb=0))
         if beat.last:
-            write.due = self._due(self._conditions.timing.write_latency)
+            self._schedule(write, write=True)
             self._answers.append(self._writes.popleft())
 
     def _present(self, master: MasterPins) -> None:
@@ -282,9 +297,16 @@ class MemoryModel:
                 if beat.strb >> lane & 1:
                     self._bytes[offset + lane] = byte
 
-    def _due(self, latency: int) -> int:
-        jitter = int(self._conditions.timing.jitter)
-        return self._cycle + int(latency) + (self._random() % (jitter + 1) if jitter else 0)
+    def _schedule(self, burst: _Read | _Write, *, write: bool) -> None:
+        """Set the cycle at which ``burst`` is due, or have the DDR set it."""
+        request, timing = burst.request, self._conditions.timing
+        delay = self._random() % (int(timing.jitter) + 1) if timing.jitter else 0
+        if self._ddr is not None:
+            span = range(self._address(request, 0), self._address(request, request.len + 1))
+            self._ddr.submit(self._cycle, span, burst, delay, write=write)
+        else:
+            latency = timing.write_latency if write else timing.read_latency
+            burst.due = self._cycle + int(latency) + delay
 
     def _random(self) -> int:
         """SplitMix64, which is short enough to write alike in both languages."""

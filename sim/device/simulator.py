@@ -19,6 +19,7 @@ from ...driver.memory.region import Region
 from ..errors import ProtocolError
 from ..options import require_integer
 from ..progress import Progress
+from .board import SimulatedBoard
 from .harness import ANSWER, REQUEST, Activity
 from .machine import Machine, Stretch
 from .memory import Conditions, Failure, Timing
@@ -54,7 +55,12 @@ class SimulatorBackend(Backend):
     default_timeout = math.inf
 
     def __init__(
-        self, machine: Machine, region: Region, timing: Timing, progress: Progress
+        self,
+        machine: Machine,
+        region: Region,
+        timing: Timing,
+        progress: Progress,
+        board: SimulatedBoard | None = None,
     ) -> None:
         self.name = machine.name
         """``"amaranth"`` or ``"cxxrtl"``."""
@@ -75,6 +81,9 @@ class SimulatorBackend(Backend):
         self._closed = False
         self._breach: ProtocolError | None = None
         self._conditions = Conditions()
+        if board is not None:
+            self.board, self.clock_hz = board
+            self._conditions = Conditions(ddr=board.ddr)
         self._change(timing=timing)
         self.reset()
 
@@ -141,7 +150,10 @@ class SimulatorBackend(Backend):
         known = [field.name for field in fields(Timing)]
         if unknown := sorted(timing.keys() - known):
             raise TypeError(f"there is no timing option {unknown[0]!r}; there are {known}")
-        self._change(timing=replace(self._conditions.timing, **timing))
+        changed = replace(self._conditions.timing, **timing)
+        if self.board is not None:
+            changed.require_default_latencies()
+        self._change(timing=changed)
 
     def fail(self, kind: Literal["read", "write"], start: int, stop: int) -> None:
         """Answer with SLVERR for each word that overlaps bus addresses ``start`` up to ``stop``."""

@@ -111,8 +111,9 @@ EXPORT Machine *machine_open(uint8_t *bytes, uint64_t size, uint64_t base) {
 }
 
 EXPORT void machine_configure(Machine *machine, const Timing *timing, const Failure *failures,
-                              size_t count, bool frozen) {
-  machine->memory.configure({*timing, {failures, failures + count}, frozen});
+                              size_t count, bool frozen, const DdrSettings *ddr) {
+  const auto settings = ddr ? std::optional(*ddr) : std::nullopt;
+  machine->memory.configure({*timing, {failures, failures + count}, frozen, settings});
 }
 
 EXPORT void machine_run(Machine *machine, uint64_t request, bool reset, uint8_t until,

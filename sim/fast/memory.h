@@ -10,6 +10,8 @@
 #include <tuple>
 #include <vector>
 
+#include "ddr.h"
+
 namespace streampe {
 
 using Word = std::array<uint8_t, WORD_BYTES>;
@@ -34,6 +36,7 @@ struct Conditions {
   Timing timing;
   std::vector<Failure> failures;
   bool frozen;
+  std::optional<DdrSettings> ddr;
 };
 
 struct Request {
@@ -90,6 +93,7 @@ class MemoryModel {
       check_handshake(master.w, pins.wready, stalled.w, W);
       just_reset = false;
       transfer(master);
+      if (ddr) ddr->clock(cycle);
     }
     cycle++;
     if (!reset) present(master);
@@ -117,6 +121,7 @@ class MemoryModel {
   uint64_t cycle = 0, state = 0;
   MasterPins stalled;
   bool just_reset;
+  std::optional<DdrController> ddr;
 
   // Rings, with a count of the bursts that have passed each stage.
   Read reads[OUTSTANDING]{};
@@ -127,6 +132,8 @@ class MemoryModel {
     requested = served = addressed = filled = answered = 0;
     stalled = {};
     just_reset = true;
+    ddr.reset();
+    if (conditions.ddr) ddr.emplace(*conditions.ddr, cycle);
     pins = {junk};
   }
 
@@ -181,7 +188,7 @@ class MemoryModel {
     if (answer != OKAY) beat.strb = 0;
     write.beats[write.position++] = beat;
     if (beat.last) {
-      write.due = due(conditions.timing.write_latency);
+      schedule(write.request, write.due, true);
       filled++;
     }
   }
@@ -216,7 +223,7 @@ class MemoryModel {
   }
 
   void load(const Request &request, Read &read) {
-    read.due = due(conditions.timing.read_latency);
+    schedule(request, read.due, false);
     read.len = request.len;
     read.position = 0;
     for (uint32_t beat = 0; beat <= request.len; beat++) {
@@ -235,9 +242,13 @@ class MemoryModel {
     }
   }
 
-  uint64_t due(uint64_t latency) {
-    const uint64_t jitter = conditions.timing.jitter;
-    return cycle + latency + (jitter ? random() % (jitter + 1) : 0);
+  void schedule(const Request &request, uint64_t &due, bool write) {
+    const Timing &timing = conditions.timing;
+    const uint64_t delay = timing.jitter ? random() % (timing.jitter + 1) : 0;
+    if (ddr)
+      ddr->submit(cycle, request.address(0), request.address(request.len + 1), due, delay, write);
+    else
+      due = cycle + (write ? timing.write_latency : timing.read_latency) + delay;
   }
 
   uint64_t random() {

@@ -111,7 +111,7 @@ def puppet_harness():
     return harness.Harness(Puppet())
 
 
-def open_puppet(simulator, vcd=None, **timing):
+def open_puppet(simulator, vcd=None, board=None, **timing):
     design = Blueprint(
         "support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)]
     )
@@ -120,7 +120,7 @@ def open_puppet(simulator, vcd=None, **timing):
         machine = CompiledMachine(design, region.array, BASE, 8, vcd, progress)
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(region.array, BASE, 8), vcd)
-    return SimulatorBackend(machine, region, Timing(**timing), progress)
+    return SimulatorBackend(machine, region, Timing(**timing), progress, board)
 
 
 def start(backend, script):
