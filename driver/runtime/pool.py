@@ -12,6 +12,7 @@ import numpy.typing as npt
 from ...abi.parameters import REGION_BYTES
 from ..errors import DeviceError, OutOfDeviceMemory
 from ..memory.block import Memory
+from ..memory.stagger import Stagger
 from .runner import Runner
 
 
@@ -20,6 +21,7 @@ class Pool:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
+        self._stagger = Stagger(runner.backend, runner.parameters)
         self._owned: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
         self._starts: list[int] = []
         """The keys of ``_owned``, sorted. Those of freed memory go when they are next met."""
@@ -63,13 +65,13 @@ class Pool:
 
     def _allocate(self, nbytes: int) -> Memory:
         try:
-            return Memory(self.runner.backend.allocate(nbytes), nbytes)
+            return Memory(self._stagger.allocate(nbytes), nbytes)
         except OutOfDeviceMemory:
             pass
         # Dropped tensors may still be held by a run or by a reference cycle.
         self.runner.finish()
         gc.collect()
-        return Memory(self.runner.backend.allocate(nbytes), nbytes)
+        return Memory(self._stagger.allocate(nbytes), nbytes)
 
     def _borrow(self, memory: Memory) -> Memory:
         memory.borrowed = True

@@ -102,8 +102,7 @@ def test_a_long_copy_runs_at_the_rate_found_on_dramsim3(board, mhz, megabytes_pe
     with open_device("sim", board=board, clock_mhz=mhz, progress=False) as device:
         assert device.parameters == on_board(EngineParameters(), board, mhz * 10**6)
         assert device.parameters.ddr == BOARD_DDR[board]
-        out = device.empty(x.size + 8 * KIB, x.dtype)[8 * KIB :]  # In other banks than x.
-        assert device.copy(x, out=out).numpy().tobytes() == x.tobytes()
+        assert device.copy(x).numpy().tobytes() == x.tobytes()
         rate = x.nbytes * mhz / device.stats.cycles
     assert rate == pytest.approx(megabytes_per_second, rel=0.04)
 
