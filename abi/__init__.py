@@ -2,6 +2,7 @@
 
 from .builders import concat_command, crop_command, logical_command, sequence_expand_commands
 from .conversions import convert_command
+from .cores import CoreParameters, CoreStream
 from .layout import Word
 from .parameters import ABI_VERSION, MAX_RANK, MAX_TENSOR_BYTES, OPERATORS, UNITS, EngineParameters
 from .registers import Fault
@@ -13,6 +14,8 @@ __all__ = [
     "MAX_TENSOR_BYTES",
     "OPERATORS",
     "UNITS",
+    "CoreParameters",
+    "CoreStream",
     "EngineParameters",
     "Fault",
     "Word",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+from .cores import DIGEST_BITS
 from .layout import Field, Layout
 from .parameters import COUNT_BITS
 
@@ -13,6 +14,7 @@ __all__ = [
     "EXPAND_ENTRY",
     "EXPAND_STEP",
     "LOGICAL_COMMAND",
+    "STREAM_COMMAND",
     "UNIT_STATUS",
     "Operand",
     "concat_layout",
@@ -132,3 +134,9 @@ EXPAND_STEP = Layout(
     Field("coded", 1, "The table holds 2-bit codes, not 32-bit entries"),
 )
 """What the engine's COMMAND words hold for SequenceExpand."""
+
+STREAM_COMMAND = Layout(
+    Field("samples", COUNT_BITS, "Samples to send to the core and to take from it, at least 1"),
+    Field("digest", DIGEST_BITS, "Which core, as its CORE_DIGEST register reads"),
+)
+"""It names a core by digest, so a descriptor holds in whichever place an engine has that core."""

@@ -62,6 +62,7 @@ class Operator(IntEnum):
     LOGICAL = 3
     SEQUENCE_EXPAND = 4
     SHUFFLE = 5
+    STREAM = 6
 
 
 DESCRIPTOR_WORD = Layout(

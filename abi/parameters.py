@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from .cores import MAX_CORES, CoreParameters
 
 __all__ = [
     "ABI_VERSION",
@@ -65,12 +68,16 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 @dataclass(frozen=True, init=False)
 class EngineParameters:
-    """The arguments of ``hdl.Engine``, checked, with the figures that follow from them."""
+    """The arguments of ``hdl.Engine``, checked, with the figures that follow from them.
+
+    Each of ``cores`` may be given as ``dataclasses.asdict`` leaves it.
+    """
 
     data_width: int
     address_width: int
     inputs: int
     operators: tuple[str, ...]
+    cores: tuple[CoreParameters, ...]
 
     def __init__(
         self,
@@ -79,6 +86,7 @@ class EngineParameters:
         address_width: int = 32,
         inputs: int = 4,
         operators: Collection[str] = UNITS,
+        cores: Iterable[CoreParameters | Mapping[str, Any]] = (),
     ) -> None:
         require_choice("data_width", data_width, DATA_WIDTHS)
         require_choice("address_width", address_width, ADDRESS_WIDTHS)
@@ -94,6 +102,7 @@ class EngineParameters:
             address_width=address_width,
             inputs=inputs,
             operators=tuple(name for name in UNITS if name in operators),
+            cores=_checked_cores(cores),
         )
 
     @property
@@ -121,7 +130,38 @@ class EngineParameters:
                 f"build one with --operators {option}"
             )
 
+    def core(self, name: str | None = None) -> CoreParameters:
+        """Return the core called ``name``, or the only one; else raise ``ValueError``."""
+        if not self.cores:
+            raise ValueError(
+                "this engine has no core, or was opened without the manifest that describes it; "
+                "build one with --core, simulate one with cores=, or give manifest="
+            )
+        if name is None and len(self.cores) == 1:
+            return self.cores[0]
+        names = [core.name for core in self.cores]
+        require_choice("core", name, names)
+        return self.cores[names.index(str(name))]
+
     @property
     def expand_depth(self) -> int:
         """The longest sequence, in lanes, that is replayed on chip: one block RAM per lane."""
         return (1024 - RING_SLACK_BEATS) * self.lanes
+
+
+def _checked_cores(
+    given: Iterable[CoreParameters | Mapping[str, Any]],
+) -> tuple[CoreParameters, ...]:
+    cores = tuple(CoreParameters.from_dict(c) if isinstance(c, Mapping) else c for c in given)
+    if len(cores) > MAX_CORES:
+        raise ValueError(f"an engine has at most {MAX_CORES} cores, not {len(cores)}")
+    for number, core in enumerate(cores):
+        if not isinstance(core, CoreParameters):
+            raise TypeError(f"each of cores must be a CoreParameters, not {core!r}")
+        for other in cores[:number]:
+            if core.name == other.name or core.digest == other.digest:
+                raise ValueError(
+                    f"the cores {other.name!r} and {core.name!r} cannot be told apart; "
+                    "give one of them another name"
+                )
+    return cores

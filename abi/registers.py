@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
+from .cores import ACCESS_TIMEOUT_CLOCKS, CORE_OFFSET_BITS, MAX_CORES
 from .layout import Field, Layout
 from .parameters import EXTENSIONS, OPERATORS, EngineParameters
 
@@ -14,6 +15,11 @@ __all__ = [
     "CONFIG",
     "CONTROL",
     "CONTROL_ADDRESS_BITS",
+    "CORES",
+    "CORE_ACCESS",
+    "CORE_DATA",
+    "CORE_DIGESTS",
+    "CORE_STATUS",
     "CYCLES",
     "ENGINE_ID",
     "FAULT_DESCRIPTIONS",
@@ -62,6 +68,7 @@ class Fault(IntEnum):
     WINDOW = 6
     PACKET = 7
     STALLED = 8
+    TIMEOUT = 9
 
 
 FAULT_DESCRIPTIONS = {
@@ -70,10 +77,11 @@ FAULT_DESCRIPTIONS = {
     Fault.FETCH: "memory answered a descriptor fetch with an error",
     Fault.READ: "memory answered a read with an error",
     Fault.WRITE: "memory answered a write with an error",
-    Fault.DESCRIPTOR: "a descriptor word is invalid, or asks for a unit that the engine lacks",
+    Fault.DESCRIPTOR: "a descriptor word is invalid, or names a unit or core that the engine lacks",
     Fault.WINDOW: "a write would have left the write window",
     Fault.PACKET: "a pattern's length disagrees with the unit's command",
     Fault.STALLED: "a descriptor waits for data that none of its patterns supplies",
+    Fault.TIMEOUT: "a core neither took nor gave a beat for its timeout_clocks",
 }
 
 
@@ -156,6 +164,32 @@ CAPABILITIES = _register(
     "Further units. An engine ignores the descriptor bits of those it lacks: use only these",
     *(Field(name, 1, f"The engine has {name}") for name in EXTENSIONS),
 )
+CORES = _register("CORES", "r", "How many cores the engine has ports for")
+CORE_DIGESTS = [
+    _register(f"CORE_DIGEST_{number}", "r", f"The digest of core {number}")
+    for number in range(MAX_CORES)
+]
+CORE_STATUS = _register(
+    "CORE_STATUS",
+    "r",
+    "What became of the cores; bit n of a mask is core n's",
+    Field("timed_out", MAX_CORES, "Mask: the core timed out in the last run"),
+    Field("reset", MAX_CORES, "Mask: the last run's fault reset the core"),
+    Field("accessing", 1, "A CORE_ACCESS is under way"),
+    Field("refused", 1, "The last one was answered with an error, or the core has no such port"),
+    Field(
+        "unanswered", 1, f"It had no answer in {ACCESS_TIMEOUT_CLOCKS:,} clocks: the core is reset"
+    ),
+)
+CORE_ACCESS = _register(
+    "CORE_ACCESS",
+    "w",
+    "Start an access on a core's AXI4-Lite port; ignored during another",
+    Field("offset", CORE_OFFSET_BITS, "The byte address"),
+    Field("core", (MAX_CORES - 1).bit_length(), "The core's number"),
+    Field("write", 1, "Write CORE_DATA, instead of reading into it"),
+)
+CORE_DATA = _register("CORE_DATA", "rw", "What an access writes, or has read")
 
 
 def encode_config(parameters: EngineParameters) -> int:

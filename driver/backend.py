@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ..abi.cores import CoreParameters
+
 __all__ = ["BUFFER_ALIGNMENT", "Backend", "Buffer", "contiguous", "host_span"]
 
 BUFFER_ALIGNMENT = 64
@@ -87,6 +89,9 @@ class Backend(ABC):
     board: str | None = None
     clock_hz: int | None = None
     """The board's name and the engine's real clock, if known. The planner prices their memory."""
+
+    cores: tuple[CoreParameters, ...] | None = None
+    """The cores that the engine should have, as its manifest says; ``None`` without a manifest."""
 
     @abstractmethod
     def read_register(self, offset: int) -> int:

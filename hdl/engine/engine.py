@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from amaranth import Module, Mux, ResetInserter, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
+from ...abi.cores import CoreParameters
 from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import CONTROL_ADDRESS_BITS
 from ..axi import axi_lite_signature, axi_signature
+from ..cores.signature import core_signature
 from ..parts.internals import expose
 from ..parts.stage import assign, carry
 from .control import ControlPort
@@ -32,6 +34,9 @@ class Engine(wiring.Component):
     depends combinationally on an input. ``trace`` is for simulators: it marks descriptor beats,
     and each step's last read and write beat.
 
+    For each of ``cores`` there is a port, ``core0`` and so on, that fits ``core_signature``. The
+    attribute ``cores`` lists them.
+
     Latency: about 50 clocks more than a descriptor read, a data read and a write response.
     Throughput: one word read and one written per clock.
     """
@@ -47,18 +52,29 @@ class Engine(wiring.Component):
         address_width: int = 32,
         inputs: int = 4,
         operators: Collection[str] = UNITS,
+        cores: Iterable[CoreParameters] = (),
     ) -> None:
         self.parameters = EngineParameters(
-            data_width=data_width, address_width=address_width, inputs=inputs, operators=operators
+            data_width=data_width,
+            address_width=address_width,
+            inputs=inputs,
+            operators=operators,
+            cores=cores,
         )
         self.trace = Signal(data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1}))
+        core_ports = {
+            f"core{number}": In(core_signature(core))
+            for number, core in enumerate(self.parameters.cores)
+        }
         super().__init__(
             {
                 "control": In(axi_lite_signature(address_width=CONTROL_ADDRESS_BITS)),
                 "memory": Out(axi_signature(address_width=address_width, data_width=data_width)),
                 "interrupt": Out(1),
+                **core_ports,
             }
         )
+        self.cores = [getattr(self, name) for name in core_ports]
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from amaranth import Module, Signal
 from amaranth.lib import wiring
@@ -11,7 +11,8 @@ from amaranth.lib.wiring import In, Out
 from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import LIST_ALIGNMENT
 from ...abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
-from ..engine.engine import Engine
+from ..cores.signature import Core
+from ..engine.with_cores import build_engine
 from .bridge import Bridge
 from .framing import FrameReceiver, FrameSender
 from .ram import AxiRam
@@ -26,8 +27,8 @@ class SerialTop(wiring.Component):
     """An engine and ``memory_bytes`` of block RAM that a host drives through ``rx`` and ``tx``.
 
     The ``sync`` domain runs at ``clock_hz``; ``rx`` may be asynchronous. The line carries the
-    frames of ``abi.serial``, 8N1 at ``baud``. The other arguments are those of ``Engine``,
-    which reads and writes one word a clock here.
+    frames of ``abi.serial``, 8N1 at ``baud``. The other arguments are those of ``build_engine``;
+    the engine reads and writes one word a clock here.
     """
 
     rx: Signal
@@ -43,6 +44,7 @@ class SerialTop(wiring.Component):
         address_width: int = 32,
         inputs: int = 4,
         operators: Collection[str] = UNITS,
+        cores: Sequence[Core] = (),
     ) -> None:
         self._divisor = clocks_per_bit(clock_hz, baud)
         sizes = range(LIST_ALIGNMENT, MAX_MEMORY_BYTES + 1, LIST_ALIGNMENT)
@@ -52,8 +54,13 @@ class SerialTop(wiring.Component):
                 f"{MAX_MEMORY_BYTES:,}, not {memory_bytes!r}"
             )
         self.clock_hz, self.baud, self.memory_bytes = clock_hz, baud, memory_bytes
+        self._cores = cores
         self.parameters = EngineParameters(
-            data_width=data_width, address_width=address_width, inputs=inputs, operators=operators
+            data_width=data_width,
+            address_width=address_width,
+            inputs=inputs,
+            operators=operators,
+            cores=[core.parameters for core in cores],
         )
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
@@ -66,7 +73,9 @@ class SerialTop(wiring.Component):
         )
         m.submodules.frame_sender = frame_sender = FrameSender()
         m.submodules.uart_transmitter = uart_transmitter = UartTransmitter(divisor=self._divisor)
-        m.submodules.engine = engine = Engine(**vars(self.parameters))
+        m.submodules.engine = engine = build_engine(
+            **vars(self.parameters) | {"cores": self._cores}
+        )
         m.submodules.ram = ram = AxiRam(
             memory_bytes=self.memory_bytes,
             address_width=self.parameters.address_width,

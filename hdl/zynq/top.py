@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from amaranth import ClockDomain, Elaboratable, Module, ResetInserter, Signal
@@ -10,7 +10,8 @@ from amaranth.lib import wiring
 
 from ...abi.parameters import UNITS, require_choice
 from ...abi.zynq import ZYNQ_FAMILIES
-from ..engine.engine import Engine
+from ..cores.signature import Core
+from ..engine.with_cores import build_engine
 from .bridge import ControlBridge
 from .processor import BLOCKS, Processor
 
@@ -18,7 +19,7 @@ RESET_CYCLES = 16
 
 
 class ZynqTop(Elaboratable):
-    """The engine on a ``"zynq7000"`` or ``"zynqmp"``, attached as ``abi.zynq`` says.
+    """The engine and ``cores`` on a ``"zynq7000"`` or ``"zynqmp"``, wired as ``abi.zynq`` says.
 
     It has no ports: the processor's pads are not the fabric's. Everything starts from the
     flip-flops' initial values, because a later reset would cut off open AXI transactions.
@@ -27,14 +28,22 @@ class ZynqTop(Elaboratable):
     then. The engine rests until it is addressed, and so only the bridge is held in reset.
     """
 
-    def __init__(self, family: str, *, inputs: int = 4, operators: Collection[str] = UNITS) -> None:
+    def __init__(
+        self,
+        family: str,
+        *,
+        inputs: int = 4,
+        operators: Collection[str] = UNITS,
+        cores: Sequence[Core] = (),
+    ) -> None:
         require_choice("family", family, ZYNQ_FAMILIES)
         self.processor = Processor(BLOCKS[family])
-        self.engine = Engine(
+        self.engine = build_engine(
             data_width=ZYNQ_FAMILIES[family].data_width,
             address_width=ZYNQ_FAMILIES[family].address_width,
             inputs=inputs,
             operators=operators,
+            cores=cores,
         )
 
     def elaborate(self, platform: Any) -> Module:

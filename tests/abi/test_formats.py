@@ -20,9 +20,10 @@ from streampe.abi.layout import Field, Layout
 def test_register_offsets():
     names = """ID VERSION CONFIG STATUS CONTROL START LIST_LOW LIST_HIGH WINDOW_FIRST_LOW
         WINDOW_FIRST_HIGH WINDOW_LAST_LOW WINDOW_LAST_HIGH STEP CYCLES READ_BEATS WRITE_BEATS
-        CAPABILITIES"""
+        CAPABILITIES CORES CORE_DIGEST_0 CORE_DIGEST_1 CORE_DIGEST_2 CORE_DIGEST_3 CORE_STATUS
+        CORE_ACCESS CORE_DATA"""
     assert [(r.name, r.offset) for r in registers.REGISTERS] == list(
-        zip(names.split(), range(0, 272, 16))
+        zip(names.split(), range(0, 400, 16))
     )
     assert registers.STATUS.layout.pack(done=1, fault=abi.Fault.WINDOW) == 0x62
     assert registers.CONTROL.layout.pack(abort=1) == 2

@@ -1,0 +1,44 @@
+"""The ports of a user's core."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...abi.cores import CORE_OFFSET_BITS, CoreParameters
+from ..axi import axi_lite_signature
+
+__all__ = ["Core", "core_signature"]
+
+
+def core_signature(core: CoreParameters) -> wiring.Signature:
+    """Return the signature of a core's component. Its clock is the ``sync`` domain's.
+
+    ``reset`` (in) is active high, and lasts 16 clocks: at power-up, and after a fault.
+    ``i`` (in) is a stream of ``data`` and ``last``, and ``o`` (out) a stream of ``data``.
+    With a ``latency``, ``i`` and ``o`` are the data alone. Data is padded to whole bytes.
+    ``control`` (in) is the AXI4-Lite port, if the core has one.
+    """
+    taken, given = core.input.tdata_bits, core.output.tdata_bits
+    members = {"reset": In(1)}
+    if core.latency is None:
+        members["i"] = In(stream.Signature(data.StructLayout({"data": taken, "last": 1})))
+        members["o"] = Out(stream.Signature(data.StructLayout({"data": given})))
+    else:
+        members |= {"i": In(taken), "o": Out(given)}
+    if core.control:
+        members["control"] = In(axi_lite_signature(address_width=CORE_OFFSET_BITS))
+    return wiring.Signature(members)
+
+
+class Core(Protocol):
+    """A core with its logic, as the simulator and the tops take it."""
+
+    @property
+    def parameters(self) -> CoreParameters: ...
+
+    def component(self) -> wiring.Component:
+        """Return new logic, with the signature :func:`core_signature` of ``parameters``."""
+        ...
