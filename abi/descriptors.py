@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import prod
 
-from .conversions import CONVERSION
+from .conversions import BASIC_CONVERSION, FIXED_POINT
 from .layout import Field, Layout, Word
 from .parameters import ADDRESS_WIDTHS, COUNT_BITS, REGION_BYTES
 from .registers import LIST_ALIGNMENT, LIST_GRANULE, MAX_LIST_BYTES
@@ -82,8 +82,9 @@ BODIES = {
         Field("operator", 3, "The unit to use"),
         Field("fence", 1, "Read nothing until every earlier write has been answered"),
         Field("narrow", 1, "Keep only the low byte of each lane of the unit's output"),
-        Field("conversion", CONVERSION, "Needs convert. What becomes of the unit's output"),
+        Field("conversion", BASIC_CONVERSION, "Needs convert. What becomes of the unit's output"),
         Field("tail", 2, "With a conversion, words in its result less one, modulo 4"),
+        Field("fixed_point", FIXED_POINT, "Needs fixed_point. The rest of the conversion"),
     ),
     Kind.READ: Layout(
         _HIGH,
@@ -268,7 +269,10 @@ def _ended(words: list[int]) -> list[int]:
 def _step_words(step: Step, places: dict[bytes, int]) -> list[int]:
     options: dict[str, object] = {"fence": step.fence, "narrow": step.narrow}
     if step.conversion is not None:
-        options |= {"conversion": step.conversion, "tail": (step.result_words - 1) % 4}
+        fixed_point, basic = divmod(int(step.conversion), 1 << BASIC_CONVERSION.width)
+        options["conversion"] = BASIC_CONVERSION.unpack(basic)
+        options["fixed_point"] = FIXED_POINT.unpack(fixed_point)
+        options["tail"] = (step.result_words - 1) % 4
     unit = [_word(Kind.STEP, operator=step.operator, **options)]
     for part in reversed(range(_command_word_count(step))):
         bits = int(step.command or 0) >> part * BODY_BITS

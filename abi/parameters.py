@@ -36,7 +36,10 @@ OPERATORS = ("concat", "crop", "logical", "sequence_expand")
 """The units that the CONFIG register announces, and that every driver knows."""
 
 EXTENSIONS = ("shuffle", "convert", "compare")
-"""The units that the CAPABILITIES register announces. "compare" extends "logical" to every type."""
+"""The units that the CAPABILITIES register announces."""
+
+EXTENDS = {"compare": "logical", "fixed_point": "convert"}
+"""The names that give another unit more types."""
 
 UNITS = OPERATORS + EXTENSIONS
 """What ``operators`` may list. The default engine has them all."""
@@ -95,8 +98,9 @@ class EngineParameters:
             raise ValueError(f"operators must list some of {UNITS}, not {operators!r}")
         for operator in operators:
             require_choice("each of operators", operator, UNITS)
-        if "compare" in operators and "logical" not in operators:
-            raise ValueError("operators has 'compare', which needs 'logical' too")
+        for extension, unit in EXTENDS.items():
+            if extension in operators and unit not in operators:
+                raise ValueError(f"operators has {extension!r}, which needs {unit!r} too")
         vars(self).update(
             data_width=data_width,
             address_width=address_width,
@@ -123,7 +127,7 @@ class EngineParameters:
     def require(self, unit: str, purpose: str) -> None:
         """Raise ``ValueError``, naming the build option, unless the engine has ``unit``."""
         if unit not in self.operators:
-            needed = {*self.operators, unit, *["logical"] * (unit == "compare")}
+            needed = {*self.operators, unit, EXTENDS.get(unit, unit)}
             option = ",".join(name for name in UNITS if name in needed)
             raise ValueError(
                 f"{purpose} needs the {unit} unit, which this engine lacks; "

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .rules.arguments import Array, as_array, require_rank
-from .rules.conversions import FLOATS, converted_type, dequantization, lookup_table, quantization
+from .rules.conversions import (
+    BYTES,
+    FLOATS,
+    converted_type,
+    dequantization,
+    lookup_tables,
+    quantization,
+)
 
 
 def convert(x: ArrayLike, dtype: DTypeLike) -> Array:
@@ -21,12 +28,10 @@ def convert(x: ArrayLike, dtype: DTypeLike) -> Array:
     if x.dtype in FLOATS and x.dtype != target:
         # Some processors make every NaN quiet, so these are made from their bits.
         nan = np.isnan(x)
-        bits: Array = x[nan].view(f"u{x.itemsize}").astype(np.uint32)
         if target == np.float32:
-            bits = bits >> 15 << 31 | 0x7F800000 | (bits & 0x3FF) << 13
+            result.view(np.uint32)[nan] = _widened_nan(x[nan].view(np.uint16))
         else:
-            bits = bits >> 31 << 15 | 0x7C00 | np.maximum(bits >> 13 & 0x3FF, 1)
-        result.view(f"u{target.itemsize}")[nan] = bits
+            result.view(np.uint16)[nan] = _narrowed_nan(x[nan].view(np.uint32))
     return result
 
 
@@ -44,10 +49,15 @@ def quantize(
     target, exponent, zero_point = quantization(x.dtype, scale, zero_point, dtype, rounding)
     # float64 holds every quotient exactly.
     with np.errstate(invalid="ignore"):
-        ratio = np.ldexp(np.where(np.isnan(x), 0, x.astype(np.float64)), -exponent)
-    rounded = np.rint(ratio) if rounding == "half_even" else np.floor(ratio + 0.5)
+        ratio = np.where(np.isnan(x), 0, x.astype(np.float64)) / 2.0**exponent
+    if rounding == "half_even":
+        rounded = np.rint(ratio)
+    elif rounding == "half_up":
+        rounded = np.floor(ratio + 0.5)
+    else:
+        rounded = np.floor(ratio)
     limits = np.iinfo(target)
-    return np.asarray(np.clip(rounded + zero_point, limits.min, limits.max), target, order="C")
+    return np.clip(rounded + zero_point, limits.min, limits.max).astype(target, order="C")
 
 
 def dequantize(
@@ -58,17 +68,45 @@ def dequantize(
     axis: int = 1,
     dtype: DTypeLike = np.float16,
 ) -> Array:
-    """Return ``float32(x - zero_point) * scale``, rounded to ``dtype``."""
+    """Return ``(x - zero_point) * scale`` as ``dtype``.
+
+    8-bit data is computed in float32. Wider integers take one power of two and no zero point,
+    and the exact product is rounded once.
+    """
     x = as_array("x", x)
     require_rank("x", x.shape)
     mapping = dequantization(x.shape, x.dtype, scale, zero_point, axis, dtype)
-    if mapping.axis is None:
-        return mapping.of(x[..., None])[..., 0].copy()
-    return np.moveaxis(mapping.of(np.moveaxis(x, mapping.axis, -1)), -1, mapping.axis).copy()
+    if x.dtype in BYTES:
+        return _looked_up(x, mapping.tables(x.dtype), mapping.axis)
+    exact = x.astype(np.float64) * float(mapping.scales[0])
+    with np.errstate(over="ignore", under="ignore"):
+        return exact.astype(mapping.dtype, order="C")
 
 
-def lookup(x: ArrayLike, table: ArrayLike) -> Array:
-    """Return ``table[x]``. As in numpy, a negative int8 counts from the table's end."""
+def lookup(x: ArrayLike, table: ArrayLike, *, axis: int | None = None) -> Array:
+    """Return ``table[x]``; with ``axis``, ``table[k, x]`` at position k along it.
+
+    As in numpy, a negative int8 counts from the table's end.
+    """
     x = as_array("x", x)
     require_rank("x", x.shape)
-    return np.ascontiguousarray(lookup_table(x.dtype, table)[x])
+    return _looked_up(x, *lookup_tables(x.shape, x.dtype, table, axis))
+
+
+def _looked_up(x: Array, tables: Array, axis: int | None) -> Array:
+    if axis is None:
+        return np.ascontiguousarray(tables[0][x])
+    along_axis = [extent if at == axis else 1 for at, extent in enumerate(x.shape)]
+    channel = np.arange(len(tables)).reshape(along_axis)
+    return np.ascontiguousarray(tables[channel, x])
+
+
+def _widened_nan(half: Array) -> Array:
+    bits = half.astype(np.uint32)
+    sign, payload = bits >> 15, bits & 0x3FF
+    return np.asarray((sign << 31) | 0x7F800000 | (payload << 13))
+
+
+def _narrowed_nan(single: Array) -> Array:
+    sign, payload = single >> 31, (single >> 13) & 0x3FF
+    return np.asarray((sign << 15) | 0x7C00 | np.maximum(payload, 1))

@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 ONNX_LIBRARIES = ["google.protobuf", "onnx", "onnx_ir", "onnxruntime", "onnxscript"]
 ALLOWED = {
-    "golden": ["numpy"],
+    "golden": ["abi", "numpy"],
     "abi": [],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.rules", "numpy"],

@@ -71,7 +71,8 @@ class Switchyard(wiring.Component):
         if "convert" in self._engine.operators:
             converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
             m.submodules.converter = converter
-            m.d.comb += assign(converter, mode=step.conversion, tail=step.tail)
+            mode = Cat(step.conversion, step.fixed_point)
+            m.d.comb += assign(converter, mode=mode, tail=step.tail)
             m.d.comb += settled.eq(converter.settled)
             wiring.connect(m, narrow.o, converter.i)
             wiring.connect(m, converter.o, wiring.flipped(self.o))
@@ -138,7 +139,8 @@ def _launch(m: Module, words: Any, units: list[_Unit], settled: Value, finishing
         with m.If(word.kind == Kind.STEP):
             m.d.sync += upcoming.eq(word.body)
 
-    options = {name: upcoming[name].shape() for name in ("narrow", "conversion", "tail")}
+    names = "narrow", "conversion", "tail", "fixed_point"
+    options = {name: upcoming[name].shape() for name in names}
     step = Signal(
         data.StructLayout({"busy": 1, "copying": 1, "unit": range(len(units)), **options})
     )

@@ -1,6 +1,6 @@
 """Convert the elements of packets of words: the heart of Convert, and a stage of the engine.
 
-A word on the wider side is one *part* of a word on the narrower side, which has two or four.
+A word on the wider side is one *part* of a word on the narrower side, which has one, two or four.
 One part is converted in each clock. Five int8 elements that become fp32, in words of 8 bytes:
 
     i    abcde...  last                         ``tail`` is 2: the result has three words
@@ -20,9 +20,8 @@ from amaranth.lib.wiring import In, Out
 
 from ...abi.conversions import CONVERSION, Format
 from ..parts.layouts import Feed, feed, struct
-from ..parts.logic import choose, lookup
+from ..parts.logic import lookup
 from ..parts.stage import assign, carry, stage
-from .normaliser import Normaliser
 from .rounder import Rounder
 
 LAST = data.StructLayout({"last": 1})
@@ -31,9 +30,13 @@ LAST = data.StructLayout({"last": 1})
 class Converter(wiring.Component):
     """Convert each packet of ``i`` as ``mode`` says. A word has ``lanes`` times 16 bits.
 
-    ``note`` has ``last`` and whatever else travels with a word. ``tail`` is the number of words in
-    the result less one, modulo 4. It and ``mode`` must hold from the ``room`` for a packet's first
-    word until its last has come and the converter is ``settled``; only then may the next begin.
+    ``mode``: in, the conversion.
+    ``tail``: in, the number of words in the result less one, modulo 4.
+    ``i``, ``o``: the words. ``note`` has ``last`` and whatever else travels with one.
+    ``settled``: out, no packet is being converted.
+
+    ``mode`` and ``tail`` must hold from the ``room`` for a packet's first word until its last has
+    come and the converter is ``settled``; only then may the next packet begin.
 
     ``i.room`` also spaces out the words that become several, so each must come a fixed number of
     clocks, at least one, after it. Nothing stalls: ``o`` must absorb ``LATENCY`` + 3 words and
@@ -49,7 +52,7 @@ class Converter(wiring.Component):
     o: Feed
     settled: Signal
 
-    LATENCY = Rounder.LATENCY + 1
+    LATENCY = Rounder.LATENCY + 2
 
     def __init__(self, *, lanes: int, note: data.StructLayout = LAST) -> None:
         self._lanes = lanes
@@ -67,93 +70,103 @@ class Converter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         mode, i = self.mode, self.i.payload
-        converting, narrows, enters = Signal(), Signal(), Signal()
-        m.d.comb += enters.eq(self.i.valid & converting)
-
-        # ``parts`` counts from 0, so it is also the mask of a part's number.
-        widens, parts = Signal(), Signal(2)
+        converting, widens, last_part = Signal(), Signal(), Signal(2)
         m.d.sync += [
             converting.eq(mode.source != Format.UNCHANGED),
-            narrows.eq(mode.source > mode.target),
             widens.eq(mode.source < mode.target),
-            parts.eq(lookup(lambda a, b: (1 << abs(a - b)) - 1 & 3, mode.source, mode.target)),
+            last_part.eq(lookup(_last_part, mode.source, mode.target)),
         ]
+        enters = Signal()
+        m.d.comb += enters.eq(self.i.valid & converting)
+
+        # After the room for a word that widens, there is none for a clock per further part.
         resting = Signal(3)
-        rests = lookup(lambda a, b: (0, 0b1, 0b111, 0)[max(b - a, 0)], mode.source, mode.target)
         m.d.comb += self.i.room.eq(self.o.room & ~resting[0])
+        rests = lookup(_rests, mode.source, mode.target)
         m.d.sync += resting.eq(Mux(self.i.room, rests, resting[1:]))
 
-        held = stage(m, "held", enters, **carry(i, "data", "note"))
+        held = stage(m, "held", enters, note=i.note)
         part, again = Signal(2), Signal()
         stepping = held.valid | again
-        ends = held.note.last & (~widens | ((part ^ self.tail) & parts == 0))
-        final = ends | (part & parts == parts)
+        # ``last_part`` is also the mask of a part's number.
+        ends = held.note.last & (~widens | ((part ^ self.tail) & last_part == 0))
+        final = ends | (part & last_part == last_part)
         m.d.sync += again.eq(stepping & widens & ~final)
         with m.If(stepping):
             m.d.sync += part.eq(Mux(final, 0, part + 1))
 
+        # The part to convert is always at the bottom of ``word``.
+        word = Signal.like(i.data, reset_less=True)
+        half, quarter = len(word) // 2, len(word) // 4
+        with m.If(enters):
+            m.d.sync += word.eq(i.data)
+        with m.Elif(stepping):
+            next_quarter = Cat(word[quarter:], word[-quarter:])
+            next_half = Cat(word[half:], next_quarter[half:])
+            m.d.sync += word.eq(Mux(last_part[1], next_quarter, next_half))
+
         note = Signal.like(i.note)
         m.d.comb += [note.eq(held.note), note.last.eq(ends)]
         step = stage(m, "step0", stepping, note=note, part=part, sends=widens | final)
-        for n in range(1, Normaliser.LATENCY):
+        for n in range(1, Rounder.LATENCY):
             step = stage(m, f"step{n}", step.valid, **carry(step, "note", "part", "sends"))
+        converted = self._convert(m, stepping, word)
 
-        exact = self._normalise(m, stepping & widens, held.data, part)
-        rounded = self._round(m, self.i.valid & narrows, i.data)
         out = Signal.like(self.o.payload, reset_less=True)
         passes = self.i.valid & ~converting
         m.d.comb += self.o.payload.eq(out)
         m.d.sync += self.o.valid.eq(passes | step.valid & step.sends)
         with m.If(passes | step.valid):
             m.d.sync += out.note.eq(Mux(converting, step.note, i.note))
-            word = Mux(converting, Mux(widens, exact, rounded), i.data)
             for n in range(4):
                 # Each part also overwrites the later ones, which is simpler than sparing them.
-                due = lookup(lambda at, mask, n=n: at <= n * (mask + 1) // 4, step.part, parts)
+                due = lookup(lambda at, last, n=n: at <= n * (last + 1) // 4, step.part, last_part)
                 with m.If(~converting | widens | due):
-                    quarter = slice(4 * self._lanes * n, 4 * self._lanes * (n + 1))
-                    m.d.sync += out.data[quarter].eq(word[quarter])
+                    result = Mux(converting, converted, i.data).word_select(n, quarter)
+                    m.d.sync += out.data.word_select(n, quarter).eq(result)
 
         pending = Signal()
         m.d.sync += pending.eq(enters | pending & ~(step.valid & step.note.last))
         m.d.comb += self.settled.eq(~pending & ~enters)
         return m
 
-    def _normalise(self, m: Module, valid: Value, word: Value, part: Value) -> Value:
-        """Return the word that ``part`` of ``word`` widens to."""
-        count, singles = self._lanes, self._lanes // 2
-        to_single = self.mode.target == Format.SINGLE
-        lanes = [Normaliser(wide=n < singles) for n in range(count)]
-        for n, lane in enumerate(lanes):
-            m.submodules[f"normaliser{n}"] = lane
-            m.d.comb += assign(lane, mode=self.mode, valid=valid)
-            if n < singles:
-                quarter = Mux(to_single, part, part[0] << 1)
-                m.d.comb += lane.byte.eq(choose(quarter, _elements(word, 8)[n::singles]))
-                m.d.comb += lane.half.eq(choose(part[0], _elements(word, 16)[n::singles]))
-            else:
-                m.d.comb += lane.byte.eq(choose(part[0], _elements(word, 8)[n::count]))
-        as_singles = Cat(lane.as_single for lane in lanes[:singles])
-        return Mux(to_single, as_singles, Cat(lane.as_half for lane in lanes))
-
-    def _round(self, m: Module, valid: Value, word: Value) -> Value:
-        """Return a word with what ``word`` narrows to in every part."""
-        singles = self._lanes // 2
+    def _convert(self, m: Module, valid: Value, word: Value) -> Value:
+        """Return what the bottom of ``word`` converts to, repeated to fill a word."""
+        mode, singles = self.mode, self._lanes // 2
         lanes = [Rounder(wide=n < singles) for n in range(self._lanes)]
         for n, lane in enumerate(lanes):
             m.submodules[f"rounder{n}"] = lane
-            m.d.comb += assign(lane, mode=self.mode, valid=valid, half=word.word_select(n, 16))
+            # A lane ignores the bits above its element, so only the low ones need choosing.
+            element = word.word_select(n, 16)
             if n < singles:
-                m.d.comb += lane.single.eq(word.word_select(n, 32))
-        octets = Cat(lane.o[:8] for lane in lanes)
-        return Mux(
-            self.mode.target == Format.HALF,
-            Cat(lane.o for lane in lanes[:singles]).replicate(2),
-            Mux(
-                self.mode.source == Format.HALF, octets, octets[: 8 * singles].replicate(2)
-            ).replicate(2),
-        )
+                single = word.word_select(n, 32)
+                element = Cat(Mux(mode.source == Format.SINGLE, single[:16], element), single[16:])
+            byte = Mux(mode.source == Format.BYTE, word.word_select(n, 8), element[:8])
+            m.d.comb += assign(lane, mode=mode, valid=valid, i=Cat(byte, element[8:]))
+
+        def results(bits: int, count: int) -> Value:
+            return Cat(lane.o[:bits] for lane in lanes[:count]).replicate(
+                len(word) // bits // count
+            )
+
+        def narrow_results(bits: int) -> Value:
+            from_single = mode.source == Format.SINGLE
+            return Mux(from_single, results(bits, singles), results(bits, self._lanes))
+
+        narrow = Mux(mode.target == Format.BYTE, narrow_results(8), narrow_results(16))
+        converted = Signal.like(word)
+        m.d.comb += converted.eq(Mux(mode.target == Format.SINGLE, results(32, singles), narrow))
+        return converted
 
 
-def _elements(word: Value, bits: int) -> list[Value]:
-    return [word[at : at + bits] for at in range(0, len(word), bits)]
+def _last_part(source: int, target: int) -> int:
+    """Return the parts of a word, less one, for two ``Format`` codes."""
+    if Format.UNCHANGED in (source, target):
+        return 0
+    narrower, wider = sorted(Format(code).bytes for code in (source, target))
+    return wider // narrower - 1
+
+
+def _rests(source: int, target: int) -> int:
+    """Return a bit for each clock in which no word may follow one that widens."""
+    return (1 << _last_part(source, target)) - 1 if source < target else 0

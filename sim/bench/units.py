@@ -251,7 +251,8 @@ def _array(job: UnitJob, data: bytes) -> npt.NDArray[Any]:
             data = data[:-1]  # An odd number of one-byte results ends halfway through a lane.
     if (command := _conversion(job)) is not None:
         if target := Format(command["conversion_target"]):
-            kind = "ui"[command["conversion_signed"]] if target is Format.BYTE else "f"
+            integer = target is Format.BYTE or command["conversion_integer_target"]
+            kind = "ui"[command["conversion_signed"]] if integer else "f"
             dtype = np.dtype(f"{kind}{target.bytes}")
         elements = (
             prod(job.shape)

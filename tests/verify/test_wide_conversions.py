@@ -6,7 +6,7 @@ import pytest
 from streampe import golden
 from streampe.abi import UNITS
 from streampe.driver import open_device
-from support.hdl.conversions import BYTES, PAIRS
+from support.hdl.conversions import FLOATS, PAIRS
 from support.hdl.patterns import any_bits
 from support.jobs.random_jobs import JOBS
 
@@ -30,7 +30,7 @@ def test_the_wider_side_moves_a_word_in_every_clock(rng, source, target):
     x = any_bits(rng, 60_001, source)
     with opened() as device:
         got, want = (
-            each.quantize(x, 1, dtype=target) if target in BYTES else each.copy(x, dtype=target)
+            each.copy(x, dtype=target) if target in FLOATS else each.quantize(x, 1, dtype=target)
             for each in (device, golden)
         )
         assert np.asarray(got).tobytes() == want.tobytes()

@@ -28,7 +28,9 @@ def test_matches_golden_with_the_wider_side_at_one_beat_per_clock(rng, lanes, st
             assert wider[-1] - wider[0] == len(wider) - 1
 
 
-@pytest.mark.parametrize("pair", [PAIRS[0], PAIRS[1], ("int8", "float32"), ("float32", "uint8")])
+@pytest.mark.parametrize(
+    "pair", [*PAIRS[:2], ("int8", "float32"), ("float32", "uint8"), ("float16", "int16")]
+)
 def test_a_tensor_may_end_with_any_element_of_a_beat(rng, pair):
     run(4, [random_case(rng, *pair, count) for count in range(10)])
 
@@ -39,7 +41,8 @@ def test_a_blocked_output_loses_nothing(rng):
 
 
 @pytest.mark.parametrize(
-    ("rounding", "want"), [("half_up", [3, -2, 127]), ("half_even", [2, -2, 127])]
+    ("rounding", "want"),
+    [("half_up", [3, -2, 127]), ("half_even", [2, -2, 127]), ("floor", [2, -3, 127])],
 )
 def test_ties_and_saturation(rounding, want):
     job, _ = case(np.float16([5, -5, 255]), "int8", exponent=1, rounding=rounding)
