@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import sys
 from typing import Any
 
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
@@ -13,6 +14,8 @@ from ..abi.parameters import LANES
 from ..golden.rules.conversions import scale_exponent
 from .build import add_operators_argument, operators_in
 from .lists import allow_negative_lists, integer_list, parse_lod
+
+RAMB36_BITS = 36 * 1024
 
 PARAMETERS = {
     "inputs": "concat, engine: inputs, 2 to 8; default: 4, or one per --input-shape",
@@ -128,14 +131,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..synth.ip import UNITS, export
+    from ..synth.verilog import memory_bits
 
     kind, parameters = UNITS[args.unit], _given(args, [*PARAMETERS, "compare"])
     if args.operators is not None:
         parameters["operators"] = operators_in(args)
     _refuse_others(args, parameters, inspect.signature(kind).parameters)
     core = _core(args, kind, parameters, _job(args))
-    for path in export(core, args.output, name=args.name):
-        print(path)
+    paths = export(core, args.output, name=args.name)
+    print(*paths, sep="\n")
+    # Standard output holds the files alone, for scripts.
+    bits = memory_bits(paths[0].read_text(encoding="utf-8"))
+    print(f"Memory: {bits:,} bits ({bits / RAMB36_BITS:,.1f} RAMB36's worth)", file=sys.stderr)
     return 0
 
 

@@ -10,6 +10,7 @@ from amaranth.lib import stream
 
 from ..parts.counters import nudged
 from ..parts.layouts import any_status
+from .lines import LineBuffer
 from .link import link
 from .packetizer import bare_port, fixed_packets
 from .rewire import Rewire
@@ -19,7 +20,7 @@ from .wrapper import Wrapper, input_ports, output_ports
 class Stage(NamedTuple):
     """A core, and the bits in a tensor on each input. Some may repeat a constant element."""
 
-    core: Wrapper | Rewire
+    core: Wrapper | Rewire | LineBuffer
     input_bits: list[int]
     constants: Mapping[int, Const] = {}
 

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """Transpose, pad and upsample, for one shape."""
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from .chain import Stage, add_chain
 from .fixed import checked_shape, model_of
 from .folding import fold
 from .jobs import Shape
+from .lines import LineBuffer, RowOrder
 from .tiles import Dimension, rearranged
 from .wrapper import pass_through
 
@@ -145,6 +147,7 @@ class Pad(Move):
     """``numpy.pad``, with a (before, after) for each dimension. ``value`` is an element's bits.
 
     A constant border stores no tile: it is a Concat with constant inputs for each dimension.
+    An edge or a reflection stores a few rows of each dimension.
     """
 
     def __init__(
@@ -179,7 +182,22 @@ class Pad(Move):
         if mode == "constant" and shape != self.output_shape:
             return self._constant(*beats)
         dimensions = [self._border(axis, mode) for axis in range(len(shape))]
-        return [rearranged(shape, dimensions, self.element_bits, beats)]
+        bits, stages = self.element_bits, []
+        # A Shuffle stores all that lies inside the outermost border. A line buffer needs only the
+        # rows near it, so outer dimensions get one each for as long as that pays.
+        for axis, extent in enumerate(self.output_shape):
+            if extent == shape[axis]:
+                continue
+            rows = RowOrder(
+                dimensions[axis].indices, shape[axis], prod(shape[axis + 1 :]), max(beats)
+            )
+            if not rows.suits_a_line_buffer:
+                return [*stages, rearranged(shape, dimensions, bits, beats)]
+            core = LineBuffer(rows, groups=prod(shape[:axis]), element_bits=bits)
+            stages.append(Stage(core, [prod(shape) * bits]))
+            shape = (*shape[:axis], extent, *shape[axis + 1 :])
+            dimensions[axis] = Dimension(axis, range(extent))
+        return stages or [rearranged(shape, dimensions, bits, beats)]
 
     def _border(self, axis: int, mode: str) -> Dimension:
         size, before = self.input_shapes[0][axis], self._widths[axis][0]

@@ -8,7 +8,18 @@ from collections.abc import Callable, Coroutine, Iterable
 from contextlib import closing
 from typing import Any
 
-from amaranth.hdl import Cat, ClockDomain, Const, Module, ShapeCastable, Signal, Value, ValueLike
+from amaranth.hdl import (
+    Cat,
+    ClockDomain,
+    Const,
+    Fragment,
+    Instance,
+    Module,
+    ShapeCastable,
+    Signal,
+    Value,
+    ValueLike,
+)
 from amaranth.sim import Simulator, SimulatorContext
 
 from ...abi import Word
@@ -187,7 +198,9 @@ class StreamBench:
         top = Module()
         top.domains.sync = ClockDomain()
         top.submodules.design = self._design
-        simulator = Simulator(top)
+        fragment = Fragment.get(top, platform=None)
+        _refuse_instances(fragment)
+        simulator = Simulator(fragment)
         simulator.add_clock(CLOCK_PERIOD)
 
         async def clock_ports(ctx: SimulatorContext) -> None:
@@ -241,6 +254,17 @@ class StreamBench:
             for monitor in self._monitors:
                 monitor._observe(cycle, next(values), next(values), next(values))
             cycle += 1
+
+
+def _refuse_instances(fragment: Fragment) -> None:
+    """Amaranth's simulator leaves an Instance's outputs at zero, which looks like a deadlock."""
+    if isinstance(fragment, Instance):
+        raise ValueError(
+            f"the design has an Instance of {fragment.type}, which Amaranth cannot simulate; "
+            "streampe.synth.cores.import_verilog makes a component of its Verilog"
+        )
+    for inner, *_ in fragment.subfragments:
+        _refuse_instances(inner)
 
 
 def _name(port: Any) -> str:

@@ -1,20 +1,23 @@
 # amaranth: UnusedElaboratable=no
-"""A stream unit or the engine as a Verilog core for other people's tools."""
+"""A stream unit, the engine or a component of the user's as a Verilog core for other tools."""
 
 from __future__ import annotations
 
 import inspect
 import os
+import re
 from pathlib import Path
 from typing import Any
+
+from amaranth.lib import wiring
 
 from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Shuffle, Split
 from ...hdl.adapters import CountFraming, FixedShape, Layer, Pad, Transpose, Upsample, VideoFraming
 from ...hdl.adapters.moves import Move
 from ..templates import render
-from ..verilog import to_verilog
+from ..verilog import to_verilog, without_false_loops
 from .header import c_header
-from .names import require_name
+from .names import require_names
 from .shell import Shell
 
 __all__ = ["export"]
@@ -46,22 +49,27 @@ LINT_WAIVERS = {
 
 
 def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = None) -> list[Path]:
-    """Write ``core``, a stream unit, an adapter around one, or an engine; return the files.
+    """Write ``core``, a stream unit, an adapter, an engine or any component; return the files.
 
     They are ``name`` followed by ``.v``, ``.h``, ``.core`` and ``_package.tcl``. ``name`` is also
     the top module's, and defaults to ``streampe_concat`` and so on.
     """
+    if not isinstance(core, wiring.Component):
+        raise TypeError(f"core must be a wiring.Component, such as Crop(), not {core!r}")
     unit = _unit_in(core)
     made = unit.kind if isinstance(unit, Layer) else type(unit)
     kind = next((kind for kind, cls in UNITS.items() if issubclass(made, cls)), None)
     if kind is None:
-        raise TypeError(f"core must be a stream unit, an adapter or an Engine, not {core!r}")
+        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", made.__name__)
+        unit, kind, description = None, "_".join(words).lower(), "".join(words)
+    else:
+        description = _describe(core)
     name = f"streampe_{kind}" if name is None else name
-    shell, description = Shell(core), _describe(core)
-    require_name(name, [pin.name for pin in shell.pins])
+    shell = Shell(core)
+    require_names(name, [pin.name for pin in shell.pins])
 
     facts = {"name": name, "description": description, "buses": shell.buses}
-    logic = to_verilog(shell, f"{name}__core", shell.ports)
+    logic = without_false_loops(to_verilog(shell, f"{name}__core", shell.ports))
     files = {
         f"{name}.v": render("core.v", **facts, pins=shell.pins, waivers=LINT_WAIVERS, logic=logic),
         f"{name}.h": c_header(name, description, core, unit),

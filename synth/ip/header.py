@@ -23,8 +23,11 @@ Section = tuple[str, list[Macro]]
 
 
 def c_header(name: str, description: str, core: Any, unit: Any) -> str:
-    """Return the header for ``core``, which is ``unit`` or adapters around it."""
-    if isinstance(unit, Engine):
+    """Return the header for ``core``, which is ``unit`` or adapters around it, if it is ours."""
+    sections: list[Section]
+    if unit is None:
+        sections = []
+    elif isinstance(unit, Engine):
         sections = [*_register_sections(unit.parameters), *_descriptor_sections(unit.parameters)]
     else:
         sections = [("Bits of the status port", [*_fields("STATUS", commands.UNIT_STATUS)])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 
 MAX_LENGTH = 64
 
@@ -32,8 +32,13 @@ wand weak weak0 weak1 while wildcard wire with within wor xnor xor
 """
 
 
-def require_name(name: str, ports: Collection[str]) -> None:
-    """Raise ``ValueError`` unless every tool will take ``name`` for a module with ``ports``."""
+def require_names(name: str, ports: Sequence[str]) -> None:
+    """Raise ``ValueError`` unless every tool will take a module ``name`` with these ``ports``."""
+    seen = set(_KEYWORDS.split())
+    for port in ports:
+        if port in seen or not re.fullmatch(r"[A-Za-z]\w*", port, re.ASCII):
+            raise ValueError(f"a port's name must be a Verilog name of its own, not {port!r}")
+        seen.add(port)
     if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name)):
         raise ValueError(
             "name must be letters, digits and single underscores between them, "
@@ -41,5 +46,5 @@ def require_name(name: str, ports: Collection[str]) -> None:
         )
     if len(name) > MAX_LENGTH:
         raise ValueError(f"name must have at most {MAX_LENGTH} characters, not {len(name)}")
-    if name in _KEYWORDS.split() or name in ports:
+    if name in seen:
         raise ValueError(f"name must not be a Verilog keyword or a port's name, as {name!r} is")

@@ -3,18 +3,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import reduce
+from itertools import product
+from operator import getitem
+from typing import Any, NamedTuple
 
 from amaranth import Cat, ClockDomain, Const, Elaboratable, Module, ResetSignal, Signal, Value
 from amaranth.hdl._ir import PortDirection
+from amaranth.lib import stream, wiring
+from amaranth.lib.data import ArrayLayout, StructLayout
 
 from ...abi.parameters import MAX_BURST_BEATS
 from ...hdl import Engine
+from ...hdl.adapters.fixed import JOBS
 from ...hdl.adapters.link import regrouped
-from ...hdl.adapters.wrapper import input_ports, output_ports
+from ...hdl.adapters.moves import Move
+from ...hdl.adapters.wrapper import Wrapper, input_ports, output_ports
 
 COMMAND_WORD_BITS = 32
+
+STREAM_CORES = (*JOBS, Move, Wrapper)
+"""Our own units and adapters, whose buses have the names that AMD's cores give theirs."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,12 @@ class Shell(Elaboratable):
     def __init__(self, core: Any) -> None:
         self.core = core
         self._domain, self._resetn = ClockDomain("sync"), Signal()
-        buses = _engine_buses(core) if isinstance(core, Engine) else _unit_buses(core)
+        if isinstance(core, Engine):
+            buses = _engine_buses(core)
+        elif isinstance(core, STREAM_CORES):
+            buses = _unit_buses(core)
+        else:
+            buses = _component_buses(core)
         clocked = ":".join(bus.name for bus in buses if str(bus.kind).startswith("interface"))
         associations = {"ASSOCIATED_BUSIF": clocked, "ASSOCIATED_RESET": "aresetn"}
         self.buses = [
@@ -74,7 +90,13 @@ class Shell(Elaboratable):
         m.d.comb += ResetSignal().eq(~self._resetn)
         for pin in self.pins:
             outer = self._signals[pin.name]
-            m.d.comb += pin.inner.eq(outer) if pin.is_input else outer.eq(pin.inner)
+            if pin.is_input:
+                m.d.comb += pin.inner.eq(outer)
+            elif pin.role.endswith("READY"):
+                # A sender may leave reset first, and what it sent before we did would be lost.
+                m.d.comb += outer.eq(pin.inner & self._resetn)
+            else:
+                m.d.comb += outer.eq(pin.inner)
         return m
 
 
@@ -87,9 +109,8 @@ def _single(
 def _unit_buses(core: Any) -> list[Bus]:
     buses = []
     if hasattr(core, "cmd"):
-        command = Value.cast(core.cmd.payload)
-        padding = Signal(-len(command) % COMMAND_WORD_BITS)
-        buses.append(_stream("s_axis_cmd", core.cmd, True, tdata=Cat(command, padding)))
+        command = _padded(core.cmd.payload, COMMAND_WORD_BITS, is_input=True)
+        buses.append(_stream("s_axis_cmd", core.cmd, True, tdata=command))
     for side, ports in ("s", input_ports(core)), ("m", output_ports(core)):
         for k, port in enumerate(ports):
             name = f"{side}_axis" if len(ports) == 1 else f"{side}{k:02}_axis"
@@ -99,15 +120,70 @@ def _unit_buses(core: Any) -> list[Bus]:
     return [*buses, Bus("status", None, pins=[Pin("status", "", False, Value.cast(core.status))])]
 
 
+def _component_buses(core: wiring.Component) -> list[Bus]:
+    """Make a bus of each stream, named after its port, and loose pins of the other ports."""
+    buses = []
+    for name, port in _ports_of(core):
+        if isinstance(getattr(port, "signature", None), stream.Signature):
+            if port.signature.always_valid or port.signature.always_ready:
+                raise ValueError(f"the stream {name} needs both valid and ready to be AXI4-Stream")
+            is_input = port.signature.members["valid"].flow == wiring.In
+            if _is_tensor(port.payload.shape()):
+                pins = _tensor_pins(port.payload, is_input)
+            else:
+                pins = {"tdata": _padded(port.payload, 8, is_input=is_input)}
+            buses.append(_stream(f"{'s' if is_input else 'm'}_axis_{name}", port, is_input, **pins))
+        elif len(Value.cast(port.signal)):
+            pin = Pin(name, "", port.is_input, Value.cast(port.signal))
+            buses.append(Bus(name, None, pins=[pin]))
+    return buses
+
+
+class _Wire(NamedTuple):
+    signal: Any
+    is_input: bool
+
+
+def _ports_of(interface: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each stream, and each wire outside one, with the parts of its path joined by _."""
+    for name, member in interface.signature.members.items():
+        for place in product(*map(range, member.dimensions)):
+            port = reduce(getitem, place, getattr(interface, name))
+            path = "_".join([prefix + name, *map(str, place)])
+            if member.is_port:
+                yield path, _Wire(port, member.flow == wiring.In)
+            elif isinstance(member.signature, stream.Signature):
+                yield path, port
+            else:
+                yield from _ports_of(port, f"{path}_")
+
+
+def _is_tensor(shape: Any) -> bool:
+    """Tell whether a payload is ``data`` and AXI4-Stream's sideband; ``keep`` needs lanes."""
+    if not isinstance(shape, StructLayout) or "data" not in shape.members:
+        return False
+    sideband = {"last", "user"}
+    if isinstance(shape.members["data"], ArrayLayout):
+        sideband.add("keep")
+    return shape.members.keys() - {"data"} <= sideband
+
+
+def _padded(value: Any, multiple: int, *, is_input: bool) -> Value:
+    """Return ``value`` with bits on top, ignored or zero, that make it up to a ``multiple``."""
+    spare = -len(Value.cast(value)) % multiple
+    return Cat(value, Signal(spare) if is_input else Const(0, spare))
+
+
 def _tensor_pins(payload: Any, is_input: bool) -> dict[str, Any]:
     pins = {f"t{name}": payload[name] for name, _ in payload.shape()}
     # TDATA is whole bytes, padded at the top, and TKEEP counts them.
-    data, bits = Value.cast(payload.data), len(payload.data[0])
-    spare = -len(data) % 8
-    pins["tdata"] = Cat(data, Signal(spare) if is_input else Const(0, spare))
-    if "tkeep" in pins and not is_input:
+    pins["tdata"] = _padded(payload.data, 8, is_input=is_input)
+    if "tkeep" not in pins:
+        return pins
+    bits = len(Value.cast(payload.data[0]))
+    if not is_input:
         pins["tkeep"] = regrouped(payload.keep, bits, 8)
-    elif "tkeep" in pins:
+    else:
         if bits % 8:
             raise ValueError(f"TKEEP cannot count {bits}-bit elements: use count or video framing")
         # A lane is there if its first byte is.

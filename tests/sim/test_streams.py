@@ -1,6 +1,6 @@
 # amaranth: UnusedElaboratable=no
 import pytest
-from amaranth.hdl import Module, Signal, signed
+from amaranth.hdl import Instance, Module, Signal, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -83,3 +83,17 @@ def test_refuses_bad_input():
         through(Stage(), [256])
     with pytest.raises(ValueError, match=r"stall must be a probability .* not 1"):
         through(Stage(), [1], stall=1)
+
+
+def test_a_verilog_instance_is_named_instead_of_hanging():
+    class Wrapped(Stage):
+        def elaborate(self, platform):
+            m = Module()
+            m.submodules.inner = Instance("their_fifo", i_valid=self.i.valid, o_ready=self.i.ready)
+            return m
+
+    design = Wrapped()
+    bench = StreamBench(design)
+    bench.source(design.i, [1])
+    with pytest.raises(ValueError, match=r"Instance of their_fifo.*import_verilog"):
+        bench.run()

@@ -9,6 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from amaranth import Module
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
 
 import streampe
 from streampe.cli import main
@@ -103,6 +106,59 @@ def test_a_fixed_shapes_table_does_not_grow_with_its_rows(tmp_path):
         for rows in (255, 268435455)
     )
     assert len(many) < 1.05 * len(few)
+
+
+def test_a_border_needs_a_few_lines_of_memory_and_export_says_how_much(tmp_path, capsys):
+    exported(
+        tmp_path,
+        "pad --framing count --pixels 1 --element-bits 8 --input-shape 224,224,3 "
+        "--pad-width 1,1,1,1,0,0 --mode reflect",
+    )
+    printed = capsys.readouterr()
+    assert len(printed.out.splitlines()) == 4
+    bits = int(re.match(r"Memory: ([\d,]+) bits", printed.err)[1].replace(",", ""))
+    line = 224 * 3 * 8
+    assert 2 * line < bits < 10 * line
+
+
+class Scaler(wiring.Component):
+    def __init__(self, domain="sync", **more):
+        self.domain = domain
+        packets = stream.Signature(data.StructLayout({"data": 12, "last": 1}))
+        ports = {"i": In(packets), "o": Out(stream.Signature(9)).array(2), "gain": In(3)}
+        super().__init__({**ports, **more})
+
+    def elaborate(self, platform):
+        m = Module()
+        m.d[self.domain] += self.o[1].payload.eq(self.i.payload.data * self.gain)
+        return m
+
+
+def test_any_component_becomes_a_core(tmp_path):
+    verilog, *_ = export(Scaler(), tmp_path)
+    assert verilog.name == "streampe_scaler.v"
+    ports = ports_of(verilog.read_text())
+    outputs = [f"m_axis_o_{k}_{pin}" for k in (0, 1) for pin in BARE]
+    inputs = [f"s_axis_i_{pin}" for pin in PACKET if pin != "tkeep"]
+    assert list(ports) == ["aclk", "aresetn", *inputs, *outputs, "gain"]
+    assert ports["s_axis_i_tdata"] == ("input", 16)
+    assert ports["m_axis_o_1_tdata"] == ("output", 16)
+    assert ports["gain"] == ("input", 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"domain": "pixel"}, "clock domain 'pixel'"),
+        ({"wire": In(1)}, "not 'wire'"),
+        ({"aclk": In(1)}, "not 'aclk'"),
+        ({"tap": Out(stream.Signature(8, always_ready=True))}, "tap needs both valid and ready"),
+    ],
+)
+def test_a_component_that_would_make_a_broken_core_is_refused(tmp_path, arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        export(Scaler(**arguments), tmp_path / "ip")
+    assert not (tmp_path / "ip").exists()
 
 
 def test_output_is_reproducible_and_holds_no_local_path(tmp_path):

@@ -25,6 +25,7 @@ CORES = {
     "convert": "convert",
     "compare": "logical --compare --lanes 2",
     "planes": "transpose --input-shape 5,7,3 --axes 2,0,1",
+    "whole": "transpose --input-shape 4,4,2 --axes 2,0,1",
     "border": "pad --input-shape 5,7 --pad-width 1,0,2,2 --lanes 2",
     "split": "split --outputs 3",
     "alpha": "concat --framing video --element-bits 10 --pixels 2 "

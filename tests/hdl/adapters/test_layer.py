@@ -5,6 +5,7 @@ import pytest
 from streampe.abi.commands import UNIT_STATUS
 from streampe.hdl import Concat, Crop, Logical, SequenceExpand, Split
 from streampe.hdl.adapters import Layer, Pad, Transpose, Upsample
+from streampe.hdl.adapters.lines import LineBuffer
 from streampe.hdl.adapters.wrapper import input_ports, output_ports
 from streampe.sim import StreamBench
 from support.hdl.framings import as_beats, counted, kept, packet, random_tensor
@@ -131,3 +132,23 @@ def test_refuses_what_is_no_layer():
         Layer(Crop, (4,), offsets=[0], shape=[1])
     with pytest.raises(ValueError, match="16-bit elements, not 4"):
         Layer(Logical, (4,), element_bits=4, beats=1, op="not")
+
+
+@pytest.mark.parametrize(
+    ("shape", "widths", "mode", "beat"),
+    [
+        ((9, 12, 3), [(1, 1), (1, 1), (0, 0)], "reflect", 3),
+        ((2, 17, 4), [(0, 0), (3, 2), (1, 0)], "edge", 2),
+        ((30,), [(0, 4)], "reflect", 1),
+        ((5, 65), [(1, 0), (0, 0)], "reflect", 2),
+    ],
+)
+def test_a_border_from_a_line_buffer_is_right_and_keeps_the_rate(rng, shape, widths, mode, beat):
+    def layer():
+        return Layer(Pad, shape, element_bits=8, beats=beat, pad_width=widths, mode=mode)
+
+    assert isinstance(layer()._stages[0].core, LineBuffer)
+    run(layer(), lambda x: [np.pad(x, widths, mode)], rng, stall=0.3)
+    sent = run(layer(), lambda x: [np.pad(x, widths, mode)], rng, stall=0)[-1]
+    second = len(sent) // 2
+    assert sent[-1] - sent[second - 1] <= second * (1.03 if shape[-1] % beat else 1)

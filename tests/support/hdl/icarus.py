@@ -71,9 +71,8 @@ def simulate(directory, top, ports, sources, inputs, beats, *, standard="-g2005"
     offers, takes = (f"$random(seed) % {n} != 0" if stalls else "1" for n in (4, 3))
     for bus, queue in inputs.items():
         lines.append(f"integer {bus}_next = 0;")
-        lines.append(
-            f"always @(posedge aclk) if (aresetn && (!{bus}_tvalid || {bus}_tready)) begin"
-        )
+        # The sources leave reset before the core does.
+        lines.append(f"always @(posedge aclk) if (!{bus}_tvalid || {bus}_tready) begin")
         lines.append(f"{bus}_tvalid <= 0; if ({offers}) case ({bus}_next)")
         for n, beat in enumerate(queue):
             pins = "".join(
