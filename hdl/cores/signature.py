@@ -7,10 +7,20 @@ from typing import Protocol
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.cores import CORE_OFFSET_BITS, CoreParameters
+from ...abi.cores import CORE_OFFSET_BITS, CoreParameters, CoreStream
 from ..axi import axi_lite_signature
 
 __all__ = ["Core", "core_signature"]
+
+
+def taken_stream(kind: CoreStream) -> stream.Signature:
+    """Return the stream that a core takes."""
+    return stream.Signature(data.StructLayout({"data": kind.tdata_bits, "last": 1}))
+
+
+def given_stream(kind: CoreStream) -> stream.Signature:
+    """Return the stream that a core gives. It ends by count, so it needs no ``last``."""
+    return stream.Signature(data.StructLayout({"data": kind.tdata_bits}))
 
 
 def core_signature(core: CoreParameters) -> wiring.Signature:
@@ -21,13 +31,11 @@ def core_signature(core: CoreParameters) -> wiring.Signature:
     With a ``latency``, ``i`` and ``o`` are the data alone. Data is padded to whole bytes.
     ``control`` (in) is the AXI4-Lite port, if the core has one.
     """
-    taken, given = core.input.tdata_bits, core.output.tdata_bits
     members = {"reset": In(1)}
     if core.latency is None:
-        members["i"] = In(stream.Signature(data.StructLayout({"data": taken, "last": 1})))
-        members["o"] = Out(stream.Signature(data.StructLayout({"data": given})))
+        members |= {"i": In(taken_stream(core.input)), "o": Out(given_stream(core.output))}
     else:
-        members |= {"i": In(taken), "o": Out(given)}
+        members |= {"i": In(core.input.tdata_bits), "o": Out(core.output.tdata_bits)}
     if core.control:
         members["control"] = In(axi_lite_signature(address_width=CORE_OFFSET_BITS))
     return wiring.Signature(members)

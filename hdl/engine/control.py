@@ -13,9 +13,10 @@ from ...abi import registers
 from ...abi.parameters import ABI_VERSION, EngineParameters
 from ...abi.registers import CONTROL_ADDRESS_BITS, REGISTER_SPACING, REGISTERS, Register
 from ..axi import axi_lite_signature
+from ..cores.unit import REGISTER_PORT
 from ..parts.layouts import struct
 from ..parts.logic import choose
-from ..parts.stage import stage
+from ..parts.stage import assign, stage
 
 REPORT = data.StructLayout(
     {
@@ -38,7 +39,7 @@ class ControlPort(wiring.Component):
     """Answer every AXI4-Lite request once, with OKAY; other addresses read as zero.
 
     ``orders`` pulse. The settings cannot change during a run, and ``list_bytes`` is valid
-    with ``orders.start``.
+    with ``orders.start``. An engine with cores has their registers behind the port ``cores``.
 
     Latency: two clocks. Throughput: a read and a write per three clocks.
     """
@@ -50,6 +51,7 @@ class ControlPort(wiring.Component):
     list_bytes: Signal
     window_first: Signal
     window_last: Signal
+    cores: Any
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine
@@ -62,6 +64,7 @@ class ControlPort(wiring.Component):
                 "list_bytes": Out(registers.LIST_BITS),
                 "window_first": Out(engine.address_width),
                 "window_last": Out(engine.address_width),
+                **({"cores": Out(REGISTER_PORT)} if engine.cores else {}),
             }
         )
 
@@ -84,6 +87,7 @@ class ControlPort(wiring.Component):
                 registers.CONFIG: registers.encode_config(self._engine),
                 registers.CAPABILITIES: registers.encode_capabilities(self._engine),
                 **settings,
+                **self._core_registers(),
                 **{
                     r: self.report[r.name.lower()]
                     for r in REGISTERS
@@ -92,6 +96,17 @@ class ControlPort(wiring.Component):
             },
         )
         return m
+
+    def _core_registers(self) -> dict[Register, Any]:
+        cores = self._engine.cores
+        if not cores:
+            return {}
+        return {
+            registers.CORES: len(cores),
+            **{register: core.digest for register, core in zip(registers.CORE_DIGESTS, cores)},
+            registers.CORE_STATUS: self.cores.status,
+            registers.CORE_DATA: self.cores.data,
+        }
 
     def _serve_writes(self, m: Module, settings: dict[Register, Any]) -> None:
         aw, w, b = self.bus.aw, self.bus.w, self.bus.b
@@ -119,6 +134,13 @@ class ControlPort(wiring.Component):
             self.orders.abort.eq(written(registers.CONTROL, control.abort)),
             self.list_bytes.eq(w.payload.data),
         ]
+        if self._engine.cores:
+            m.d.comb += assign(
+                self.cores.writes,
+                access=written(registers.CORE_ACCESS),
+                data=written(registers.CORE_DATA),
+                value=w.payload.data,
+            )
 
     def _serve_reads(self, m: Module, values: dict[Register, Any]) -> None:
         ar, r = self.bus.ar, self.bus.r

@@ -56,6 +56,8 @@ class Decoder(wiring.Component):
         m = Module()
         word, step = self.i.payload.word, body(self.i.payload.word, Kind.STEP)
         operators = [o for o in Operator if o.name.lower() in ("copy", *self._engine.operators)]
+        if self._engine.cores:
+            operators.append(Operator.STREAM)
 
         # The pattern that RUN and LOOP words belong to; neither, between patterns.
         within_step, reading, writing = Signal(), Signal(), Signal()

@@ -14,6 +14,7 @@ from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import CONTROL_ADDRESS_BITS
 from ..axi import axi_lite_signature, axi_signature
 from ..cores.signature import core_signature
+from ..cores.unit import StreamUnit
 from ..parts.internals import expose
 from ..parts.stage import assign, carry
 from .control import ControlPort
@@ -149,5 +150,14 @@ class Engine(wiring.Component):
             read_port.stop.eq(supervisor.stop),
             write_port.stop.eq(supervisor.stop),
         ]
+        if engine.cores:
+            m.submodules.stream = stream = StreamUnit(engine)
+            wiring.connect(m, units.cores, stream.steps)
+            wiring.connect(m, registers.cores, stream.registers)
+            for inner, outer in zip(stream.cores, self.cores):
+                wiring.connect(m, inner, wiring.flipped(outer))
+            m.d.comb += assign(stream, clear=supervisor.clear, retired=write_port.retired)
+            m.d.comb += supervisor.stall_cause.eq(stream.stall_cause)
+            expose(self, stream=stream)
         expose(self, registers=registers, supervisor=supervisor, **datapath)
         return m

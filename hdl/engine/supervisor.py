@@ -24,7 +24,7 @@ class Supervisor(wiring.Component):
 
     Success, abort and every ``fault`` end the same way: ``stop`` the bus ports, wait until they
     are ``quiet``, then ``clear`` the datapath, which stays cleared until the next run. A run that
-    has no burst open and makes no progress is stalled.
+    has no burst open and makes no progress ends with the fault ``stall_cause``.
 
     Latency: one clock to ``launch``, three from ``events.finished`` to ``done``.
     """
@@ -33,6 +33,7 @@ class Supervisor(wiring.Component):
     list_bytes: Signal
     events: data.View
     fault: Signal
+    stall_cause: Signal
     quiet: Signal
     clear: Signal
     launch: Signal
@@ -47,6 +48,7 @@ class Supervisor(wiring.Component):
                 "list_bytes": In(LIST_BITS),
                 "events": In(EVENTS),
                 "fault": In(FAULT_BITS),
+                "stall_cause": In(FAULT_BITS, init=Fault.STALLED),
                 "quiet": In(1),
                 "clear": Out(1, init=1),
                 "launch": Out(1),
@@ -87,7 +89,7 @@ class Supervisor(wiring.Component):
             with m.Elif(self.orders.abort):
                 m.d.sync += status.fault.eq(Fault.ABORTED)
             with m.Elif(still[-1]):
-                m.d.sync += status.fault.eq(Fault.STALLED)
+                m.d.sync += status.fault.eq(self.stall_cause)
         self._count(m, restart=order.valid)
         return m
 

@@ -10,6 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...abi.descriptors import BODY_BITS, Kind, Operator
 from ...abi.parameters import ENGINE_CROP_DIMENSIONS, EngineParameters
+from ..cores.unit import step_signature
 from ..parts.fifo import Fifo
 from ..parts.layouts import feed
 from ..parts.logic import choose
@@ -30,6 +31,7 @@ class Switchyard(wiring.Component):
 
     Every unit sees every channel, since only a unit that has a command takes data. The next
     command is assembled while the current one runs. ``moving`` shows that work is being done.
+    The unit of an engine's cores lies outside, behind the port ``cores``.
 
     Latency: the unit's and three clocks. Throughput: the unit's.
     """
@@ -38,6 +40,7 @@ class Switchyard(wiring.Component):
     i: list[stream.Interface]
     o: Any
     moving: Signal
+    cores: Any
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine
@@ -47,6 +50,7 @@ class Switchyard(wiring.Component):
                 "i": In(stream.Signature(packed_layout(engine))).array(engine.channels),
                 "o": Out(feed(result_layout(engine))),
                 "moving": Out(1),
+                **({"cores": Out(step_signature(engine))} if engine.cores else {}),
             }
         )
 
@@ -64,10 +68,15 @@ class Switchyard(wiring.Component):
             for name, build in _BUILDERS.items()
             if name in self._engine.operators
         ]
+        if self._engine.cores:
+            units.append(_stream(m, self.cores, channels[0]))
 
         room, result = narrow.i.room, Signal.like(channels[0].o.payload)
         settled = Signal(init=1)
-        step = _launch(m, queue.o, units, settled, finishing=narrow.i.valid & result.last)
+        finishing = narrow.i.valid & result.last
+        step = _launch(m, queue.o, units, settled, finishing)
+        if self._engine.cores:
+            m.d.sync += self.cores.finished.eq(finishing)
         if "convert" in self._engine.operators:
             converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
             m.submodules.converter = converter
@@ -184,9 +193,22 @@ def _sequence_expand(m: Module, engine: EngineParameters, first: Widen) -> _Unit
 
 
 def _shuffle(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
-    """Shuffle has a lane for each byte. Its result's ``keep`` is not needed."""
     m.submodules.shuffle = unit = Shuffle(lanes=engine.word_bytes, element_bits=8)
-    i, o = (first.o.signature.create(path=("shuffle", name)) for name in "io")
+    i, o = _in_bytes(m, "shuffle", unit, first)
+    return _Unit(Operator.SHUFFLE, unit.cmd, [i], o, unit.status)
+
+
+def _stream(m: Module, unit: Any, first: Widen) -> _Unit:
+    i, o = _in_bytes(m, "stream", unit, first)
+    return _Unit(Operator.STREAM, unit.cmd, [i], o, faults=False, moving=unit.moving)
+
+
+def _in_bytes(m: Module, name: str, unit: Any, first: Widen) -> tuple[Any, Any]:
+    """Return ``i`` and ``o`` in 16-bit lanes for a unit that has a lane for each byte.
+
+    The result's ``keep`` is not needed.
+    """
+    i, o = (first.o.signature.create(path=(name, port)) for port in "io")
     m.d.comb += [
         *assign(unit.i.payload, **carry(i.payload, "last"), keep=first.bytes),
         unit.i.payload.data.eq(i.payload.data.as_value()),
@@ -194,7 +216,7 @@ def _shuffle(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
         *(unit.i.valid.eq(i.valid), i.ready.eq(unit.i.ready)),
         *(o.valid.eq(unit.o.valid), unit.o.ready.eq(o.ready)),
     ]
-    return _Unit(Operator.SHUFFLE, unit.cmd, [i], o, unit.status)
+    return i, o
 
 
 _BUILDERS = {
