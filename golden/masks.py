@@ -78,8 +78,10 @@ def not_equal(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
 def _truth(x: Array) -> Array:
     # Test bits, not values: some processors treat subnormals as zero.
     bits = x.view(f"u{x.itemsize}")
-    without_sign = bits.dtype.type(np.iinfo(bits.dtype).max >> 1)
-    return np.asarray((bits & without_sign if x.dtype.kind == "f" else bits) != 0)
+    if x.dtype.kind == "f":
+        all_but_the_sign = bits.dtype.type(np.iinfo(bits.dtype).max >> 1)
+        bits = bits & all_but_the_sign
+    return np.asarray(bits != 0)
 
 
 def _combine(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:

@@ -68,6 +68,7 @@ def sequence_expand(
     """
     x = as_array("x", x)
     expansion = lod.expansion(x.shape, y_lod, ref_level, x_lod)
+    # The empty first part gives the shape and type where nothing is repeated.
     copies, start = [x[:0]], 0
     for length, repeats in zip(expansion.lengths.tolist(), expansion.repeats.tolist()):
         copies += [x[start : start + length]] * repeats

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -13,10 +11,12 @@ from .rules.rearranging import (
     depth_shape,
     flipped_axes,
     group_shape,
+    nearest_positions,
     pad_value,
     pad_widths,
     permutation,
     reshaped,
+    resized,
     space_shape,
     take_indices,
     tile_counts,
@@ -32,7 +32,8 @@ def copy(
     aligned: bool | None = None,
 ) -> Array:
     """Return the elements, as ``dtype`` if given. An array is in logical order in any layout."""
-    return _input(x).copy() if dtype is None else convert(_input(x), dtype)
+    x = _input(x)
+    return x.copy() if dtype is None else convert(x, dtype)
 
 
 def transpose(x: ArrayLike, axes: Integers | None = None) -> Array:
@@ -61,8 +62,10 @@ def tile(x: ArrayLike, reps: int | Integers) -> Array:
 
 def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
     """Keep the positions ``indices`` along ``axis``, or with None of the flattened ``x``."""
-    x = _input(x) if axis is not None else _input(x).ravel()
-    at = dimension("axis", 0 if axis is None else axis, x.ndim)
+    x = _input(x)
+    if axis is None:
+        x, axis = x.ravel(), 0
+    at = dimension("axis", axis, x.ndim)
     positions, shape = take_indices(x.shape, indices, at)
     return x.take(positions.astype(np.intp).ravel(), at).reshape(shape)
 
@@ -72,12 +75,15 @@ def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", value: float
     x = _input(x)
     widths = pad_widths(x.shape, pad_width, mode)
     fill = pad_value(value, x.dtype)
-    for at, width in enumerate(widths):
-        if max(width) and mode == "constant":
-            ends = (np.broadcast_to(fill, (*x.shape[:at], n, *x.shape[at + 1 :])) for n in width)
-            x = np.concatenate([next(ends), x, next(ends)], at)
-        elif max(width):
-            x = x.take(_extended(x.shape[at], width, mode), at)
+    if mode == "constant":
+        padded = [before + size + after for size, (before, after) in zip(x.shape, widths)]
+        inside = tuple(slice(before, before + size) for size, (before, _) in zip(x.shape, widths))
+        result = np.full(padded, fill)
+        result[inside] = x
+        return result
+    for at, (before, after) in enumerate(widths):
+        if before or after:
+            x = x.take(_extended(x.shape[at], before, after, mode), at)
     return x.copy()
 
 
@@ -89,12 +95,26 @@ def upsample(x: ArrayLike, factors: Integers) -> Array:
     return x
 
 
+def resize(x: ArrayLike, shape: Integers) -> Array:
+    """Stretch or shrink ``x`` to ``shape``, by the nearest element.
+
+    Along each dimension, position i comes from ``i * old // new``.
+    """
+    x = _input(x)
+    shape = resized(x.shape, shape)
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
+    return x[np.ix_(*map(nearest_positions, x.shape, shape))].copy()
+
+
 def depth_to_space(x: ArrayLike, block: int, mode: str = "DCR") -> Array:
     """Spread channels over squares of ``block`` pixels a side. "CRD" is PyTorch's pixel_shuffle."""
     x = _input(x)
     result = np.empty(depth_shape(x.shape, block, mode), x.dtype)
+    if not x.size:
+        return result
     side, depth = int(block), result.shape[1]
-    for k, (row, column) in enumerate(np.ndindex(side, side) if x.size else ()):
+    for k, (row, column) in enumerate(np.ndindex(side, side)):
         channels = slice(k * depth, (k + 1) * depth) if mode == "DCR" else slice(k, None, side**2)
         result[:, :, row::side, column::side] = x[:, channels]
     return result
@@ -104,8 +124,10 @@ def space_to_depth(x: ArrayLike, block: int) -> Array:
     """Gather squares of ``block`` pixels a side into channels: the inverse of mode "DCR"."""
     x = _input(x)
     result = np.empty(space_shape(x.shape, block), x.dtype)
+    if not x.size:
+        return result
     side, depth = int(block), x.shape[1]
-    for k, (row, column) in enumerate(np.ndindex(side, side) if x.size else ()):
+    for k, (row, column) in enumerate(np.ndindex(side, side)):
         result[:, k * depth : (k + 1) * depth] = x[:, :, row::side, column::side]
     return result
 
@@ -113,8 +135,8 @@ def space_to_depth(x: ArrayLike, block: int) -> Array:
 def channel_shuffle(x: ArrayLike, groups: int) -> Array:
     """Take a channel from each of ``groups`` in turn, as ShuffleNet does."""
     x = _input(x)
-    grouped = group_shape(x.shape, groups)
-    return x.take(np.arange(x.shape[1]).reshape(grouped[1:3]).T.ravel(), 1)
+    grouped = x.reshape(group_shape(x.shape, groups))
+    return grouped.swapaxes(1, 2).reshape(x.shape).copy()
 
 
 def _input(x: ArrayLike) -> Array:
@@ -123,9 +145,13 @@ def _input(x: ArrayLike) -> Array:
     return array
 
 
-def _extended(size: int, width: tuple[int, int], mode: Any) -> Array:
+def _extended(size: int, before: int, after: int, mode: str) -> Array:
     """Return the position that each one of a padded dimension repeats."""
-    positions = np.arange(-width[0], size + width[1])
-    if mode == "reflect" and size > 1:
-        return np.asarray(size - 1 - abs(positions % (2 * size - 2) - (size - 1)))
-    return positions % size if mode == "wrap" else positions.clip(0, size - 1)
+    positions = np.arange(-before, size + after)
+    if mode == "edge" or size == 1:
+        return positions.clip(0, size - 1)
+    if mode == "wrap":
+        return positions % size
+    # Reflection walks up to the last position and down again, over and over.
+    period = 2 * (size - 1)
+    return np.asarray(np.minimum(positions % period, -positions % period))

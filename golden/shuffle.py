@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .rules.arguments import Array
+from .rules.rearranging import pad_value
 
 __all__ = ["shuffle"]
 
@@ -19,11 +20,12 @@ def shuffle(
     ``table`` gives their places in the tile, or None for ``fill``. When it runs out it starts
     again, ``step`` places further on.
     """
-    laps, at = np.divmod(np.arange(tile_out), len(table))
-    filled = np.array([place is None for place in table])[at]
-    places = np.where(filled, 0, np.array([place or 0 for place in table])[at] + laps * step)
+    lap, entry = np.divmod(np.arange(tile_out), len(table))
+    filled = np.array([place is None for place in table])[entry]
+    listed = np.array([place or 0 for place in table])[entry]
+    places = np.where(filled, 0, listed + lap * step)
     if places.min() < 0 or places.max() >= x.shape[-1]:
         raise ValueError(f"the table reaches outside a tile of {x.shape[-1]:,} elements")
     result: Array = x[..., places]
-    result[..., filled] = fill
+    result[..., filled] = pad_value(fill, x.dtype)
     return result

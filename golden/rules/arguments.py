@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from ...abi.parameters import MAX_RANK
+
 Array = npt.NDArray[Any]
 Integers = Sequence[int] | Array
 Shape = tuple[int, ...]
-
-MAX_RANK = 6
 
 MAX_LIST = 1 << 28
 """The most values in a list of indices or offsets: one for each edge of the longest axis."""
@@ -70,7 +71,8 @@ def listed(value: Any) -> Any:
 
 def require_parts(name: str, parts: int | Sequence[object] | Array) -> None:
     """Refuse too many ``parts``, counted or listed, before anything is done for each."""
-    if (parts if isinstance(parts, int) else len(parts[: MAX_PARTS + 1])) > MAX_PARTS:
+    count = parts if isinstance(parts, int) else len(parts[: MAX_PARTS + 1])
+    if count > MAX_PARTS:
         raise ValueError(f"{name} makes too many parts; the limit of an operator is {MAX_PARTS:,}")
 
 
@@ -111,6 +113,23 @@ def element_type(name: str, dtype: Any) -> np.dtype[Any]:
     return np.dtype(f"{found.kind}{found.itemsize}")
 
 
+def integer_limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    """Return the lowest and the highest value of an integer type or of bool."""
+    if dtype.kind == "b":
+        return 0, 1
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def rounded_to(number: Any, dtype: npt.DTypeLike) -> float:
+    """Return ``number`` as a float type holds it. One that is too great becomes infinite."""
+    try:
+        as_float = float(number)
+    except OverflowError:
+        return -inf if number < 0 else inf
+    with np.errstate(all="ignore"):
+        return float(np.array(as_float, dtype))
+
+
 def common_type(operands: dict[str, np.dtype[Any]]) -> np.dtype[Any]:
     """Return the type that the named operands must share."""
     (first, dtype), *others = operands.items()
@@ -145,7 +164,10 @@ def _require_short(name: str, values: Sequence[int] | Array) -> None:
 
 
 def _is_masked(value: object, depth: int = MAX_RANK) -> bool:
+    """Tell whether ``value``, or an array within its nested lists, has masked elements."""
     if isinstance(value, list | tuple):
-        nested = depth > 0 and not set(map(type, value)) <= {bool, int, float}
-        return nested and any(_is_masked(item, depth - 1) for item in value)
+        only_numbers = set(map(type, value)) <= {bool, int, float}
+        if only_numbers or depth == 0:
+            return False
+        return any(_is_masked(item, depth - 1) for item in value)
     return isinstance(value, np.ndarray) and hasattr(value, "mask") and bool(np.ma.is_masked(value))

@@ -4,12 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .arguments import (
-    Shape,
-    dimension,
-    require_parts,
-    require_rank,
-)
+from .arguments import Shape, dimension, require_parts, require_rank
 
 
 def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:

@@ -60,7 +60,8 @@ def concat_lod(lods: Sequence[Sequence[Sequence[int]]], axis: int) -> Lod:
     merged: Lod = [[0] for _ in lods[0]]
     for k, (level, parts) in enumerate(zip(merged, zip(*lods))):
         _require_offset(f"level {k} of the merged lod", sum(offsets[-1] for offsets in parts))
-        if sum(map(len, parts)) - len(parts) >= MAX_LIST:
+        sequences = sum(len(offsets) - 1 for offsets in parts)
+        if sequences + 1 > MAX_LIST:
             raise ValueError(f"the merged lod is too long; the limit of a list is {MAX_LIST:,}")
         for offsets in parts:
             base = level[-1]
@@ -70,7 +71,7 @@ def concat_lod(lods: Sequence[Sequence[Sequence[int]]], axis: int) -> Lod:
 
 @dataclass(frozen=True)
 class Expansion:
-    """What sequence_expand does: sequence i, of ``lengths[i]`` rows, is written ``repeats[i]``."""
+    """What sequence_expand writes: ``repeats[i]`` copies of sequence i, of ``lengths[i]`` rows."""
 
     lengths: npt.NDArray[np.int64]
     repeats: npt.NDArray[np.int64]

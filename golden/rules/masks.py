@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from fractions import Fraction
 from itertools import zip_longest
-from math import floor, inf
+from math import floor, isfinite
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from .arguments import (
-    Shape,
-    element_type,
-    require_rank,
-    show,
-)
+from .arguments import Shape, element_type, integer_limits, require_rank, rounded_to, show
 
 
 def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
@@ -42,12 +37,7 @@ def threshold(value: object, dtype: npt.DTypeLike = np.float16) -> float | None:
     number = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, Real | np.bool_):
         return None
-    try:
-        exact = float(number)
-    except OverflowError:
-        exact = -inf if number < 0 else inf
-    with np.errstate(all="ignore"):
-        return float(np.array(exact, dtype))
+    return rounded_to(number, dtype)
 
 
 def comparison(op: str, dtype: np.dtype[Any], number: Any) -> tuple[str, float]:
@@ -55,18 +45,30 @@ def comparison(op: str, dtype: np.dtype[Any], number: Any) -> tuple[str, float]:
 
     A float type rounds the number. For integers it is exact: ``x < 2.5`` is ``x <= 2``.
     """
-    if (rounded := threshold(number, dtype if dtype.kind == "f" else np.float64)) is None:
+    rounded = threshold(number, dtype if dtype.kind == "f" else np.float64)
+    if rounded is None:
         raise TypeError(f"y must be a number, not {show(number)}")
     if dtype.kind == "f":
         return op, rounded
-    lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     plain = number.item() if isinstance(number, np.ndarray | np.generic) else number
-    exact = Fraction(*plain.as_integer_ratio()) if np.isfinite(rounded) else rounded
-    less, greater = op.startswith("less"), op.startswith("greater")
-    if lowest <= exact <= highest:
-        if exact == floor(exact):
-            return op, floor(exact)
-        if less or greater:
-            return "less_equal" if less else "greater_than", floor(exact)
-    always = op == "not_equal" or (less and exact > highest) or (greater and exact < lowest)
-    return "greater_equal" if always else "less_than", lowest
+    exact = Fraction(*plain.as_integer_ratio()) if isfinite(rounded) else rounded
+    return _integer_comparison(op, exact, *integer_limits(dtype))
+
+
+def _integer_comparison(
+    op: str, number: Fraction | float, lowest: int, highest: int
+) -> tuple[str, int]:
+    always, never = ("greater_equal", lowest), ("less_than", lowest)
+    in_range = lowest <= number <= highest
+    if in_range and number == floor(number):
+        return op, floor(number)
+    # No element can equal the number.
+    if op in ("less_than", "less_equal"):
+        if in_range:
+            return "less_equal", floor(number)
+        return always if number > highest else never
+    if op in ("greater_than", "greater_equal"):
+        if in_range:
+            return "greater_than", floor(number)
+        return always if number < lowest else never
+    return always if op == "not_equal" else never

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf, isfinite, prod
+from math import inf, prod
 from numbers import Real
 from typing import Any
 
@@ -15,10 +15,12 @@ from .arguments import (
     array_and_type,
     dimensions,
     integer,
+    integer_limits,
     is_list,
     listed,
     per_dimension,
     require_rank,
+    rounded_to,
     show,
 )
 
@@ -42,7 +44,8 @@ def reshaped(source: Shape, shape: int | Integers) -> Shape:
     if min(given) < -1 or given.count(-1) > 1:
         raise ValueError(f"shape must list extents, with at most one -1, not {list(given)}")
     known = prod(extent for extent in given if extent != -1)
-    if (not known or size % known) if -1 in given else known != size:
+    fits = (known > 0 and size % known == 0) if -1 in given else known == size
+    if not fits:
         raise ValueError(f"shape {list(given)} cannot hold exactly the {size} elements of {source}")
     return tuple(size // known if extent == -1 else extent for extent in given)
 
@@ -70,6 +73,23 @@ def upsample_factors(source: Shape, factors: Integers) -> Shape:
     return counts
 
 
+def resized(source: Shape, shape: Integers) -> Shape:
+    """Return the shape of a resize."""
+    extents = per_dimension("shape", shape)
+    if len(extents) != len(source) or min(extents) < 0:
+        raise ValueError(
+            f"shape must have one extent per dimension of {source}, not {list(extents)}"
+        )
+    if 0 in source and 0 not in extents:
+        raise ValueError(f"x has shape {source}, and so no element to fill {list(extents)} with")
+    return extents
+
+
+def nearest_positions(old: int, new: int) -> Array:
+    """Return the position among ``old`` that each of ``new`` positions takes in a resize."""
+    return np.arange(new, dtype=np.int64) * old // new
+
+
 def take_indices(source: Shape, indices: Any, at: int) -> tuple[Array, Shape]:
     """Return the indices along dimension ``at``, which may be negative, and the result's shape."""
     if not is_list(indices):
@@ -79,9 +99,11 @@ def take_indices(source: Shape, indices: Any, at: int) -> tuple[Array, Shape]:
         raise TypeError(f"indices must be integers, not {show(indices)}")
     shape = (*source[:at], *array.shape, *source[at + 1 :]) or (1,)
     require_rank("the result", shape)
+    if not array.size:
+        return array, shape
     # Broadcast indices may be many more than the memory that they take.
-    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
-    for index in (int(distinct.min()), int(distinct.max())) if array.size else ():
+    distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
+    for index in int(distinct.min()), int(distinct.max()):
         if not -source[at] <= index < source[at]:
             raise ValueError(f"indices holds {index}, which is outside dimension {at} of {source}")
     return array, shape
@@ -91,15 +113,19 @@ def pad_widths(source: Shape, pad_width: Any, mode: str) -> list[tuple[int, int]
     """Return the widths before and after each dimension, from any of numpy's short forms."""
     if not isinstance(mode, str) or mode not in PAD_MODES:
         raise ValueError(f"mode must be one of {', '.join(map(repr, PAD_MODES))}, not {show(mode)}")
+    # Whatever is longer than this is too long for every form, and is not read to its end.
     rows = listed(pad_width)[: len(source) + 2]
-    nested = all(map(is_list, rows))
-    pairs = [per_dimension("pad_width", row) for row in (rows if nested else [rows])]
+    if not all(map(is_list, rows)):
+        rows = [rows]
+    pairs = [per_dimension("pad_width", row) for row in rows]
     if len(pairs) not in (1, len(source)) or any(len(pair) not in (1, 2) for pair in pairs):
         raise ValueError(
             "pad_width must be a width, a pair (before, after), or a pair per dimension of "
             f"{source}, not {show(pad_width)}"
         )
-    widths = [(pair[0], pair[-1]) for pair in pairs] * (len(source) // len(pairs))
+    if len(pairs) == 1:
+        pairs *= len(source)
+    widths = [(pair[0], pair[-1]) for pair in pairs]
     for at, pair in enumerate(widths):
         if min(pair) < 0:
             raise ValueError(f"pad_width must not be negative: {show(pad_width)}")
@@ -109,22 +135,30 @@ def pad_widths(source: Shape, pad_width: Any, mode: str) -> list[tuple[int, int]
 
 
 def pad_value(value: Any, dtype: np.dtype[Any]) -> Array:
-    """Return ``value`` as one element. As in numpy, a float rounds and an integer truncates."""
+    """Return ``value`` as one element, if the type can hold it.
+
+    A float type rounds it, but not to infinity. The other types must hold it exactly.
+    """
     number: Any = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, Real | np.bool_):
         raise TypeError(f"value must be a number, not {show(value)}")
     plain: Any = number.item() if isinstance(number, np.generic) else number
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        finite = isinstance(plain, int) or isfinite(plain)
-        if not finite or not limits.min <= int(plain) <= limits.max:
-            raise ValueError(f"value {show(value)} does not fit the type {dtype}")
-        return np.array(int(plain), dtype)
-    with np.errstate(over="ignore"):
-        try:
-            return np.array(number, dtype)
-        except OverflowError:
-            return np.array(inf if plain > 0 else -inf, dtype)
+    if dtype.kind == "f":
+        infinite = abs(plain) == inf
+        if not infinite and np.isinf(rounded_to(plain, dtype)):
+            raise ValueError(
+                f"value {show(value)} does not fit the type {dtype}, whose greatest finite number "
+                f"is {float(np.finfo(dtype).max):g}; for infinity, give inf"
+            )
+        # Made from the number as it was given, a NaN keeps its payload.
+        return np.array(number, dtype)
+    lowest, highest = integer_limits(dtype)
+    if not lowest <= plain <= highest or plain != int(plain):
+        raise ValueError(
+            f"value {show(value)} does not fit the type {dtype}, "
+            f"which holds the whole numbers {lowest}..{highest}"
+        )
+    return np.array(int(plain), dtype)
 
 
 def depth_shape(source: Shape, block: int, mode: str) -> Shape:

@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .arguments import (
-    is_list,
-    show,
-)
+from .arguments import is_list, show
 
 Scale = tuple[float, float]
 
@@ -34,6 +31,8 @@ def concat_scale(scales: Sequence[Scale | None], dtype: npt.DTypeLike = float) -
     An integer means a multiple of its scale, so integers of different scales have none in common.
     """
     known = [scale for scale in scales if scale is not None]
+    if len(known) < len(scales):
+        return None
     if np.dtype(dtype).kind in "iu" and len({step for step, _ in known}) > 1:
         return None
-    return max(known, key=lambda scale: scale[0]) if len(known) == len(scales) else None
+    return max(known, key=lambda scale: scale[0])

@@ -32,7 +32,7 @@ def window_shape(window: Window) -> Shape:
 
 
 def window_slices(window: Window) -> tuple[slice, ...]:
-    """Return the index that selects ``window``."""
+    """Return the index that selects ``window``. A slice would count a stop of -1 from the end."""
     return tuple(slice(at.start, None if at.stop < 0 else at.stop, at.step) for at in window)
 
 
@@ -83,9 +83,12 @@ def caffe_window(source: Shape, axis: int, offsets: int | Integers, shape: Integ
             f"shape must have one value per dimension of {source}, "
             f"or one per dimension from axis {axis}, not {list(extents)}"
         )
-    if len(starts) != rank:
-        starts = (0,) * first + starts * (cropped // len(starts))
-    return crop_window(source, starts, (-1,) * (rank - len(extents)) + extents)
+    if len(starts) == 1:
+        starts *= cropped
+    # The dimensions before ``axis`` are kept whole.
+    starts = (0,) * (rank - len(starts)) + starts
+    extents = (-1,) * (rank - len(extents)) + extents
+    return crop_window(source, starts, extents)
 
 
 def slice_window(
@@ -110,9 +113,11 @@ def slice_window(
     window = [range(size) for size in source]
     for at, start, end, step in zip(positions, *bounds.values()):
         kept = window[at][start:end:step]
-        # A step that is never taken may be of any size; drop it.
-        first = max(kept.start, 0)
-        window[at] = kept if len(kept) > 1 else range(first, first + len(kept))
+        if len(kept) <= 1:
+            # The step is never taken and may be of any size, so it is dropped.
+            first = max(kept.start, 0)
+            kept = range(first, first + len(kept))
+        window[at] = kept
     return tuple(window)
 
 
@@ -158,6 +163,7 @@ def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> 
 
 
 def _bounds(name: str, values: Any) -> tuple[int | None, ...]:
+    """Like :func:`per_dimension`, but None may stand for a value."""
     if not isinstance(values, list | tuple):
         return per_dimension(name, values)
     numbers = per_dimension(name, [0 if value is None else value for value in values])

@@ -1,5 +1,7 @@
 """The rearranging models, beside numpy, ONNX's definitions, and values that users have met."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -42,9 +44,36 @@ def test_pad_goes_round_as_often_as_it_must(mode, size):
 
 def test_a_fill_value_keeps_its_bits_or_is_rounded():
     payload = np.uint16(0x7D01).view(np.float16)
-    for value, bits in (payload, 0x7D01), (-0.0, 0x8000), (1e9, 0x7C00), (-(10**400), 0xFC00):
+    for value, bits in (payload, 0x7D01), (-0.0, 0x8000), (65519, 0x7BFF), (-np.inf, 0xFC00):
         assert golden.pad(np.float16([]), (1, 0), value=value).view(np.uint16).tolist() == [bits]
     assert golden.pad(np.uint64([0]), (1, 0), value=2**64 - 1).tolist() == [2**64 - 1, 0]
+    assert golden.pad(np.int8([0]), (1, 0), value=-3.0).tolist() == [-3, 0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [
+        ("int8", [1.5, -0.5, 128, -129, np.nan, np.inf, np.float16(0.25), Fraction(1, 3)]),
+        ("uint64", [-1, 2**64, 2.0**64]),
+        ("bool", [2, -1, 0.5, np.nan]),
+        ("float16", [65520, -1e9, np.float32(1e9)]),
+        ("float32", [1e39]),
+        ("float64", [-(10**400)]),
+    ],
+)
+def test_a_fill_value_that_the_type_cannot_hold_is_refused(dtype, values):
+    for value in values:
+        with pytest.raises(ValueError, match=f"does not fit the type {dtype}"):
+            golden.pad(np.zeros(2, dtype), 1, value=value)
+
+
+def test_resize_takes_the_position_below():
+    assert golden.resize([[0, 1, 2, 3, 4]], (2, 3)).tolist() == [[0, 1, 3]] * 2
+    assert golden.resize([7, 8], [5]).tolist() == [7, 7, 7, 8, 8]
+    assert same(golden.resize(X, (0, 10**9, 4)), np.empty((0, 10**9, 4), X.dtype))
+    for x, shape, message in (X, (2, 3), "one extent"), (X, (2, -1, 4), "one"), ([], [1], "no el"):
+        with pytest.raises(ValueError, match=message):
+            golden.resize(x, shape)
 
 
 @pytest.mark.parametrize(
