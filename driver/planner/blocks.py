@@ -11,6 +11,7 @@ from ...abi import Word
 from ...abi.descriptors import Loop, Operator, Pattern, Read, Step, Write
 from ..nodes import Pick, Span
 from .context import Context
+from .costs import Port
 
 
 class Axis(NamedTuple):
@@ -35,6 +36,10 @@ class Transfer:
     @property
     def word(self) -> int:
         return self.context.engine.word_bytes
+
+    @property
+    def port(self) -> Port:
+        return self.context.port
 
     def step(self, operator: Operator, reads: Iterable[Read], writes: Iterable[Write]) -> Step:
         first, *others = writes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...abi import EngineParameters
 from ..view import Space, View
+from .costs import Port
 
 _SPACING = 1 << 40
 """Symbolic spaces lie so far apart that an address names its space."""
@@ -20,6 +21,7 @@ class Context:
 
     def __init__(self, engine: EngineParameters, *, may_stage: bool) -> None:
         self.engine, self.may_stage = engine, may_stage
+        self.port = Port.of(engine)
         self.spaces: list[Space] = []
         self.scratch: list[Space] = []
         self._starts: dict[Space, int] = {}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import gcd
 
 from ....abi.parameters import LANE_BYTES, MAX_BURST_BEATS
-from .port import BURSTS_IN_FLIGHT
+from .runs import BURSTS_IN_FLIGHT
 
 WORDS_IN_FLIGHT = BURSTS_IN_FLIGHT * MAX_BURST_BEATS
 

@@ -1,6 +1,7 @@
 """Tiles for the Shuffle unit: their geometry, their price, and the search for a good one."""
 
+from .geometry import TileProblem, Walk
 from .search import best_tile
-from .tiling import MAX_OUTPUT_WORDS, Problem, Tiling, Walk
+from .tiling import MAX_OUTPUT_WORDS, Tiling
 
-__all__ = ["MAX_OUTPUT_WORDS", "Problem", "Tiling", "Walk", "best_tile"]
+__all__ = ["MAX_OUTPUT_WORDS", "TileProblem", "Tiling", "Walk", "best_tile"]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 from math import gcd, inf, prod
 
 from ....abi.shuffle import RING_BEATS
-from .tiling import MAX_OUTPUT_WORDS, Cut, Problem, Tile, Tiling, Walk
+from .geometry import Cover, Tile, TileProblem, Walk
+from .tiling import MAX_OUTPUT_WORDS, TOO_LARGE, TilePrice, Tiling
 
 RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 """The run lengths to aim for on each side."""
@@ -15,96 +17,140 @@ RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 SLOW_WEIGHT = 0.05
 """How much a slower memory counts: enough to refuse short runs that gain only a few clocks."""
 
-REFINED = 2
-NEIGHBOURS = 2
+NUDGED_TILES = 2
+"""So many of the fastest tiles are nudged, along with the one that scores best."""
+
+NUDGES_PER_KIND = 2
+FARTHEST_NUDGE = 48
+RAGGED_PENALTY = 1.01
+"""Breaks ties against a length that needs a step for its last tile."""
+
 TRIMS = (0.85, 0.9, 0.94, 0.97, 1.03, 1.06, 1.1, 1.15)
+"""Factors on the number of tiles along an axis, which are tried last."""
 
 
-def best_tile(problem: Problem) -> tuple[float, Tile]:
+def best_tile(problem: TileProblem) -> tuple[float, Tile]:
     """Return the fewest clocks found, which may be infinite, and the tile that takes them."""
 
-    def aligned(walks: tuple[Walk, ...]) -> tuple[Walk, ...]:
-        return tuple(walk._replace(address=walk.address % problem.word) for walk in walks)
+    def relative(walks: tuple[Walk, ...]) -> tuple[Walk, ...]:
+        """Keep only the alignment, so that the same move elsewhere is found in the cache."""
+        return tuple(walk._replace(address=walk.address % problem.port.grain) for walk in walks)
 
     return _search(
-        problem._replace(sources=aligned(problem.sources), targets=aligned(problem.targets))
+        problem._replace(sources=relative(problem.sources), targets=relative(problem.targets))
     )
 
 
 @lru_cache(maxsize=4096)
-def _search(problem: Problem) -> tuple[float, Tile]:
+def _search(problem: TileProblem) -> tuple[float, Tile]:
     """Grow tiles until both sides have long runs, then nudge the best to fit the extents."""
-    clocks: dict[Tile, float] = {}
-    scores: dict[Tile, float] = {}
-    written = sum(walk.nbytes for walk in problem.targets) // problem.sizes[1] * problem.sizes[0]
-    moving = [any(walk.strides[k] for walk in problem.sources) for k in range(len(problem.extents))]
+    trials = _Trials(problem)
+    for_reads, for_writes = _grown(problem.sources, problem), _grown(problem.targets, problem)
+    for read, write in product(for_reads, for_writes):
+        trials.add(tuple(map(max, read, write)))
 
-    def attempt(tile: Tile) -> None:
-        if tile not in clocks:
-            read = problem.sizes[0] * prod(n for n, moves in zip(tile, moving) if moves)
-            fits = read < RING_BEATS * problem.word
-            fits &= written * prod(tile) <= MAX_OUTPUT_WORDS * problem.word
-            clocks[tile], slow = Tiling(problem, tile).clocks() if fits else (inf, inf)
-            scores[tile] = clocks[tile] + SLOW_WEIGHT * slow
-
-    reads, writes = (_growth(side, problem) for side in (problem.sources, problem.targets))
-    for read, write in product(reads, writes):
-        attempt(tuple(map(max, read, write)))
-    seeds = [*sorted(clocks, key=clocks.__getitem__)[:REFINED], min(scores, key=scores.__getitem__)]
-    for seed in seeds:
-        if clocks[seed] < inf:
+    for seed in [*trials.fastest(NUDGED_TILES), trials.best()]:
+        if trials.clocks(seed) < inf:
             for tile in product(*(_nudges(k, length, problem) for k, length in enumerate(seed))):
-                attempt(tile)
+                trials.add(tile)
+
     # Where the port and the ring limit a tile from two sides, the best lies between the nudges.
-    near = min(scores, key=scores.__getitem__)
-    for k, (length, extent) in enumerate(zip(near, problem.extents)):
-        tiles = -(-extent // length)
-        for change in TRIMS if 1 < length < extent else ():
-            attempt((*near[:k], -(-extent // max(round(tiles * change), 1)), *near[k + 1 :]))
-    best = min(scores, key=scores.__getitem__)
-    return clocks[best], best
+    for tile in _trimmed(trials.best(), problem):
+        trials.add(tile)
+    best = trials.best()
+    return trials.clocks(best), best
 
 
-def _growth(walks: tuple[Walk, ...], problem: Problem) -> list[Tile]:
+class _Trials:
+    """The tiles that have been priced."""
+
+    def __init__(self, problem: TileProblem) -> None:
+        self._problem = problem
+        self._prices: dict[Tile, TilePrice] = {}
+        self._bytes_out = problem.before_conversion(sum(walk.nbytes for walk in problem.targets))
+        self._read_axes = [
+            k for k in range(len(problem.extents)) if any(x.strides[k] for x in problem.sources)
+        ]
+
+    def add(self, tile: Tile) -> None:
+        if tile not in self._prices:
+            may_fit = self._may_fit(tile)
+            self._prices[tile] = Tiling(self._problem, tile).price() if may_fit else TOO_LARGE
+
+    def clocks(self, tile: Tile) -> float:
+        return self._prices[tile].clocks
+
+    def fastest(self, count: int) -> list[Tile]:
+        return sorted(self._prices, key=self.clocks)[:count]
+
+    def best(self) -> Tile:
+        return min(self._prices, key=self._score)
+
+    def _score(self, tile: Tile) -> float:
+        price = self._prices[tile]
+        return price.clocks + SLOW_WEIGHT * price.slow_clocks
+
+    def _may_fit(self, tile: Tile) -> bool:
+        """A quick test that spares most tiles their pricing."""
+        word = self._problem.word
+        least_in = self._problem.source_size * prod(tile[k] for k in self._read_axes)
+        bytes_out = self._bytes_out * prod(tile)
+        return least_in < RING_BEATS * word and bytes_out <= MAX_OUTPUT_WORDS * word
+
+
+def _grown(walks: tuple[Walk, ...], problem: TileProblem) -> list[Tile]:
     """Return the smallest tile that gives the narrowest of ``walks`` each of the run lengths."""
-    walk = min(walks, key=lambda each: each.nbytes)
-    order = sorted((abs(stride), k) for k, stride in enumerate(walk.strides) if stride)
-    tiles = []
-    for words in RUN_WORDS:
-        tile, nbytes = [1] * len(problem.extents), walk.length
-        inner = sorted((abs(stride), extent) for extent, stride in walk.inner)
-        for stride, k in order:
-            while inner and inner[0][0] < stride:
-                nbytes *= inner.pop(0)[1]
-            extent = problem.extents[k]
-            tiles_along = max(extent // max(int(-(-words * problem.word // nbytes)), 1), 1)
-            tile[k] = -(-extent // tiles_along)
-            if tile[k] < extent:
-                break
-            nbytes *= extent
-        tiles.append(tuple(tile))
+    narrowest = min(walks, key=lambda walk: walk.nbytes)
+    tiles = (_with_runs_of(words * problem.word, narrowest, problem) for words in RUN_WORDS)
     return list(dict.fromkeys(tiles))
 
 
-def _nudges(axis: int, length: int, problem: Problem) -> list[int]:
+def _with_runs_of(run_bytes: float, walk: Walk, problem: TileProblem) -> Tile:
+    """Take whole axes, from the smallest stride on, until a part of one is enough."""
+    tile, nbytes = [1] * len(problem.extents), walk.length
+    inner = sorted((abs(stride), extent) for extent, stride in walk.inner)
+    for stride, k in sorted((abs(stride), k) for k, stride in enumerate(walk.strides) if stride):
+        while inner and inner[0][0] < stride:
+            _, inner_extent = inner.pop(0)
+            nbytes *= inner_extent
+        extent = problem.extents[k]
+        needed = max(int(-(-run_bytes // nbytes)), 1)
+        tiles_along = max(extent // needed, 1)
+        tile[k] = -(-extent // tiles_along)
+        if tile[k] < extent:
+            break
+        nbytes *= extent
+    return tuple(tile)
+
+
+def _nudges(axis: int, length: int, problem: TileProblem) -> list[int]:
     """Return lengths near ``length`` that divide the axis, keep runs aligned, or waste little."""
     extent = problem.extents[axis]
     if length in (1, extent):
         return [length]
-    reach = min(length // 2 + 1, 48)
+    reach = min(length // 2 + 1, FARTHEST_NUDGE)
     near = range(max(length - reach, 1), min(length + reach, extent) + 1)
-    near_first = sorted(near, key=lambda n: abs(n - length))
+    nearest_first = sorted(near, key=lambda n: abs(n - length))
     strides = (walk.strides[axis] for walk in (*problem.sources, *problem.targets))
-    grain = problem.word // gcd(problem.word, *strides)
+    aligned = problem.port.grain // gcd(problem.port.grain, *strides)
 
     def waste(n: int) -> float:
-        cut = Cut.of(extent, n)
-        return (cut.tiles + cut.ragged) * n / extent * (1.01 if cut.ragged else 1)
+        cover = Cover.of(extent, n)
+        return cover.tiles * n / extent * (RAGGED_PENALTY if cover.ragged else 1)
 
     kinds = (
-        [n for n in near_first if extent % n == 0],
-        [n for n in near_first if n % grain == 0],
-        sorted((n for n in near_first if n > length), key=waste),
-        sorted((n for n in near_first if n < length), key=waste),
+        [n for n in nearest_first if extent % n == 0],
+        [n for n in nearest_first if n % aligned == 0],
+        sorted((n for n in nearest_first if n > length), key=waste),
+        sorted((n for n in nearest_first if n < length), key=waste),
     )
-    return list(dict.fromkeys([length, *(n for kind in kinds for n in kind[:NEIGHBOURS])]))
+    return list(dict.fromkeys([length, *(n for kind in kinds for n in kind[:NUDGES_PER_KIND])]))
+
+
+def _trimmed(tile: Tile, problem: TileProblem) -> Iterator[Tile]:
+    """Yield tiles that cover one axis in slightly more or fewer pieces."""
+    for k, (length, extent) in enumerate(zip(tile, problem.extents)):
+        if 1 < length < extent:
+            for factor in TRIMS:
+                pieces = max(round(-(-extent // length) * factor), 1)
+                yield (*tile[:k], -(-extent // pieces), *tile[k + 1 :])

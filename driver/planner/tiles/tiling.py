@@ -1,4 +1,4 @@
-"""The geometry of a tile for the Shuffle unit, and what a step with that tile costs.
+"""What follows from one shape of tile for the Shuffle unit: its patterns, table and price.
 
 A tile is a box of elements that is read whole and then written whole, each side in its own order.
 To transpose bytes of shape (100, 80) by tiles of 50 x 40, each tile is 50 reads of 40 bytes
@@ -11,14 +11,12 @@ from collections.abc import Sequence
 from math import gcd, inf, prod
 from typing import NamedTuple
 
-from ....abi.descriptors import MAX_LOOPS, Loop, Pattern
+from ....abi.descriptors import MAX_LOOPS, Pattern
 from ....abi.parameters import MAX_TENSOR_BYTES
 from ....abi.shuffle import ENTRY_BITS, RING_BEATS, SPARE_BEATS, TABLE_ROWS
 from .. import costs
 from ..blocks import pattern
-
-Tile = tuple[int, ...]
-"""An extent along each axis that the walks share."""
+from .geometry import Cover, Footprint, Tile, TileProblem, Walk, merged_loops
 
 MAX_OUTPUT_WORDS = 2 * RING_BEATS
 TILE_CLOCKS = 4
@@ -28,186 +26,138 @@ RELEASE_CLOCKS = 4
 """What a tile that waits for its place in the ring loses beyond the words that did not fit."""
 
 
-class Walk(NamedTuple):
-    """Where one pattern's bytes lie: runs of ``length``, over ``inner`` and the shared axes.
+class TiledStep(NamedTuple):
+    """One step's patterns, for ``counts[k]`` tiles along axis k."""
 
-    Every tile holds all of ``inner``, which are (extent, stride).
-    """
-
-    address: int
-    length: int
-    inner: tuple[tuple[int, int], ...]
-    strides: tuple[int, ...]
-
-    @property
-    def nbytes(self) -> int:
-        return self.length * prod(extent for extent, _ in self.inner)
+    counts: Sequence[int]
+    reads: list[Pattern]
+    writes: list[Pattern]
 
 
-class Problem(NamedTuple):
-    """All that the choice of a tile depends on. ``sizes`` are an element's bytes on each side."""
-
-    extents: tuple[int, ...]
-    sources: tuple[Walk, ...]
-    targets: tuple[Walk, ...]
-    sizes: tuple[int, int]
-    word: int
+class TilePrice(NamedTuple):
+    clocks: float
+    slow_clocks: float
+    """On a memory with twice the latency."""
 
 
-class Cut(NamedTuple):
-    """``tiles`` along an axis, ``pitch`` apart. A ``ragged`` axis has one more, flush with its end.
-
-    Tiles may overlap, and then write some elements twice. So all are alike and share one table.
-    """
-
-    tiles: int
-    pitch: int
-    ragged: bool = False
-
-    @classmethod
-    def of(cls, extent: int, length: int) -> Cut:
-        gaps = (extent - 1) // length
-        if not gaps or (extent - length) % gaps == 0:
-            return cls(gaps + 1, (extent - length) // max(gaps, 1))
-        return cls(gaps, length, ragged=True)
-
-
-class Footprint(NamedTuple):
-    """The first tile of a walk, lowest byte first. ``places[k]`` is axis k's stride in there."""
-
-    pattern: Pattern
-    places: tuple[int, ...]
-
-    @classmethod
-    def of(cls, walk: Walk, tile: Tile, word: int = 0) -> Footprint:
-        """With ``word``, read through every gap that is cheaper to read than to jump."""
-        axes = [*zip(tile, walk.strides), *walk.inner]
-        address, length, nbytes = walk.address, walk.length, walk.length
-        loops: list[tuple[int, int]] = []
-        places = [0] * len(axes)
-        for stride, k in sorted((abs(s), k) for k, (n, s) in enumerate(axes) if n > 1 and s):
-            extent, signed = axes[k]
-            address += min(signed, 0) * (extent - 1)
-            near = stride < max(costs.BURST_CLOCKS * word + 1, length + word)
-            if not loops and (stride == length or (word and near)):
-                places[k] = stride
-                nbytes = length = length + (extent - 1) * stride
-            else:
-                places[k], nbytes = nbytes, nbytes * extent
-                loops.append((extent, stride))
-            places[k] *= 1 if signed > 0 else -1
-        return cls(Pattern(address, length, _merged(loops)), tuple(places[: len(tile)]))
+TOO_LARGE = TilePrice(inf, inf)
 
 
 class Tiling:
-    """What follows from doing ``problem`` by tiles of one shape."""
+    """``problem``, done by tiles of one shape.
 
-    def __init__(self, problem: Problem, tile: Tile) -> None:
+    A tile enters Shuffle as ``bytes_in``, leaves it as ``bytes_out``, and is ``written`` after any
+    conversion. The table has ``rows``; each time that it repeats, its entries grow by ``step``.
+    """
+
+    def __init__(self, problem: TileProblem, tile: Tile) -> None:
         self.problem, self.tile = problem, tile
-        self.cuts = [Cut.of(extent, length) for extent, length in zip(problem.extents, tile)]
-        self.sources = [Footprint.of(walk, tile, problem.word) for walk in problem.sources]
-        self.targets = [Footprint.of(walk, tile) for walk in problem.targets]
+        self.covers = [Cover.of(extent, length) for extent, length in zip(problem.extents, tile)]
+        self.sources = [Footprint.of(x, tile, reading_word=problem.word) for x in problem.sources]
+        self.targets = [Footprint.of(x, tile) for x in problem.targets]
         self.bytes_in = sum(each.pattern.nbytes for each in self.sources)
         self.written = sum(each.pattern.nbytes for each in self.targets)
-        self.bytes_out = self.written // problem.sizes[1] * problem.sizes[0]
-        self.rows, self.step = self._period()
+        self.bytes_out = problem.before_conversion(self.written)
+        self.words_out = -(-self.bytes_out // problem.word)
+        self.rows, self.step = self._repeating_table() or (self.words_out, 0)
 
     @property
     def table_clocks(self) -> int:
         return self.rows * ENTRY_BITS // 8
 
-    def patterns(self, counts: Sequence[int]) -> tuple[list[Pattern], list[Pattern]]:
-        """Return the read and the write patterns for ``counts[k]`` tiles along axis k."""
-        return (
-            self._side(self.problem.sources, self.sources, counts),
-            self._side(self.problem.targets, self.targets, counts),
+    def step_of(self, counts: Sequence[int]) -> TiledStep:
+        return TiledStep(
+            counts,
+            self._patterns(self.problem.sources, self.sources, counts),
+            self._patterns(self.problem.targets, self.targets, counts),
         )
 
-    def counts(self) -> tuple[list[int], list[Pattern], list[Pattern]] | None:
-        """Return the most tiles along each axis that one step can hold, and its patterns."""
-        counts = [cut.tiles for cut in self.cuts]
+    def largest_step(self) -> TiledStep | None:
+        """Return the step with the most tiles that a descriptor can hold, if it can hold one."""
+        counts = [cover.regular for cover in self.covers]
         while True:
-            reads, writes = self.patterns(counts)
+            step = self.step_of(counts)
             nbytes = prod(counts) * self.bytes_in + self.table_clocks * self.problem.word
             looping = [k for k, count in enumerate(counts) if count > 1]
-            if any(len(each.loops) > MAX_LOOPS for each in (*reads, *writes)):
+            if any(len(each.loops) > MAX_LOOPS for each in (*step.reads, *step.writes)):
                 if not looping:
                     return None
                 counts[min(looping, key=counts.__getitem__)] = 1
             elif nbytes > MAX_TENSOR_BYTES:
                 counts[looping[-1]] = -(-counts[looping[-1]] // 2)
             else:
-                return counts, reads, writes
+                return step
 
-    def clocks(self) -> tuple[float, float]:
-        """Return the clocks on the usual memory, and on one with twice the latency."""
-        word = self.problem.word
-        words_in, words_out = self.bytes_in / word, -(-self.bytes_out // word)
-        fits = words_in <= RING_BEATS - SPARE_BEATS and words_out <= MAX_OUTPUT_WORDS
-        if not fits or self.rows > TABLE_ROWS or (found := self.counts()) is None:
-            return inf, inf
-        counts, reads, writes = found
-        # A tile can enter while the one before it leaves, as far as both fit the ring.
-        crowding = max(2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS, 0)
-        unit = max(words_in, words_out + crowding, self.written / word, TILE_CLOCKS)
-        tiles = prod(cut.tiles + cut.ragged for cut in self.cuts)
-        steps = prod(-(-cut.tiles // count) + cut.ragged for cut, count in zip(self.cuts, counts))
-        # Within a step the ports overlap, but between steps the ring runs empty.
-        filling = costs.SHUFFLE_STEP_CLOCKS + max(min(words_in, words_out) - crowding, 0)
-        busy = tiles * unit + steps * filling
+    def price(self) -> TilePrice:
+        """The unit, the port and the DRAM work at once, so the slowest of them sets the time."""
+        fits = (
+            self.bytes_in <= (RING_BEATS - SPARE_BEATS) * self.problem.word
+            and self.words_out <= MAX_OUTPUT_WORDS
+            and self.rows <= TABLE_ROWS
+        )
+        step = self.largest_step() if fits else None
+        if step is None:
+            return TOO_LARGE
+        tiles = prod(cover.tiles for cover in self.covers)
+        steps = prod(cover.steps(count) for cover, count in zip(self.covers, step.counts))
+        unit = self._unit_clocks(tiles, steps)
+        starting = costs.SHUFFLE_STEP_CLOCKS + (steps - 1) * costs.UNIT_STEP_CLOCKS
+        port, per_step = self.problem.port, prod(step.counts)
+        dram = port.dram_clocks(step.reads, step.writes) / per_step
 
         def total(slowness: int) -> float:
-            reading, writing = (
-                sum(costs.port_clocks(each, word, slowness * latency) for each in side)
-                / prod(counts)
-                for side, latency in ((reads, costs.READ_LATENCY), (writes, costs.WRITE_LATENCY))
+            read_latency, write_latency = (
+                slowness * port.read_latency,
+                slowness * port.write_latency,
             )
-            ported = tiles * max(reading, writing) + min(reading, writing)
-            ported += costs.SHUFFLE_STEP_CLOCKS + (steps - 1) * costs.UNIT_STEP_CLOCKS
-            return self.table_clocks + max(busy, ported)
+            reading = sum(port.burst_clocks(each, read_latency) for each in step.reads) / per_step
+            writing = sum(port.burst_clocks(each, write_latency) for each in step.writes) / per_step
+            # The first tile is read before anything is written, and the last written after.
+            memory = tiles * max(reading, writing, dram) + min(reading, writing) + starting
+            return self.table_clocks + max(unit, memory)
 
-        return total(1), total(2)
+        return TilePrice(total(1), total(2))
 
-    def _side(
+    def _unit_clocks(self, tiles: int, steps: int) -> float:
+        word = self.problem.word
+        words_in = self.bytes_in / word
+        # A tile can enter while the one before it leaves, as far as both fit the ring.
+        crowding = max(2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS, 0)
+        per_tile = max(words_in, self.words_out + crowding, self.written / word, TILE_CLOCKS)
+        # Between steps the ring runs empty, and must fill again.
+        filling = costs.SHUFFLE_STEP_CLOCKS + max(min(words_in, self.words_out) - crowding, 0)
+        return tiles * per_tile + steps * filling
+
+    def _patterns(
         self, walks: Sequence[Walk], footprints: Sequence[Footprint], counts: Sequence[int]
     ) -> list[Pattern]:
         patterns = []
-        for walk, (first, _) in zip(walks, footprints):
-            outer = [(n, cut.pitch * s) for n, cut, s in zip(counts, self.cuts, walk.strides)]
+        for walk, footprint in zip(walks, footprints):
+            first = footprint.pattern
+            outer = [
+                (count, cover.pitch * stride)
+                for count, cover, stride in zip(counts, self.covers, walk.strides)
+            ]
             if len(walks) == 1:
                 inner = [(loop.count, loop.stride) for loop in first.loops]
                 patterns.append(pattern(first.address, first.length, inner + outer))
             else:
-                # A turn must end where a loop does.
-                loops = first.loops + _merged(outer)
+                # Walks take turns by tiles, and a turn must end where a loop does.
+                loops = first.loops + merged_loops(outer)
                 patterns.append(Pattern(first.address, first.length, loops))
         return patterns
 
-    def _period(self) -> tuple[int, int]:
-        """Return the table's rows, and its step: it can repeat along the outermost axis written."""
-        word, flat = self.problem.word, -(-self.bytes_out // self.problem.word)
-        places = self.targets[0].places
+    def _repeating_table(self) -> tuple[int, int] | None:
+        """Return the rows and the step of a table that repeats along the outermost axis written."""
+        word, places = self.problem.word, self.targets[0].places
         if len(self.targets) > 1 or not any(places):
-            return flat, 0
+            return None
         axis = max(range(len(places)), key=lambda k: abs(places[k]))
-        steps = {source.places[axis] for source in self.sources}
-        if places[axis] * self.tile[axis] != self.written or len(steps) > 1 or min(steps) < 0:
-            return flat, 0
-        inner = self.bytes_out // self.tile[axis]
-        together = word // gcd(word, inner)
-        return (
-            (flat, 0)
-            if together >= self.tile[axis]
-            else (inner * together // word, together * min(steps))
-        )
-
-
-def _merged(loops: Sequence[tuple[int, int]]) -> tuple[Loop, ...]:
-    """Return the fewest loops, none of which is taken into a run."""
-    merged: list[Loop] = []
-    for count, stride in loops:
-        if merged and stride == merged[-1].count * merged[-1].stride:
-            merged[-1] = Loop(merged[-1].count * count, merged[-1].stride)
-        elif count > 1:
-            merged.append(Loop(count, stride))
-    return tuple(merged)
+        strides = {source.places[axis] for source in self.sources}
+        if places[axis] * self.tile[axis] != self.written or len(strides) > 1 or min(strides) < 0:
+            return None
+        position_bytes = self.bytes_out // self.tile[axis]
+        positions = word // gcd(word, position_bytes)  # The fewest that fill whole words.
+        if positions >= self.tile[axis]:
+            return None
+        return position_bytes * positions // word, positions * min(strides)

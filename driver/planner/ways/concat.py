@@ -25,17 +25,19 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, block: Block, transfer: Transfer) -> Part:
         read = block.reading(transfer.source_size)
-        clocks = costs.read_clocks(read, transfer.word) if len(read.loops) <= MAX_LOOPS else inf
+        clocks = transfer.port.read_clocks(read) if len(read.loops) <= MAX_LOOPS else inf
         return cls(read, block.writing(transfer.target_size), clocks)
 
 
-def concat_clocks(parts: Sequence[Part], word: int, *, follows: bool = False) -> float:
+def concat_clocks(parts: Sequence[Part], port: costs.Port, *, follows: bool = False) -> float:
     """If it ``follows`` a step, that holds channel 0 while all the others read ahead."""
     write, segments = _write(parts), [part.write.length for part in parts]
     if len(write.loops) > MAX_LOOPS:
         return inf
     reading = sum(part.read_clocks for part in parts)
-    bus = max(reading, costs.write_clocks(write, word))
+    dram = port.dram_clocks([part.read for part in parts], [write])
+    bus = max(reading, port.write_clocks(write), dram)
+    word = port.word
     beats = write.nbytes / costs.lane_bytes(*segments) / (word // LANE_BYTES)
     # While one input flows, each other has a segment and a burst waiting, which delay it.
     words = [length / word for length in segments]
@@ -55,7 +57,7 @@ def concatenated(parts: Sequence[Part], transfer: Transfer, *, follows: bool = F
     command = concat_command(shapes, axis=1, inputs=engine.inputs, lanes=engine.lanes)
     step = transfer.step(Operator.CONCAT, reads, [Write(_write(parts))])
     return Choice(
-        concat_clocks(parts, transfer.word, follows=follows),
+        concat_clocks(parts, transfer.port, follows=follows),
         (replace(step, command=command, narrow=widen),),
     )
 

@@ -24,26 +24,26 @@ class _Reading(NamedTuple):
     def lane_bytes(self) -> int:
         return costs.lane_bytes(*(length for window in self.windows for length in window))
 
-    def clocks(self, word: int) -> float:
-        beats = self.pattern.nbytes / self.lane_bytes / (word // LANE_BYTES)
-        return max(costs.read_clocks(self.pattern, word), beats)
+    def clocks(self, port: costs.Port) -> float:
+        beats = self.pattern.nbytes / self.lane_bytes / (port.word // LANE_BYTES)
+        return max(port.clocks([self.pattern], []), beats)
 
 
 def cropped(block: Block, transfer: Transfer, budget: float) -> Choice:
     """Copy a regular block through Crop, if that takes less than ``budget``."""
-    context, word = transfer.context, transfer.word
+    context, port = transfer.context, transfer.port
     if not context.has("crop") or transfer.conversion is not None:
         return IMPOSSIBLE
     exact, write = block.reading(transfer.source_size), block.writing(transfer.target_size)
     bounds = context.bounds(exact.address)
     # Starting early avoids an overrun at the end, but may cost a word in every run.
     ahead = exact.start - bounds.start
-    leads = dict.fromkeys([ahead, min(ahead, exact.address % word), 0])
+    leads = dict.fromkeys([ahead, min(ahead, exact.address % port.word), 0])
     readings = [each for most in leads for each in _read_throughs(exact, exact.address - most)]
     if not readings or len(write.loops) > MAX_LOOPS:
         return IMPOSSIBLE
-    best = min(readings, key=lambda reading: reading.clocks(word))
-    clocks = costs.UNIT_STEP_CLOCKS + max(best.clocks(word), costs.write_clocks(write, word))
+    best = min(readings, key=lambda reading: reading.clocks(port))
+    clocks = costs.UNIT_STEP_CLOCKS + max(best.clocks(port), port.clocks([best.pattern], [write]))
     if clocks >= budget:
         return IMPOSSIBLE
 

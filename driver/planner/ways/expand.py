@@ -123,6 +123,6 @@ def _replay(source: View, target: View, sizes: Counts, copies: Counts, context: 
         coded=table.coded,
     )
     beats = int((-(-lengths // lanes) * np.maximum(copies, 1)).sum())
-    reading = costs.read_clocks(data, word) + len(table.content) / word
-    clocks = costs.UNIT_STEP_CLOCKS + max(reading, costs.write_clocks(write, word), beats)
+    reading = context.port.read_clocks(data) + len(table.content) / word
+    clocks = costs.UNIT_STEP_CLOCKS + max(reading, context.port.clocks([data], [write]), beats)
     return Choice(clocks, (Step(Operator.SEQUENCE_EXPAND, reads, Write(write), command, widen),))

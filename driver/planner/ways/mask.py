@@ -74,10 +74,10 @@ def _streamed(node: Mask, context: Context) -> Choice:
         mask=target.dtype.itemsize > 1,
         lanes=context.engine.lanes,
     )
-    reading = sum(costs.read_clocks(read.pattern, word) for read in reads)
+    memory = context.port.clocks([read.pattern for read in reads], [write])
     # A word that two held elements share takes a clock for each.
     beats = x.size * size / word + (hold > 1 and hold * size % word > 0) * x.size / hold
-    clocks = costs.UNIT_STEP_CLOCKS + max(reading, costs.write_clocks(write, word), beats)
+    clocks = costs.UNIT_STEP_CLOCKS + max(memory, beats)
     return Choice(clocks, (Step(Operator.LOGICAL, tuple(reads), Write(write), command),))
 
 

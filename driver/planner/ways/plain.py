@@ -55,7 +55,7 @@ def filled(block: Block, transfer: Transfer) -> Choice:
         return sequence(filled(part, transfer) for part in _peeled(block, _shortest(block)))
     read = pattern(0, run * size, [(elements // run, 0)])
     table = transfer.fill * (run if run == elements else FILL_BYTES // size)
-    clocks = max(costs.read_clocks(read, transfer.word), costs.write_clocks(write, transfer.word))
+    clocks = transfer.port.clocks([read], [write])
     step = transfer.step(Operator.COPY, [Read(read, within=table)], [Write(write)])
     return Choice(costs.COPY_STEP_CLOCKS + clocks, (step,))
 
@@ -71,10 +71,9 @@ def _price(block: Block, transfer: Transfer) -> tuple[float, int, Block]:
     part = block
     while not _fits(part, transfer):
         part = next(_peeled(part, _shortest(part)))
-    reading = costs.read_clocks(part.reading(transfer.source_size), transfer.word)
-    writing = costs.write_clocks(part.writing(transfer.target_size), transfer.word)
+    read, write = part.reading(transfer.source_size), part.writing(transfer.target_size)
     steps = block.size // prod(axis.extent for axis in part.axes)
-    return steps * (costs.COPY_STEP_CLOCKS + max(reading, writing)), steps, block
+    return steps * (costs.COPY_STEP_CLOCKS + transfer.port.clocks([read], [write])), steps, block
 
 
 def _fits(block: Block, transfer: Transfer) -> bool:

@@ -104,9 +104,9 @@ def _ways(row: Row, transfer: Transfer) -> Iterator[_Way]:
         loops = ((loop.count, loop.stride) for loop in runs[start].loops)
         part = pattern(runs[start].address, edges[stop] - edges[start], loops)
         if not row.swapped:
-            return costs.write_clocks(part, word)
+            return transfer.port.write_clocks(part)
         through = part.runs * abs(part.loops[0].stride) / word if part.loops else inf
-        return min(costs.read_clocks(part, word), through)
+        return min(transfer.port.read_clocks(part), through)
 
     for n, block in enumerate(row.blocks):
         attempt = partial(single, row.true(block).tidy(), transfer)
@@ -116,7 +116,7 @@ def _ways(row: Row, transfer: Transfer) -> Iterator[_Way]:
         for stop in range(2, len(parts) + 1):
             for start in range(max(stop - context.engine.inputs, 0), stop - 1):
                 attempt = partial(concatenated, parts[start:stop], transfer, follows=start > 0)
-                clocks = concat_clocks(parts[start:stop], word, follows=start > 0)
+                clocks = concat_clocks(parts[start:stop], transfer.port, follows=start > 0)
                 yield _Way(start, stop, clocks, attempt)
     for start, stop in _groups(row, transfer) if context.has("shuffle") else ():
         # A tile holds a row at least, and so does its table.

@@ -17,7 +17,7 @@ from ...nodes import Pick
 from .. import costs
 from ..blocks import Axis, Block, Transfer
 from ..choice import IMPOSSIBLE, Choice, require_steps, sequence
-from ..tiles import MAX_OUTPUT_WORDS, Problem, Tiling, Walk, best_tile
+from ..tiles import MAX_OUTPUT_WORDS, TileProblem, Tiling, Walk, best_tile
 
 Addresses = npt.NDArray[np.int64]
 
@@ -54,12 +54,13 @@ def shuffled(bundle: Bundle, transfer: Transfer, budget: float) -> Choice:
         return IMPOSSIBLE
     if budget <= 1.02 * least + costs.UNIT_STEP_CLOCKS:
         return IMPOSSIBLE
-    problem = Problem(
+    problem = TileProblem(
         tuple(axis.extent for axis in bundle.split(bundle.blocks[0])[1]),
         _walks(bundle, "source", size),
         _walks(bundle, "target", transfer.target_size),
-        (size, transfer.target_size),
-        word,
+        size,
+        transfer.target_size,
+        transfer.port,
     )
     if sum(walk.nbytes for walk in problem.sources) > RING_BEATS * word:
         return IMPOSSIBLE
@@ -103,7 +104,8 @@ def _hull(pick: Pick) -> tuple[int, int]:
 
 def _table(bundle: Bundle, tiling: Tiling) -> bytes | None:
     """Return the place of each output byte in the input tile, for as many rows as differ."""
-    (size, target_size), word = tiling.problem.sizes, tiling.problem.word
+    problem = tiling.problem
+    size, target_size, word = problem.source_size, problem.target_size, problem.word
     places = np.zeros((tiling.bytes_out // size, size), np.int64)
     for k, block in enumerate(bundle.blocks):
         own, shared = bundle.split(block)
@@ -154,18 +156,18 @@ def _places(patterns: Sequence[Pattern], block: int, addresses: Addresses) -> Ad
 
 
 def _steps(tiling: Tiling, table: bytes, transfer: Transfer) -> Iterator[Step]:
-    problem, found = tiling.problem, tiling.counts()
+    problem, found = tiling.problem, tiling.largest_step()
     assert found is not None
     # Along each axis: the position at which each step starts, and its tiles.
     stretches = [
-        [(at * cut.pitch, min(most, cut.tiles - at)) for at in range(0, cut.tiles, most)]
+        [(at * cut.pitch, min(most, cut.regular - at)) for at in range(0, cut.regular, most)]
         + [(extent - length, 1)] * cut.ragged
-        for cut, most, extent, length in zip(tiling.cuts, found[0], problem.extents, tiling.tile)
+        for cut, most, extent, length in zip(tiling.covers, found[0], problem.extents, tiling.tile)
     ]
     require_steps(prod(map(len, stretches)))
     for stretch in product(*stretches):
         starts, counts = [start for start, _ in stretch], [count for _, count in stretch]
-        reads, writes = tiling.patterns(counts)
+        _, reads, writes = tiling.step_of(counts)
 
         def moved(
             patterns: list[Pattern], walks: Sequence[Walk], starts: list[int] = starts

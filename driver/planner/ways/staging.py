@@ -40,7 +40,8 @@ def staged(view: View, context: Context, spare: float, *, writing: bool) -> tupl
     The walk may take ``spare`` clocks for nothing. Otherwise return the view, and nothing to do.
     """
     word, nbytes = context.engine.word_bytes, view.size * view.dtype.itemsize
-    clocks = (costs.write_clocks if writing else costs.read_clocks)(walk(view, context), word)
+    direct = [walk(view, context)]
+    clocks = context.port.clocks([], direct) if writing else context.port.clocks(direct, [])
     saving = clocks - max(nbytes / word, spare) - costs.FENCE_CLOCKS
     if not context.may_stage or nbytes > MAX_TENSOR_BYTES or saving <= nbytes / word:
         return view, NOTHING
