@@ -67,7 +67,7 @@ class Runner:
         self._written = {
             register.offset: backend.read_register(register.offset)
             for register in registers.REGISTERS
-            if register.access == "rw"
+            if register.access == "rw" and register is not registers.CORE_DATA
         }
         """What the address registers hold, so that unchanged ones are not written again."""
 
