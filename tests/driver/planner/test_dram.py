@@ -67,5 +67,4 @@ def test_moves_are_right_and_near_their_estimates(board, count):
     )
     with open_device("sim", board=board, progress=False) as device:
         cycles, estimates = np.array([run_node(device, node) for node in nodes]).T
-    print(np.sort(cycles / estimates).round(2))
-    assert (abs(estimates - cycles) <= 0.2 * cycles).mean() >= 0.85
+    assert (abs(estimates - cycles) <= 0.1 * cycles).mean() >= 0.85
