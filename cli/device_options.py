@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-__all__ = ["add_device_arguments", "device_options"]
+__all__ = ["SIMULATORS", "add_device_arguments", "device_options"]
+
+SIMULATORS = ("sim", "cxxrtl", "amaranth")
 
 DEVICES_OF_FLAG = {
+    "core": SIMULATORS,
     "bitstream": ("pynq", "linux"),
     "address": ("pynq",),
     "interrupt": ("pynq",),
@@ -31,6 +34,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{flag}", help=f"{', '.join(DEVICES_OF_FLAG[flag])}: {about}", **options
         )
 
+    add("core", "add the core that this describes; up to four", metavar="TOML", action="append")
     add("bitstream", "load this .bit, .bin or build folder first", metavar="PATH")
     add("address", "attach to the engine at this address in your own overlay", type=address)
     add("interrupt", "the UIO device of the engine's interrupt", metavar="NAME")
@@ -53,6 +57,8 @@ def device_options(args: argparse.Namespace) -> dict[str, Any]:
             raise ValueError(
                 f"--{flag} needs --device {' or '.join(DEVICES_OF_FLAG[flag])}, not {args.device}"
             )
+    if "core" in options:
+        options["cores"] = options.pop("core")
     if options.pop("poll", False):
         if "interrupt" in options:
             raise ValueError("give --poll or --interrupt, not both")

@@ -9,9 +9,7 @@ from .. import golden
 from ..driver import Device, open_device
 from ..driver.selftest import check_operators
 from ..driver.throughput import measure_throughput
-from .device_options import add_device_arguments, device_options
-
-SIMULATORS = ("sim", "cxxrtl", "amaranth")
+from .device_options import SIMULATORS, add_device_arguments, device_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..abi import EngineParameters
 from ..driver.memory.region import Region
+from ..synth.cores import load_cores
 from .device import harness
 from .device.board import choose_board
 from .device.compiled import CompiledMachine
@@ -16,7 +17,7 @@ from .device.machine import Machine
 from .device.memory import MemoryModel, Timing
 from .device.region import blank_region, supplied_region
 from .device.simulator import SimulatorBackend
-from .fast.compiler import ENGINE_SOURCES, Blueprint, missing_tool
+from .fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, missing_tool
 from .options import require_file_path
 from .progress import Progress
 
@@ -67,7 +68,9 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
     def chosen(names: list[str]) -> dict[str, Any]:
         return {name: options[name] for name in names if name in options}
 
-    engine, timing = EngineParameters(**chosen(_ENGINE_OPTIONS)), Timing(**chosen(_TIMING_OPTIONS))
+    cores = load_cores(options.get("cores") or ())
+    described = {**chosen(_ENGINE_OPTIONS), "cores": [core.parameters for core in cores]}
+    engine, timing = EngineParameters(**described), Timing(**chosen(_TIMING_OPTIONS))
     board = choose_board(engine, options.get("board"), options.get("clock_mhz"))
     if board is not None:
         timing.require_default_latencies()
@@ -76,8 +79,8 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
     region = _region(options, engine.address_width)
     design = Blueprint(
         f"{harness.__name__}:engine_harness",
-        [*ENGINE_SOURCES, Path(harness.__file__)],
-        asdict(engine),
+        [*ENGINE_SOURCES, Path(harness.__file__), *([PACKAGE / "synth/cores"] if cores else [])],
+        {**asdict(engine), "cores": [core.as_dict() for core in cores]},
     )
     memory = region.array, region.address, engine.word_bytes
     machine: Machine
@@ -85,7 +88,7 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
         machine = CompiledMachine(design, *memory, vcd, progress)
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(*memory), vcd)
-    return SimulatorBackend(machine, region, timing, progress, board)
+    return SimulatorBackend(machine, region, timing, progress, board, engine.cores)
 
 
 def _region(options: dict[str, Any], address_width: int) -> Region:

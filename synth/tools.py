@@ -108,4 +108,4 @@ def read_log(path: Path) -> str:
 def cause(output: str) -> str:
     """Return the line of a failed program's ``output`` that best says why."""
     lines = output.strip().splitlines() or ["it printed nothing"]
-    return next((line for line in lines if "ERROR" in line), lines[-1]).strip()
+    return next((line for line in lines if "ERROR" in line or "error:" in line), lines[-1]).strip()

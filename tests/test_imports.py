@@ -16,7 +16,7 @@ ALLOWED = {
     "abi": [],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.rules", "numpy"],
-    "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2"],
+    "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2", "tomli", "tomllib"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
     "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
     "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "numpy"],

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntFlag
 from typing import Any
 
@@ -10,9 +10,10 @@ from amaranth.hdl import Cat, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ... import hdl
 from ...abi.layout import Field, Layout
 from ...abi.registers import CONTROL_ADDRESS_BITS
+from ...hdl.engine.with_cores import EngineWithCores, build_engine
+from ...synth.cores import Core
 
 REQUEST = Layout(
     Field("ar", 1, "ARVALID"),
@@ -44,9 +45,10 @@ class Activity(IntFlag):
     WRITE = 8
     READ_STEP = 16
     WRITE_STEP = 32
-    ADDRESS = 64
-    """A burst was requested."""
-    RESPONSE = 128
+    BURST = 64
+    """A burst was requested, or a write answered."""
+    CORE = 128
+    """A core with a handshake took or gave a beat."""
 
 
 class Harness(wiring.Component):
@@ -69,6 +71,12 @@ class Harness(wiring.Component):
             yield f"{name}ready", backward, channel.ready
             for field, _ in channel.payload.shape():
                 yield name + field, forward, channel.payload[field]
+
+    def _core_streams(self) -> Iterator[Any]:
+        if isinstance(self._engine, EngineWithCores):
+            for core, port in zip(self._engine.parameters.cores, self._engine.engine.cores):
+                if core.latency is None:
+                    yield from (port.i, port.o)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -100,12 +108,13 @@ class Harness(wiring.Component):
             Activity.WRITE: moves("w"),
             Activity.READ_STEP: engine.trace.read_step,
             Activity.WRITE_STEP: engine.trace.write_step,
-            Activity.ADDRESS: moves("ar") | moves("aw"),
-            Activity.RESPONSE: moves("b"),
+            Activity.BURST: moves("ar") | moves("aw") | moves("b"),
+            Activity.CORE: Cat(port.valid & port.ready for port in self._core_streams()).any(),
         }
         m.d.comb += self.pin("activity").eq(Cat(*(activity[flag] for flag in Activity)))
         return m
 
 
-def engine_harness(**parameters: Any) -> Harness:
-    return Harness(hdl.Engine(**parameters))
+def engine_harness(*, cores: Sequence[Mapping[str, Any]] = (), **parameters: Any) -> Harness:
+    """``cores`` are as ``Core.as_dict`` gives them."""
+    return Harness(build_engine(cores=[*map(Core.from_dict, cores)], **parameters))

@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from ...abi import registers
-from ...abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind, Operator
+from ...abi.commands import STREAM_COMMAND
+from ...abi.descriptors import BODIES, BODY_BITS, DESCRIPTOR_WORD, Kind, Operator
 from ...driver.errors import DeviceError
 from .harness import Activity
 from .simulator import SimulatorBackend
 from .timeline import Cycles, StepActivity, Timeline
 
 __all__ = ["record"]
+
+_UNITS = {int(operator): operator.name.lower() for operator in Operator}
 
 
 @contextmanager
@@ -94,12 +97,21 @@ class _Recorder:
             words = backend.map(high << 32 | low, list_bytes // 8 * 8).array.view("<u8")
         except ValueError:
             return
-        units = {int(operator): operator.name.lower() for operator in Operator}
+        steps: list[dict[str, int]] = []
         for word in map(DESCRIPTOR_WORD.unpack, words.tolist()):
             if word["kind"] == Kind.STEP:
-                step = BODIES[Kind.STEP].unpack(word["body"])
-                unit = units.get(step["operator"], "invalid")
-                yield f"{unit}, convert" if step["conversion_source"] else unit
+                steps.append({**BODIES[Kind.STEP].unpack(word["body"]), "command": 0})
+            elif word["kind"] == Kind.COMMAND and steps:
+                steps[-1]["command"] = steps[-1]["command"] << BODY_BITS | word["body"]
+        yield from map(self._label, steps)
+
+    def _label(self, step: dict[str, int]) -> str:
+        unit = _UNITS.get(step["operator"], "invalid")
+        if step["operator"] == Operator.STREAM:
+            digest = STREAM_COMMAND.unpack(step["command"])["digest"]
+            names = (core.name for core in self._backend.cores or () if core.digest == digest)
+            unit = f"core {next(names, 'unknown')}"
+        return f"{unit}, convert" if step["conversion_source"] else unit
 
 
 def _when(activity: Any, flag: Activity) -> Cycles:

@@ -6,11 +6,12 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any, Literal, Protocol
 
+from ...abi.cores import CoreParameters
 from ...abi.parameters import require_choice
 from ...abi.registers import START
 from ...driver.backend import Backend, Buffer
@@ -31,7 +32,7 @@ ANSWER_CYCLES = 64
 """The control port has this long to answer."""
 
 SILENT_CYCLES = 200_000
-"""An engine that leaves a willing memory alone for this long has hung."""
+"""An engine that leaves a willing memory alone for this long, plus a core's timeout, has hung."""
 
 _FIRST_STRIDE = 16
 _VALIDS = sum(map(REQUEST.mask, ("ar", "aw", "w")))
@@ -61,6 +62,7 @@ class SimulatorBackend(Backend):
         timing: Timing,
         progress: Progress,
         board: SimulatedBoard | None = None,
+        cores: Sequence[CoreParameters] = (),
     ) -> None:
         self.name = machine.name
         """``"amaranth"`` or ``"cxxrtl"``."""
@@ -74,6 +76,7 @@ class SimulatorBackend(Backend):
         """The engine's interrupt line."""
         self.running = False
         """Whether a run has been started, and has not yet raised the interrupt."""
+        self.cores = tuple(cores)
         self.abort_timeout = machine.abort_timeout
         self._machine, self._region, self._progress = machine, region, progress
         self._observers: list[Observer] = []
@@ -102,13 +105,14 @@ class SimulatorBackend(Backend):
     def wait(self, timeout: float) -> bool:
         """Return False also if no run is under way or, with no ``timeout``, the engine hangs."""
         deadline, silent = time.monotonic() + timeout, 0
+        core_silence = max((core.timeout_clocks for core in self.cores or ()), default=0)
         for activity in self._advance(math.inf, until=Activity.INTERRUPT):
             timing, frozen = self._conditions.timing, self._conditions.frozen
             silent = 0 if frozen or activity.strip(b"\0") else silent + len(activity)
             patience = SILENT_CYCLES + timing.read_latency + timing.write_latency + timing.jitter
             if activity[-1] & Activity.INTERRUPT:
                 return True
-            hung = timeout == math.inf and silent > patience
+            hung = timeout == math.inf and silent > patience + core_silence
             if hung or not self.running or time.monotonic() >= deadline:
                 break
         return False

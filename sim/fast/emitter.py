@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import accumulate, groupby
 
-from .netlist import MUX, Bits, Gate, Level, Net, Netlist
+from .netlist import MUX, Bits, Gate, Level, Memory, Net, Netlist
 from .schedule import Bank, Schedule
 
 
@@ -41,10 +41,7 @@ class _Emitter:
             initial = self._value(register.initial or "0" * width)
             yield f"value<{width}> {self._name(register.output)} = {initial};"
         for memory in netlist.memories:
-            used = -(-("".join(map(str, memory.initial)).rfind("1") + 1) // memory.width)
-            words = (memory.initial[n * memory.width :][: memory.width] for n in range(used))
-            listed = ", ".join(map(self._value, words))
-            yield f"memory<{memory.width}, {memory.depth}> {memory.name}{{{{{listed}}}}};"
+            yield from _declare(memory)
         yield "__attribute__((noinline)) void clock() {"
         yield from self._clock()
         yield "}\n};\n}\n"
@@ -108,26 +105,29 @@ class _Emitter:
         """Return an expression that joins ``bits`` from as few pieces as they come in."""
         if not bits:
             return "value<0>()"
-        low, *higher = self._pieces(bits)
-        return f"join({', '.join([low, *higher])})" if higher else low
+        pieces, widths = zip(*self._pieces(bits))
+        if len(pieces) == 1:
+            return str(pieces[0])
+        starts = ", ".join(map(str, accumulate(widths[:-1], initial=0)))
+        return f"join<{len(bits)}, {starts}>({', '.join(pieces)})"
 
-    def _pieces(self, bits: Bits) -> Iterator[str]:
+    def _pieces(self, bits: Bits) -> Iterator[tuple[str, int]]:
+        """Yield expressions and their widths."""
         for driven, group in groupby(bits, self._places.__contains__):
             nets = [*group]
             if not driven:
-                number = sum((net == "1") << n for n, net in enumerate(nets))
-                chunks = (f"{number >> n & 0xFFFFFFFF:#x}u" for n in range(0, len(nets), 32))
-                yield f"value<{len(nets)}>({', '.join(chunks)})"
+                yield f"value<{len(nets)}>({_chunks(nets)})", len(nets)
                 continue
             while nets:
                 piece, width = self._first_piece(nets)
                 del nets[:width]
-                yield piece
+                yield piece, width
 
     def _first_piece(self, nets: list[Net]) -> tuple[str, int]:
         """Return the longest slice, or repetition of one bit, with which ``nets`` begin."""
         variable, start = self._places[nets[0]]
-        step = int(nets[1:2] != nets[:1])
+        repeats = nets[1:2] == nets[:1]
+        step = 0 if repeats else 1
         width = 1
         while width < len(nets) and self._places[nets[width]] == (variable, start + step * width):
             width += 1
@@ -135,10 +135,25 @@ class _Emitter:
         if variable in self._changed:
             self._kept.add(variable)
             name = f"old_{variable}"
-        if not step:
+        if repeats:
             return f"repeat<{width}>(slice<{start}, 1>({name}))", width
         whole = width == self._widths[variable]
         return name if whole else f"slice<{start}, {width}>({name})", width
+
+
+def _declare(memory: Memory) -> Iterator[str]:
+    name, width = memory.name, memory.width
+    last_one = "".join(map(str, memory.initial)).rfind("1")
+    count = max(last_one, 0) // width + 1
+    words = (_chunks(memory.initial[n * width : (n + 1) * width]) for n in range(count))
+    yield f"static constexpr uint32_t {name}_chunks[] = {{{', '.join(words)}}};"
+    yield f"memory<{width}, {memory.depth}> {name}{{{name}_chunks, {count}}};"
+
+
+def _chunks(constant: Bits) -> str:
+    """Return ``constant`` as numbers of 32 bits, lowest first."""
+    number = sum(1 << n for n, bit in enumerate(constant) if bit == "1")
+    return ", ".join(f"{number >> n & 0xFFFFFFFF:#x}u" for n in range(0, len(constant), 32))
 
 
 def _port(name: str) -> str:

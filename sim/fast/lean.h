@@ -16,7 +16,7 @@
 //       void clock() {
 //         p_y = slice<4, 4>(r0);                                // 0xf: outputs precede the edge
 //         if (p_go) {
-//           const auto n0 = cell_add<8, false>(r0, join(p_x, value<4>(1)));   // 0xf0 + 0x17
+//           const auto n0 = cell_add<8, false>(r0, join<8, 0, 4>(p_x, value<4>(1)));  // f0 + 17
 //           r0 = n0;                                            // 0x07: the carry is cut off
 //         }
 //       }
@@ -27,12 +27,26 @@
 #pragma once
 
 #define INLINE inline __attribute__((always_inline))
+#define CALLED __attribute__((noinline))
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 namespace cxxrtl {
+
+// Inlined, a shift or a sum grows fourfold with each doubling of the width. Integers that are wider
+// than the engine's own, such as a pipeline's whole stage, call a function instead.
+template <class Int>
+constexpr bool is_wide = sizeof(Int) > 32;
+
+#define PAIR_OPERATOR(Result, symbol, method, Argument) \
+  CALLED Result call_##method(Argument b) const { return method(b); } \
+  INLINE Result operator symbol(Argument b) const { \
+    if constexpr (is_wide<Pair>) return call_##method(b); \
+    else return method(b); \
+  }
 
 // An unsigned integer of twice the width of Half.
 template <class Half>
@@ -46,17 +60,52 @@ struct Pair {
   INLINE Pair operator&(Pair b) const { return {low & b.low, high & b.high}; }
   INLINE Pair operator|(Pair b) const { return {low | b.low, high | b.high}; }
   INLINE Pair operator^(Pair b) const { return {low ^ b.low, high ^ b.high}; }
-  INLINE Pair operator+(Pair b) const { return {low + b.low, high + b.high + (low + b.low < low)}; }
-  INLINE Pair operator-(Pair b) const { return {low - b.low, high - b.high - (low < b.low)}; }
   INLINE bool operator==(Pair b) const { return ((low ^ b.low) | (high ^ b.high)) == 0; }
-  INLINE bool operator<(Pair b) const { return high == b.high ? low < b.low : high < b.high; }
-  INLINE Pair operator<<(size_t n) const {
+
+  INLINE Pair plus(Pair b) const { return {low + b.low, high + b.high + (low + b.low < low)}; }
+  INLINE Pair minus(Pair b) const { return {low - b.low, high - b.high - (low < b.low)}; }
+  INLINE bool below(Pair b) const { return high == b.high ? low < b.low : high < b.high; }
+  INLINE Pair left(size_t n) const {
     if (n >= half) return {0, low << (n - half)};
     return {low << n, high << n | low >> 1 >> (half - 1 - n)};
   }
-  INLINE Pair operator>>(size_t n) const {
+  INLINE Pair right(size_t n) const {
     if (n >= half) return {high >> (n - half), 0};
     return {low >> n | high << 1 << (half - 1 - n), high >> n};
+  }
+  PAIR_OPERATOR(Pair, +, plus, Pair)
+  PAIR_OPERATOR(Pair, -, minus, Pair)
+  PAIR_OPERATOR(bool, <, below, Pair)
+  PAIR_OPERATOR(Pair, <<, left, size_t)
+  PAIR_OPERATOR(Pair, >>, right, size_t)
+
+  // Long multiplication, in digits of 32 bits.
+  CALLED Pair operator*(Pair b) const {
+    constexpr size_t digits = sizeof(Pair) / 4;
+    uint32_t x[digits], y[digits], sum[digits] = {};
+    std::memcpy(x, this, sizeof x);
+    std::memcpy(y, &b, sizeof y);
+    for (size_t i = 0; i < digits; i++) {
+      uint64_t carry = 0;
+      for (size_t j = 0; i + j < digits; j++) {
+        carry += uint64_t(x[i]) * y[j] + sum[i + j];
+        sum[i + j] = uint32_t(carry);
+        carry >>= 32;
+      }
+    }
+    std::memcpy(&b, sum, sizeof sum);
+    return b;
+  }
+
+  // Long division, a bit at a time.
+  CALLED Pair operator/(Pair b) const {
+    Pair quotient, rest = *this;
+    for (size_t n = 2 * half; n--;) {
+      if (rest >> n < b) continue;
+      rest = rest - (b << n);
+      quotient = quotient | Pair(1) << n;
+    }
+    return quotient;
   }
 };
 
@@ -85,8 +134,13 @@ struct value {
   // From chunks of 32 bits, lowest first.
   template <class... Chunks>
   INLINE explicit value(uint32_t low, Chunks... high) : data(low) {
-    size_t at = 0;
-    ((data = data | Int(high) << (at += 32)), ...);
+    if constexpr (is_wide<Int>) {
+      const uint32_t chunks[] = {low, high...};
+      std::memcpy(&data, chunks, sizeof chunks);
+    } else {
+      size_t at = 0;
+      ((data = data | Int(high) << (at += 32)), ...);
+    }
   }
 
   template <class From>
@@ -110,8 +164,25 @@ struct value {
   }
 };
 
+// `take` and `put` go down into the half of a wide integer that has all their bits, if one does.
+template <size_t Start, size_t Width, class Int>
+INLINE value<Width> take(const Int &whole) {
+  constexpr size_t half = 4 * sizeof(Int);
+  if constexpr (is_wide<Int> && Start >= half) return take<Start - half, Width>(whole.high);
+  else if constexpr (is_wide<Int> && Start + Width <= half) return take<Start, Width>(whole.low);
+  else return value<Width>::of(whole >> Start);
+}
+
+template <size_t Start, size_t Width, class Int>
+INLINE void put(Int &whole, const value<Width> &part) {
+  constexpr size_t half = 4 * sizeof(Int);
+  if constexpr (is_wide<Int> && Start >= half) put<Start - half>(whole.high, part);
+  else if constexpr (is_wide<Int> && Start + Width <= half) put<Start>(whole.low, part);
+  else whole = whole | resize<Int>(part.data) << Start;
+}
+
 template <size_t Start, size_t Width, size_t Bits>
-INLINE value<Width> slice(value<Bits> whole) { return value<Width>::of(whole.data >> Start); }
+INLINE value<Width> slice(const value<Bits> &whole) { return take<Start, Width>(whole.data); }
 
 template <size_t Count>
 INLINE value<Count> repeat(value<1> bit) {
@@ -119,12 +190,11 @@ INLINE value<Count> repeat(value<1> bit) {
   return value<Count>::of(Many(0) - Many(bit.data));
 }
 
-// Lowest part first.
-template <size_t... Bits>
-INLINE auto join(value<Bits>... parts) {
-  value<(Bits + ...)> whole;
-  size_t at = 0;
-  ((whole.data = whole.data | resize<decltype(whole.data)>(parts.data) << at, at += Bits), ...);
+// Each part comes with the position of its lowest bit.
+template <size_t Bits, size_t... Starts, class... Parts>
+INLINE value<Bits> join(Parts... parts) {
+  value<Bits> whole;
+  (put<Starts>(whole.data, parts), ...);
   return whole;
 }
 
@@ -149,6 +219,12 @@ INLINE value<Bits> write_through(value<Bits> word, value<A> address, value<A> wr
 template <size_t Bits, size_t Depth>
 struct memory {
   value<Bits> words[Depth];
+
+  // From the first `count` words, each in chunks of 32 bits. A table compiles far faster than code.
+  memory(const uint32_t *chunks, size_t count) {
+    constexpr size_t per_word = (Bits + 31) / 32;
+    for (size_t n = 0; n < count; n++) std::memcpy(&words[n], chunks + n * per_word, 4 * per_word);
+  }
 
   template <size_t A>
   static INLINE bool has(value<A> address) { return uint64_t(1) << A <= Depth || address.data < Depth; }
@@ -187,7 +263,19 @@ UNARY(logic_not, a == 0)
 UNARY(reduce_or, !(a == 0))
 UNARY(reduce_bool, !(a == 0))
 UNARY(reduce_xor, parity(first.data))
+UNARY(reduce_xnor, !parity(first.data))
 UNARY(reduce_and, !value<A>::of(~a))
+
+// Rounds down, as Amaranth does. `top` is the sign bit, or 0 for unsigned numbers.
+template <class Int>
+INLINE Int quotient(Int a, Int b, Int top) {
+  if (b == 0) return 0;
+  const bool a_positive = (a & top) == 0, b_positive = (b & top) == 0;
+  if (!a_positive) a = ~a + 1;
+  if (!b_positive) b = ~b + 1;
+  if (a_positive == b_positive || a == 0) return a / b;
+  return ~((a - 1) / b);
+}
 
 // Flipping the top bit of signed numbers makes them compare as unsigned ones.
 #define BINARY(name, result) \
@@ -205,6 +293,10 @@ BINARY(xnor, ~(a ^ b))
 BINARY(add, a + b)
 BINARY(sub, a - b)
 BINARY(mul, a * b)
+BINARY(divfloor, quotient(a, b, bias))
+BINARY(modfloor, a - b * quotient(a, b, bias))
+BINARY(logic_and, !(a == 0) && !(b == 0))
+BINARY(logic_or, !(a == 0) || !(b == 0))
 BINARY(eq, a == b)
 BINARY(ne, !(a == b))
 BINARY(lt, (a ^ bias) < (b ^ bias))

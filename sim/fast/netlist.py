@@ -19,7 +19,8 @@ _SHIFTS = {"$shl", "$sshl", "$shr", "$sshr", "$shift"}
 _OPERATORS = {
     *_SHIFTS,
     *("$not", "$and", "$or", "$xor", "$xnor", "$neg", "$add", "$sub", "$mul"),
-    *("$logic_not", "$reduce_and", "$reduce_or", "$reduce_xor", "$reduce_bool"),
+    *("$divfloor", "$modfloor", "$logic_not", "$logic_and", "$logic_or"),
+    *("$reduce_and", "$reduce_or", "$reduce_xor", "$reduce_xnor", "$reduce_bool"),
     *("$eq", "$ne", "$lt", "$gt", "$le", "$ge"),
 }
 
@@ -113,11 +114,8 @@ class Netlist:
 
     def _add_operator(self, kind: str, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
         signed = "1" in given.get("A_SIGNED", "")
-        if (
-            kind not in _OPERATORS
-            or (kind == "$mul" and max(map(len, pins.values())) > 64)
-            or (kind in _SHIFTS and ("1" in given["B_SIGNED"] or len(pins["B"]) > 64))
-        ):
+        odd_shift = kind in _SHIFTS and ("1" in given["B_SIGNED"] or len(pins["B"]) > 64)
+        if kind not in _OPERATORS or odd_shift:
             raise BeyondLean(f"a {kind} cell")
         function = f"cell_{kind[1:]}<{len(pins['Y'])}, {str(signed).lower()}>"
         self.gates.append(Gate(pins["Y"], function, [pins[pin] for pin in "AB" if pin in pins]))

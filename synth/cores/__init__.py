@@ -1,6 +1,6 @@
 """Users' cores: their descriptions, and their Verilog rebuilt as plain Amaranth.
 
-    description, sources -> reading (Yosys) -> ports, netlist -> Core -> imported (Amaranth)
+description, sources -> reading (Yosys) -> ports, netlist -> Core -> imported (Amaranth)
 """
 
 from .components import import_verilog

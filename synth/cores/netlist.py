@@ -94,7 +94,10 @@ class _Reader:
                 raise ValueError(
                     f"the clock {name!r} is not a 1-bit input; the inputs are {', '.join(inputs)}"
                 )
-        self._clock_names, self._with_real_paths = " or ".join(clocks) or "its clock", with_real_paths
+        self._clock_names, self._with_real_paths = (
+            " or ".join(clocks) or "its clock",
+            with_real_paths,
+        )
         self._clocks = {inputs.pop(name)[0] for name in clocks}
         self._resets = {net for name in resets for net in inputs.get(name, ())}
         self._new_nets = count(-1, -1)

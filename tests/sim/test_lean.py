@@ -45,6 +45,13 @@ def results(m, a, b):
             yield from (~operands[0], -operands[0], operands[0] << b[:7], operands[0] >> b[:9])
         yield from (x.any(), x.all(), x.xor(), x == 0, ~(x ^ y))
         yield from (x.word_select(b[:3], 40), Mux(b[0], x, y), Cat(x, b[1].replicate(len(y))))
+    for x, y in (a[:7], b[:3]), (a[:32], b[:32]), (a[:100], b[:70]):
+        for p, q in (x, y), (x.as_signed(), y.as_signed()):
+            yield from (p // q, p % q, p * q)
+    wide = Signal(1100, init=5 << 1000)
+    m.d.sync += wide.eq(Cat(a[:90], wide[:700], b, a) + wide)
+    yield from (wide[500:530], wide[1000:], wide[300:800], wide.bit_select(b[:11], 20))
+    yield from (wide < Cat(b, wide[256:]), (wide - (wide << b[:4]))[900:1100])
     yield from (a[:20] * b[:40], a[:9].as_signed() * b[:5].as_signed())
     yield from (a[:width].as_signed().bit_select(b[:4], 9) for width in (25, 100))
 
@@ -76,11 +83,18 @@ def results(m, a, b):
     yield from (*ring, priority, total, *(port.data for port in reads))
 
 
+def looped(m, a):
+    """One cell's output is its own input, though no bit depends on itself."""
+    carries = Signal(8)
+    m.d.comb += carries.eq(Cat(a[8], carries[:7]) ^ a[:8])
+    return [carries]
+
+
 class Operators(wiring.Component):
-    def __init__(self, divide):
+    def __init__(self, loop):
         a, b, self.body = Signal(256), Signal(256), Module()
         self.operands = a, b
-        self.values = [a[:8] // b[:3]] if divide else list(results(self.body, a, b))
+        self.values = looped(self.body, a) if loop else list(results(self.body, a, b))
         outputs = {f"y{n}": Out(len(value)) for n, value in enumerate(self.values)}
         super().__init__({"a": In(256), "b": In(256), "clocked": Out(1), **outputs})
 
@@ -102,22 +116,22 @@ def operands(count):
 
 
 @needs_compiler
-@pytest.mark.parametrize("divide", [False, True], ids=["lean", "full"])
-def test_agrees_with_amaranth(divide, tmp_path, monkeypatch):
+@pytest.mark.parametrize("loop", [False, True], ids=["lean", "full"])
+def test_agrees_with_amaranth(loop, tmp_path, monkeypatch):
     monkeypatch.setenv("STREAMPE_CACHE_DIR", str(tmp_path))
     monkeypatch.syspath_prepend(Path(__file__).parent)
-    logic, notices = Operators(divide), []
+    logic, notices = Operators(loop), []
     outputs = [getattr(logic, f"y{n}") for n in range(len(logic.values))]
     copies = (
         f"std::memcpy(y + {SLOT * n}, &top.p_y{n}.data, sizeof(top.p_y{n}));"
         for n in range(len(outputs))
     )
     (tmp_path / "loop.cpp").write_text(LOOP.replace("READ_OUTPUTS", "\n".join(copies)))
-    design = Blueprint(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"divide": divide})
+    design = Blueprint(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"loop": loop})
     model = load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
     load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
-    slow = "this model will be slow, because the design has a $divfloor cell"
-    assert [notice for notice in notices if "slow" in notice] == [slow] * 2 * divide
+    slow = "this model will be slow, because the design has a loop between multi-bit cells"
+    assert [notice for notice in notices if "slow" in notice] == [slow] * 2 * loop
 
     async def compare(ctx):
         buffer = ctypes.create_string_buffer(SLOT * len(outputs))
