@@ -87,7 +87,7 @@ def looped(m, a):
     """One cell's output is its own input, though no bit depends on itself."""
     carries = Signal(8)
     m.d.comb += carries.eq(Cat(a[8], carries[:7]) ^ a[:8])
-    return [carries]
+    return [carries + 1]
 
 
 class Operators(wiring.Component):

@@ -13,7 +13,7 @@ from streampe.synth.cores import import_verilog
 CLOCKS = 150
 EXPRESSIONS = """
     a[7:0] + b[3:0] ; sa - sb ; sa * sb ; a[69:0] * b[69:0] ; -sa ; ~sb ; sa ~^ sb ; sa & sb
-    sa / (sb | 4'sd1) ; sa % (sb | 4'sd1) ; a / (b[40:0] | 1) ; a[9:0] % 10 ; sa / 4 ; sa ** 3
+    sa / (sb | 4'sd1) ; sa % (sb | 4'sd1) ; a[59:0] / (b[40:0] | 2) ; a[9:0] % 10 ; sa / 4 ; sa ** 3
     a[3:0] ** b[2:0] ; sa < sb ; sa >= sb ; a[7:0] > sb ; sa <= 3 ; a === b ; a[1:0] !== b[1:0]
     a[2:0] && b[1:0] ; a[1:0] || b[0] ; !a[1:0] ; &a[2:0] ; ~^a ; ^b ; |a[1:0] ; a << b[7:0]
     a[7:0] << b ; sa << b[3:0] ; sa >> b[3:0] ; sa >>> b[4:0] ; a >>> b[7:0] ; sa <<< sb
