@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..tools import ToolError, read_log
 
@@ -44,10 +44,25 @@ class Database:
             raise ToolError(f"Project X-Ray's database in {folder} has no {part}")
         self._types: dict[str, TileType] = {}
 
+    def read_json(self, name: str) -> Any:
+        """Return the content of one of the database's files; ``{die}`` is the part's."""
+        return json.loads((self.folder / name.format(die=die_of(self.part))).read_bytes())
+
+    def read_rows(self, name: str) -> list[tuple[str, list[str]]]:
+        """Return each feature in a .db file, if there is one, and the words that follow it."""
+        lines = map(str.split, read_log(self.folder / name.lower()).splitlines())
+        return [
+            (re.sub(r"\[0+(?=\d)", "[", feature.partition(".")[2]), words)
+            for feature, *words in filter(None, lines)
+        ]
+
+    @cached_property
+    def grid(self) -> dict[str, Any]:
+        return dict(self.read_json("{die}/tilegrid.json"))
+
     @cached_property
     def tiles(self) -> dict[str, tuple[str, dict[str, int]]]:
         """Each tile's type, and the number of its first bit on each bus."""
-        grid = json.loads((self.folder / die_of(self.part) / "tilegrid.json").read_bytes())
         return {
             name: (
                 tile["type"],
@@ -57,7 +72,7 @@ class Database:
                     if "alias" not in place  # Only pins have these, and the design has no pins.
                 },
             )
-            for name, tile in grid.items()
+            for name, tile in self.grid.items()
         }
 
     @property
@@ -71,20 +86,14 @@ class Database:
         return self._types[name]
 
     def _read_type(self, name: str) -> TileType:
-        def rows(file: str) -> list[tuple[str, list[str]]]:
-            lines = map(str.split, read_log(self.folder / file.format(name.lower())).splitlines())
-            return [
-                (re.sub(r"\[0+(?=\d)", "[", feature.partition(".")[2]), bits)
-                for feature, *bits in filter(None, lines)
-            ]
-
-        features = {feature: Pattern("", (), ()) for feature, _ in rows("ppips_{}.db")}
+        fixed = self.read_rows(f"ppips_{name}.db")
+        features = {feature: Pattern("", (), ()) for feature, _ in fixed}
         for bus, file in _FILES.items():
-            for feature, bits in rows(file):
+            for feature, bits in self.read_rows(file.format(name)):
                 ones = tuple(_number(bit) for bit in bits if bit[0] != "!")
                 zeros = tuple(_number(bit[1:]) for bit in bits if bit[0] == "!")
                 features[feature] = Pattern(bus, ones, zeros)
-        wires = json.loads((self.folder / f"tile_type_{name}.json").read_bytes())["wires"]
+        wires = self.read_json(f"tile_type_{name}.json")["wires"]
         return TileType(features, frozenset(wires))
 
 

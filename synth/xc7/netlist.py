@@ -1,24 +1,60 @@
-"""Ready Yosys's netlist for nextpnr."""
+"""Read Yosys's netlist, and ready it for nextpnr."""
 
 from __future__ import annotations
 
 import itertools
 from typing import Any
 
+from ..tools import ToolError
+
 Module = dict[str, Any]
 """A module of Yosys's JSON, in which a net is a number and a constant is a string."""
 
+FLIP_FLOPS = {
+    "FDRE": ("R", 0, True),
+    "FDSE": ("S", 1, True),
+    "FDCE": ("CLR", 0, False),
+    "FDPE": ("PRE", 1, False),
+}
+"""Each type's reset input, the value that it gives, and whether it waits for the clock."""
+
+_KNOWN_CELLS = {
+    *(f"LUT{inputs}" for inputs in range(1, 7)),
+    *("INV", "MUXF7", "MUXF8", "CARRY4", *FLIP_FLOPS, "SRL16E", "RAM32M", "RAM64M", "RAMB18E1"),
+    *("BUFG", "PS7", "$scopeinfo"),
+}
 _RAM_DATA_PINS = ("DIADI", "DIBDI", "DIPADIP", "DIPBDIP")
 
 
-def avoid_single_port_ram(top: Module) -> None:
-    """nextpnr crashes on a RAM64X1S. A RAM64X1D that reads where it writes does the same."""
-    for cell in top["cells"].values():
-        if cell["type"] == "RAM64X1S":
-            cell["type"] = "RAM64X1D"
-            for pins in cell["connections"], cell["port_directions"]:
-                pins["DPO"] = pins.pop("O")
-                pins.update({f"DPRA{bit}": pins[f"A{bit}"] for bit in range(6)})
+def number(cell: Any, parameter: str) -> int:
+    """Return one of a cell's parameters. A bit that may be anything is 0."""
+    return int(cell["parameters"].get(parameter, "0").replace("x", "0"), 2)
+
+
+def net_names(top: Module) -> dict[int, str]:
+    """Return a name for each net: the shortest that the source has, or else one of Yosys's."""
+    names: dict[int, str] = {}
+    for name in sorted(top["netnames"], key=lambda name: ("$" in name, len(name), name)):
+        wire = top["netnames"][name]
+        bits = wire["bits"][::-1] if wire.get("upto") else wire["bits"]
+        for index, net in enumerate(bits, wire.get("offset", 0)):
+            if isinstance(net, int):
+                names.setdefault(net, name if len(bits) == 1 else f"{name}[{index}]")
+    return names
+
+
+def refuse_unknown_cells(top: Module) -> None:
+    """Raise ``ToolError`` for a cell that the sign-off could not vouch for, before any placing."""
+    for name, cell in top["cells"].items():
+        inverted = [key for key in cell["parameters"] if "INVERTED" in key and number(cell, key)]
+        if cell["type"] not in _KNOWN_CELLS or inverted:
+            kind = " with ".join([cell["type"], *inverted])
+            nets = [net for port in ("Q", "O") for net in cell["connections"].get(port, [])]
+            name = net_names(top)[nets[0]] if nets and name.startswith("$") else name
+            raise ToolError(
+                f"the open flow cannot sign off a {kind}, which {name} is; "
+                "write that logic another way, or use Vivado"
+            )
 
 
 def repair_hold(top: Module) -> int:

@@ -1,4 +1,4 @@
-"""Check a bitstream from the other end: from its bits back to features."""
+"""Read a bitstream from the other end: from its bits back to features."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Set
 
 from ..tools import ToolError
 from .database import FRAME_BITS, Database
-from .fasm import Configuration, Feature
+from .fasm import Feature
 
 
 def parse_bits(listing: str) -> set[int]:
@@ -17,9 +17,12 @@ def parse_bits(listing: str) -> set[int]:
 
 
 def decode(bits: Set[int], database: Database) -> set[Feature]:
-    """Return each feature, of any tile, that sets a bit and whose whole pattern is in ``bits``."""
+    """Return each feature, of any tile, that sets a bit and whose whole pattern is in ``bits``.
+
+    Raise ``ToolError`` if a bit belongs to none of them.
+    """
     by_first_bit: dict[tuple[str, str], dict[int, list[str]]] = {}
-    features = set()
+    features, explained = set(), set()
     for tile, (kind, origins) in database.tiles.items():
         for bus, origin in origins.items():
             patterns = database.tile_type(kind).features
@@ -29,32 +32,22 @@ def decode(bits: Set[int], database: Database) -> set[Feature]:
                     if pattern.ones and pattern.bus == bus:
                         index.setdefault(pattern.ones[0], []).append(name)
             for first, names in by_first_bit[kind, bus].items():
-                if origin + first in bits:
-                    for name in names:
-                        _, ones, zeros = patterns[name]
-                        if all(origin + bit in bits for bit in ones) and not any(
-                            origin + bit in bits for bit in zeros
-                        ):
-                            features.add((tile, name))
+                for name in names if origin + first in bits else ():
+                    ones = {origin + bit for bit in patterns[name].ones}
+                    if ones <= bits and bits.isdisjoint(origin + n for n in patterns[name].zeros):
+                        features.add((tile, name))
+                        explained |= ones
+    _refuse(bits - explained, "mean nothing that Project X-Ray knows")
     return features
 
 
-def check(bits: Set[int], wanted: Configuration, database: Database) -> None:
-    """Raise ``ToolError`` unless ``bits`` are those ``wanted``, and mean its features alone."""
-    if wrong := bits ^ wanted.bits:
-        frame, place = divmod(min(wrong), FRAME_BITS)
+def compare(bits: Set[int], wanted: Set[int]) -> None:
+    _refuse(bits ^ wanted, "are wrong")
+
+
+def _refuse(bits: Set[int], problem: str) -> None:
+    if bits:
+        frame, place = divmod(min(bits), FRAME_BITS)
         raise ToolError(
-            f"{len(wrong):,} bits of the bitstream are wrong, first bit {place} of frame {frame:#x}"
+            f"{len(bits):,} bits of the bitstream {problem}, first bit {place} of frame {frame:#x}"
         )
-
-    def ones(feature: Feature) -> tuple[int, ...]:
-        return database.tile_type(database.tiles[feature[0]][0]).features[feature[1]].ones
-
-    found = decode(bits, database)
-    visible = {feature for feature in wanted.features if ones(feature)}
-    for problem, features in ("lacks", visible - found), ("also holds", found - visible):
-        if features:
-            raise ToolError(
-                f"read back, the bitstream {problem} {len(features):,} features, "
-                f"such as {'.'.join(min(features))}"
-            )

@@ -1,0 +1,150 @@
+"""Follow the switches that are on, from each site's input back to the output that drives it."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...tools import ToolError
+from ..database import Database
+from ..fasm import Feature
+from .circuit import Pin
+from .tiles import NO_DELAY, Delay, Link, TileWiring
+
+_FEMTOSECONDS = 1e6
+"""In a nanosecond."""
+
+_CLOCK_ENABLES = ("ENABLE_BUFFER.{source}", "{source}_ACTIVE")
+"""Where a tile has such a feature for a switch's source, the switch works only with it."""
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One conductor, which is a wire in each tile that it crosses.
+
+    ``link`` is what drives it: a switch from ``parent``, or else the site pin ``driver``.
+    """
+
+    resistance: float = 0.0
+    capacitance: float = 0.0
+    driver: Pin | None = None
+    parent: Node | None = None
+    link: Link = Link(NO_DELAY, 0.0, 0.0)
+    children: list[Node] = field(default_factory=list)
+    delay: Delay | None = None
+
+
+class Routes:
+    """The interconnect of a chip on which ``features`` are on. Two drivers of a node are an error."""
+
+    def __init__(self, features: Iterable[Feature], database: Database) -> None:
+        self._database, self._grid = database, database.grid
+        self._tile_at = {(tile["grid_x"], tile["grid_y"]): n for n, tile in self._grid.items()}
+        self._wirings: dict[str, TileWiring] = {}
+        self._nodes: dict[tuple[str, str], Node] = {}
+        self._neighbours: dict[tuple[str, str], list[tuple[int, int, str, str]]] = defaultdict(list)
+        for border in database.read_json("{die}/tileconn.json"):
+            (here, there), (right, down) = border["tile_types"], border["grid_deltas"]
+            for ours, theirs in border["wire_pairs"]:
+                self._neighbours[here, ours].append((right, down, there, theirs))
+                self._neighbours[there, theirs].append((-right, -down, here, ours))
+
+        self.features: dict[str, set[str]] = defaultdict(set)
+        self._switches: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for tile, name in sorted(features):
+            self.features[tile].add(name)
+            wire, _, source = name.partition(".")
+            if (wire, source) in self.wiring(tile).links:
+                self._switches[tile, wire].append(source)
+        # Even a switch that leads nowhere is a load, and may be a short.
+        for tile, wire in list(self._switches):
+            self._node(tile, wire)
+
+    def wiring(self, tile: str) -> TileWiring:
+        if (kind := self._grid[tile]["type"]) not in self._wirings:
+            self._wirings[kind] = TileWiring(kind, self._database)
+        return self._wirings[kind]
+
+    def is_input(self, pin: Pin) -> bool:
+        wiring = self.wiring(pin.tile)
+        return pin[1:] in wiring.pins and wiring.pins[pin.site, pin.name][0] not in wiring.outputs
+
+    def node_at(self, pin: Pin) -> Node:
+        return self._node(pin.tile, self.wiring(pin.tile).pins[pin.site, pin.name][0])
+
+    def delay_to(self, pin: Pin) -> Delay:
+        """Return the delay from the driver of an input. Ask only once every pin has been traced."""
+        own = self.wiring(pin.tile).pins[pin.site, pin.name][1]
+        return add(self.delay_at(self.node_at(pin)), own.delay)
+
+    def delay_at(self, node: Node) -> Delay:
+        """Return each link's own delay, and Elmore's for the resistances and what they charge."""
+        if node.delay is None:
+            load = _load(node)
+            charging = node.link.resistance * load + node.resistance * (load - node.capacitance / 2)
+            before = self.delay_at(node.parent) if node.parent else NO_DELAY
+            node.delay = tuple(ns + charging / _FEMTOSECONDS for ns in add(before, node.link.delay))
+        return node.delay
+
+    def _node(self, tile: str, wire: str) -> Node:
+        if (tile, wire) not in self._nodes:
+            node, wires = Node(), self._wires_joined_to(tile, wire)
+            self._nodes.update(dict.fromkeys(wires, node))
+            self._connect(node, wires)
+        return self._nodes[tile, wire]
+
+    def _wires_joined_to(self, tile: str, wire: str) -> list[tuple[str, str]]:
+        found, seen = [(tile, wire)], {(tile, wire)}
+        for tile, wire in found:  # noqa: B020, PLR1704 - it grows as it is walked
+            place = self._grid[tile]
+            for right, down, kind, theirs in self._neighbours.get((place["type"], wire), ()):
+                other = self._tile_at.get((place["grid_x"] + right, place["grid_y"] + down))
+                if other and self._grid[other]["type"] == kind and (other, theirs) not in seen:
+                    seen.add((other, theirs))
+                    found.append((other, theirs))
+        return found
+
+    def _connect(self, node: Node, wires: list[tuple[str, str]]) -> None:
+        outputs, switched, fixed = [], [], []
+        for tile, wire in wires:
+            wiring = self.wiring(tile)
+            resistance, capacitance = wiring.wires.get(wire, (0.0, 0.0))
+            node.resistance += resistance
+            node.capacitance += capacitance
+            if wire in wiring.outputs:
+                outputs.append(Pin(tile, *wiring.outputs[wire]))
+            switched += [(tile, wire, source) for source in self._switches.get((tile, wire), ())]
+            fixed += [(tile, wire, source) for source in wiring.fixed.get(wire, ())]
+
+        if not outputs and not switched:
+            switched = [way for way in fixed if self._node(way[0], way[2]).driver]
+        if len(outputs) + len(switched) > 1:
+            names = " and ".join(".".join(each) for each in [*outputs, *switched])
+            raise ToolError(f"one wire has several drivers: {names}")
+        if outputs:
+            node.driver = pin = outputs[0]
+            node.link = self.wiring(pin.tile).pins[pin.site, pin.name][1]
+        elif switched:
+            tile, wire, source = switched[0]
+            parent = self._node(tile, source)
+            if parent.driver and self._is_enabled(tile, source):
+                node.driver, node.parent = parent.driver, parent
+                node.link = self.wiring(tile).links[wire, source]
+                parent.children.append(node)
+
+    def _is_enabled(self, tile: str, source: str) -> bool:
+        known = self._database.tile_type(self._grid[tile]["type"]).features
+        enables = (enable.format(source=source) for enable in _CLOCK_ENABLES)
+        return all(enable in self.features[tile] for enable in enables if enable in known)
+
+
+def _load(node: Node) -> float:
+    return node.capacitance + sum(
+        child.link.capacitance if child.link.buffered else _load(child) for child in node.children
+    )
+
+
+def add(first: Delay, second: Delay) -> Delay:
+    return tuple(map(operator.add, first, second))
