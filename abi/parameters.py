@@ -35,7 +35,7 @@ REGION_BYTES = 1 << 32
 OPERATORS = ("concat", "crop", "logical", "sequence_expand")
 """The units that the CONFIG register announces, and that every driver knows."""
 
-EXTENSIONS = ("shuffle", "convert", "compare")
+EXTENSIONS = ("shuffle", "convert", "compare", "fixed_point")
 """The units that the CAPABILITIES register announces."""
 
 EXTENDS = {"compare": "logical", "fixed_point": "convert"}

@@ -7,9 +7,9 @@ from math import ceil
 
 import numpy as np
 
-from ..driver.nodes import Expand, Mask
+from ..driver.operators.nodes import Expand, Mask
 from ..driver.operators import Operand, View
-from ..driver.workloads import Workload
+from ..driver.selftest.workloads import Workload
 from ..sim.device.memory import OUTSTANDING, Timing
 
 

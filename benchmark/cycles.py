@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import abi, golden, hdl
 from ..driver import ConcatPE, Device, Program, open_device
-from ..driver.workloads import Workload, require_same
+from ..driver.selftest.workloads import Workload, require_same
 from ..sim.bench.units import UnitJob, run_unit
 from ..sim.device.memory import Timing
 from ..sim.progress import ProgressOption

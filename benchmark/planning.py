@@ -9,7 +9,7 @@ from typing import Any
 from ..abi import EngineParameters
 from ..driver.operators import Operand
 from ..driver.planner import RUN_CLOCKS, plan
-from ..driver.workloads import Workload
+from ..driver.selftest.workloads import Workload
 from .growth import seconds_of
 
 MILLISECOND_LIMIT = 50

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from importlib import metadata
 from typing import Any
 
-from ..driver.workloads import Workload
+from ..driver.selftest.workloads import Workload
 from ..sim.progress import Progress
 from . import cycles, growth, host, planning
 from .table import WORKLOADS

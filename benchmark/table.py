@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ..driver.workloads import Workload, lod_of, samples
+from ..driver.selftest.workloads import Workload, lod_of, samples
 from ..golden.rules.arguments import Shape
 
 PEERS = ("iDMA", "axi_dma", "axi_cdma")

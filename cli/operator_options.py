@@ -10,7 +10,7 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
-from ..driver.calls import CALLS
+from ..driver.operators.calls import CALLS
 from ..driver.operators import CaffeCropOp, Op
 from ..golden.rules.arguments import Array, show
 from . import lists, npy

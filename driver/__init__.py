@@ -3,8 +3,8 @@
 from .device import Device
 from .discovery import open_device
 from .errors import DeviceError, OutOfDeviceMemory
-from .pe import PE, Program
-from .pes import (
+from .pes.pe import PE, Program
+from .pes.paddle import (
     ChannelShufflePE,
     ConcatPE,
     CopyPE,
@@ -27,7 +27,7 @@ from .pes import (
     UpsamplePE,
 )
 from .runtime.runner import Stats
-from .tensor import Tensor
+from .runtime.tensor import Tensor
 
 __all__ = [
     "PE",

@@ -16,19 +16,19 @@ from ..abi import EngineParameters
 from ..golden.rules.arguments import Array, Integers, array_and_type, integer, show
 from ..golden.rules.lod import LodLike
 from .backend import Backend, contiguous
-from .calls import Calls
-from .dispatch.stage import Stage
-from .dispatch.task import Task
-from .form import Form
+from .operators.calls import Calls
+from .pes.state import Stage
+from .pes.task import Task
+from .operators.form import Form
 from .memory.block import Memory
-from .nodes import Node
+from .operators.nodes import Node
 from .operators import Op
 from .runtime.binding import Place, bind
 from .runtime.job import Job
 from .runtime.pool import Pool
 from .runtime.runner import Runner, Stats
-from .tensor import Tensor
-from .view import Space
+from .runtime.tensor import Tensor
+from .operators.view import Space
 
 __all__ = ["Device"]
 

@@ -87,7 +87,7 @@ def _truth(x: Array) -> Array:
 def _combine(operator: np.ufunc, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
     x, y = as_array("x", x), as_array("y", y)
     common_type({"x": x.dtype, "y": y.dtype})
-    broadcast_shape(x.shape, y.shape)
+    require_rank("the result", broadcast_shape(x.shape, y.shape))
     return np.ascontiguousarray(operator(_truth(x), _truth(y)), mask_type(dtype))
 
 
@@ -98,7 +98,7 @@ def _compare(op: str, x: ArrayLike, y: ArrayLike, dtype: DTypeLike) -> Array:
         y = np.array(number, x.dtype)
     y = as_array("y", y)
     common_type({"x": x.dtype, "y": y.dtype})
-    broadcast_shape(x.shape, y.shape)
+    require_rank("the result", broadcast_shape(x.shape, y.shape))
     with np.errstate(invalid="ignore"):
         if x.dtype == np.float32:  # Some processors compare its subnormals as zeros.
             x, y = x.astype(np.float64), y.astype(np.float64)

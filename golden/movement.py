@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .rules import lod
-from .rules.arguments import Array, Integers, as_array, common_type, require_parts, show
+from .rules.arguments import Array, Integers, as_array, common_type, require_parts, require_rank, show
 from .rules.concat import concat_shape
 from .rules.lod import Lod, LodLike
 from .rules.windows import (
@@ -28,6 +28,8 @@ def concat(inputs: Sequence[npt.ArrayLike], axis: int = 0) -> Array:
         raise TypeError(f"inputs must be a list of arrays, not {show(inputs)}")
     require_parts("inputs", inputs)
     arrays = [as_array(f"inputs[{k}]", x) for k, x in enumerate(inputs)]
+    if arrays:
+        require_rank("inputs[0]", arrays[0].shape)
     concat_shape([x.shape for x in arrays], axis)
     common_type({f"inputs[{k}]": x.dtype for k, x in enumerate(arrays)})
     return np.ascontiguousarray(np.concatenate(arrays, axis))
@@ -35,7 +37,7 @@ def concat(inputs: Sequence[npt.ArrayLike], axis: int = 0) -> Array:
 
 def crop(x: npt.ArrayLike, offsets: Integers, shape: Integers) -> Array:
     """Keep ``shape`` elements from ``offsets`` on. An extent of -1 keeps the rest."""
-    x = as_array("x", x)
+    x = _input(x)
     return _select(x, crop_window(x.shape, offsets, shape))
 
 
@@ -48,14 +50,14 @@ def slice_(
     decrease_axis: Integers | None = None,
 ) -> Array:
     """Keep ``start:end:step`` along each of ``axes``, then drop the ``decrease_axis``."""
-    x = as_array("x", x)
+    x = _input(x)
     kept = _select(x, slice_window(x.shape, axes, starts, ends, steps))
     return kept.reshape(decreased_shape(kept.shape, decrease_axis))
 
 
 def split(x: npt.ArrayLike, num_or_sections: int | Integers, axis: int = 0) -> list[Array]:
     """Cut ``x`` into a number of equal parts, or into sections, of which one may be -1."""
-    x = as_array("x", x)
+    x = _input(x)
     return [_select(x, window) for window in split_windows(x.shape, num_or_sections, axis)]
 
 
@@ -74,6 +76,12 @@ def sequence_expand(
         copies += [x[start : start + length]] * repeats
         start += length
     return np.ascontiguousarray(np.concatenate(copies)), expansion.lod()
+
+
+def _input(x: npt.ArrayLike) -> Array:
+    array = as_array("x", x)
+    require_rank("the input", array.shape)
+    return array
 
 
 def _select(x: Array, window: Window) -> Array:

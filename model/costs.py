@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from ..abi import EngineParameters
-from ..driver.nodes import Copy, Lookup, Node
+from ..driver.operators.nodes import Copy, Lookup, Node
 from ..driver.planner import RUN_CLOCKS, plan
-from ..driver.view import Space
+from ..driver.operators.view import Space
 from .homes import sources, targets
 
 

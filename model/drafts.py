@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..driver.nodes import Node
-from ..driver.view import Space, View
+from ..driver.operators.nodes import Node
+from ..driver.operators.view import Space, View
 from .graph import Operation, Value
 from .homes import Home, sources
-from .memory import Nesting
+from ..driver.planner.layout import Nesting
 from .mosaic import Mosaic
 from .operators import Fusing, Meaning, Writing
 from .pieces import Unfusable

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from ..driver.nodes import Copy, Node
+from ..driver.operators.nodes import Copy, Node
 from .costs import Costs
 from .drafts import Assignment, Draft, Setting, Turn, Write
 from .graph import Operation

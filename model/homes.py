@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..driver.nodes import Node
+from ..driver.operators.nodes import Node
 from ..driver.runtime.binding import accesses
-from ..driver.view import Space, View
+from ..driver.operators.view import Space, View
 from .graph import Value
 from .mosaic import Mosaic
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..driver.nodes import Copy, Lookup, Move, Node, Pick, Quantization, Span
+from ..driver.operators.nodes import Copy, Lookup, Move, Node, Pick, Quantization, Span
 from ..driver.operators.picking import spans
-from ..driver.view import Space, View
+from ..driver.operators.view import Space, View
 from ..golden.rules.arguments import Array, Shape
 from .pieces import Axis, Loop, Piece, Table, Unfusable, cut
 

@@ -10,8 +10,8 @@ from math import prod
 import numpy as np
 import onnx
 
-from ..driver.nodes import Lookup, Mask, Node, Quantization
-from ..driver.view import View
+from ..driver.operators.nodes import Lookup, Mask, Node, Quantization
+from ..driver.operators.view import View
 from ..golden.rules.arguments import Array
 from ..golden.rules.conversions import BYTES, FLOATS, dequantization, scale_exponent
 from . import moves

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..driver.nodes import Move, Pick, Quantization
-from ..driver.view import Space, View
+from ..driver.operators.nodes import Move, Pick, Quantization
+from ..driver.operators.view import Space, View
 from ..golden.rules.arguments import Array
 
 

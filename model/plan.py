@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..abi import EngineParameters
-from ..driver.view import Space
+from ..driver.operators.view import Space
 from ..golden.rules.arguments import Integers, show
 from .costs import Costs
 from .drafts import Setting
@@ -16,7 +16,7 @@ from .fusion import Pass, fuse
 from .graph import Graph, Operation, Value
 from .homes import Home, spaces
 from .layers import Ledger
-from .memory import Layout, Nesting
+from ..driver.planner.layout import Layout, Nesting
 from .placement import Placement
 
 

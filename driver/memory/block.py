@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ..backend import BUFFER_ALIGNMENT, Buffer
-from ..view import Space
+from ..operators.view import Space
 from .ranges import Extent
 
 

@@ -1,82 +1,26 @@
-"""Each operator, declared once. Nothing here needs a device or allocates its memory."""
+"""Each operator, declared once, on one algebra of views. Nothing here needs a device.
 
-from ..form import Form
-from ..labels import NO_LOD
-from ..view import Space, View
-from .converting import CopyOp, DequantizeOp, LookupOp, QuantizeOp
-from .cutting import CaffeCropOp, ConcatOp, CropOp, PaddleSplitOp, SliceOp, SplitOp
+``calls`` finds the declarations in this folder. These are the names that a new one needs.
+"""
+
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
-from .masks import (
-    EqualOp,
-    GreaterEqualOp,
-    GreaterThanOp,
-    LessEqualOp,
-    LessThanOp,
-    LogicalAndOp,
-    LogicalNotOp,
-    LogicalOp,
-    LogicalOrOp,
-    LogicalXorOp,
-    NotEqualOp,
-)
+from .form import Form
 from .operation import Operand, Operation, Result, rearranged
-from .picking import PadOp, TakeOp
-from .rearranging import (
-    ChannelShuffleOp,
-    DepthToSpaceOp,
-    FlipOp,
-    ReshapeOp,
-    SpaceToDepthOp,
-    TileOp,
-    TransposeOp,
-    UpsampleOp,
-)
-from .sequences import SequenceExpandOp
+from .picking import picked
+from .view import Space, View
 
 __all__ = [
-    "NO_LOD",
-    "CaffeCropOp",
-    "ChannelShuffleOp",
-    "ConcatOp",
-    "CopyOp",
-    "CropOp",
-    "DepthToSpaceOp",
-    "DequantizeOp",
     "Draw",
-    "EqualOp",
-    "FlipOp",
     "Form",
-    "GreaterEqualOp",
-    "GreaterThanOp",
-    "LessEqualOp",
-    "LessThanOp",
-    "LogicalAndOp",
-    "LogicalNotOp",
-    "LogicalOp",
-    "LogicalOrOp",
-    "LogicalXorOp",
-    "LookupOp",
-    "NotEqualOp",
     "Op",
     "Operand",
     "Operation",
-    "PadOp",
-    "PaddleSplitOp",
-    "QuantizeOp",
-    "ReshapeOp",
     "Result",
-    "SequenceExpandOp",
-    "SliceOp",
     "Space",
-    "SpaceToDepthOp",
-    "SplitOp",
-    "TakeOp",
     "TensorLike",
-    "TileOp",
-    "TransposeOp",
     "UnaryOp",
-    "UpsampleOp",
     "View",
+    "picked",
     "rearranged",
 ]

@@ -32,17 +32,16 @@ from ...golden.rules.windows import (
     window_shape,
     window_slices,
 )
-from ..labels import NO_LOD, FrozenLod
-from ..nodes import Copy, Move, Node
-from ..tensor import Tensor
-from ..view import View
-from .declaration import OneInputOp, Op, TensorLike, UnaryOp
+from .labels import NO_LOD, FrozenLod
+from .nodes import Copy, Move, Node
+from .view import View
+from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, common_form, rearranged, selection
 
 
 @dataclass
-class ConcatOp(Op[Tensor]):
+class ConcatOp(Op):
     """Join ``inputs`` along ``axis``."""
 
     operand_fields = ("inputs",)
@@ -94,7 +93,7 @@ class CropOp(UnaryOp):
     shape: Integers
 
     def describe(self, x: Operand) -> Operation:
-        return _cropped(x, crop_window(x.shape, self.offsets, self.shape))
+        return cropped(x, crop_window(x.shape, self.offsets, self.shape))
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -103,23 +102,6 @@ class CropOp(UnaryOp):
         rest = [size - offset for size, offset in zip(x.shape, offsets)]
         shape = [draw.pick([-1, draw.number(min(size, 1), size)]) for size in rest]
         return {"x": x, "offsets": offsets, "shape": shape}
-
-
-@dataclass
-class CaffeCropOp(UnaryOp):
-    """A crop whose ``offsets`` and ``shape`` may start at ``axis``. No shape is the output's."""
-
-    offsets: int | Integers = field(default_factory=list)
-    shape: Integers | None = field(default_factory=list)
-    axis: int = 2
-
-    def describe(self, x: Operand) -> Operation:
-        shape = self.shape
-        if shape is None or (is_list(shape) and not len(shape[:1])):
-            if self.out is None:
-                raise ValueError("shape must be set, or an output given whose shape serves")
-            shape = _shape_of("output", self.out)
-        return _cropped(x, caffe_window(x.shape, self.axis, self.offsets, shape))
 
 
 @dataclass
@@ -157,7 +139,7 @@ class SliceOp(UnaryOp):
 
 
 @dataclass
-class SplitOp(Op[list[Tensor]]):
+class SplitOp(Op):
     """Cut ``x`` into a number of equal parts, or into sections, of which one may be -1."""
 
     many = True
@@ -167,7 +149,7 @@ class SplitOp(Op[list[Tensor]]):
     axis: int = 0
 
     def describe(self, x: Operand) -> Operation:
-        return _split(x, self.num_or_sections, self.axis)
+        return parts_of(x, self.num_or_sections, self.axis)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -180,53 +162,13 @@ class SplitOp(Op[list[Tensor]]):
         return {"x": x, "num_or_sections": draw.pick([num, sections, sections]), "axis": axis}
 
 
-@dataclass
-class PaddleSplitOp(OneInputOp[list[Tensor]]):
-    """A split into ``num`` equal parts, into ``sections``, or as the outputs' extents say."""
-
-    many = True
-    aliases: ClassVar = {"x": "input", "out": "outputs"}
-
-    axis: int = 1
-    num: int | None = 0
-    sections: Integers | None = field(default_factory=list)
-
-    @property
-    def outputs(self) -> Sequence[Tensor | None] | None:
-        return self.out
-
-    @outputs.setter
-    def outputs(self, outputs: Sequence[Tensor | None] | None) -> None:
-        self.out = cast("list[Tensor]", outputs)
-
-    def describe(self, x: Operand) -> Operation:
-        axis = dimension("axis", self.axis, x.ndim)
-        num = 0 if self.num is None else integer("num", self.num)
-        if self.sections is not None and is_list(self.sections):
-            require_parts("sections", self.sections)
-        sections = () if self.sections is None else integers("sections", self.sections)
-        if num and sections:
-            raise ValueError(f"set num or sections, not both: {num} and {show(sections)}")
-        if not num and not sections:
-            given = [_shape_of(f"outputs[{k}]", y) for k, y in enumerate(self.given_outputs())]
-            if not given:
-                raise ValueError("num must be positive, not 0, unless sections or outputs are set")
-            # An output of too low a rank is refused with the other misfits.
-            sections = tuple(shape[min(axis, len(shape) - 1)] for shape in given)
-        return _split(x, num or sections, axis)
-
-
-def _cropped(x: Operand, window: Window) -> Operation:
+def cropped(x: Operand, window: Window) -> Operation:
+    """Return a crop, which has no LoD."""
     return rearranged(replace(x, lod=NO_LOD), x.view[window_slices(window)])
 
 
-def _split(x: Operand, num_or_sections: int | Integers, axis: int) -> Operation:
+def parts_of(x: Operand, num_or_sections: int | Integers, axis: int) -> Operation:
+    """Return a split. Its parts keep the LoD unless rows are cut."""
     windows = split_windows(x.shape, num_or_sections, axis)
     whole = x if axis % x.ndim else replace(x, lod=NO_LOD)
     return Operation([selection(whole, x.view[window_slices(each)]) for each in windows])
-
-
-def _shape_of(name: str, output: object) -> Shape:
-    if not isinstance(output, Tensor):
-        raise TypeError(f"{name} must be a tensor from device.tensor(), not {show(output)}")
-    return output.shape

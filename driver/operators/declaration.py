@@ -1,4 +1,4 @@
-"""What an operator is declared as, and what its declaration says about some operands."""
+"""What an operator is declared as."""
 
 from __future__ import annotations
 
@@ -6,27 +6,26 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
+from ...abi import EngineParameters
 from ...golden.rules.arguments import show
-from ..tensor import Tensor
 from .draw import Draw
 from .operation import Operand, Operation
+from .symbolic import SymbolicTensor
 
-TensorLike = Tensor | Operand | ArrayLike
+TensorLike = SymbolicTensor | Operand | ArrayLike
 """A call takes tensors and arrays, a PE tensors, and :meth:`Op.trace` operands."""
-
-R = TypeVar("R")
 
 
 @dataclass
-class Op(ABC, Generic[R]):
+class Op(ABC):
     """An operator with its arguments. A subclass is a dataclass, and the only declaration needed.
 
-    Its fields are the signature of its call, which returns an ``R``, and the ``param`` of its PE.
-    Nothing is checked until :meth:`describe`.
+    Its fields are the signature of its call, the ``param`` of its PE and the flags of its command.
+    Nothing is checked until :meth:`describe`, whose result must follow from them and the operands.
     """
 
     name: ClassVar[str]
@@ -42,7 +41,7 @@ class Op(ABC, Generic[R]):
     plans_by_lod: ClassVar[bool] = False
     """Whether what is moved depends on an operand's LoD."""
 
-    out: R | None = field(default=None, kw_only=True)
+    out: Any = field(default=None, kw_only=True)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -54,11 +53,11 @@ class Op(ABC, Generic[R]):
         super().__setattr__(name, value)
 
     @property
-    def output(self) -> R | None:
+    def output(self) -> Any:
         return self.out
 
     @output.setter
-    def output(self, output: R | None) -> None:
+    def output(self, output: Any) -> None:
         self.out = output
 
     @output.deleter
@@ -75,14 +74,18 @@ class Op(ABC, Generic[R]):
     def describe(self, *operands: Any, **_: Any) -> Operation:
         """Check the arguments, and say what is to be done, given an :class:`Operand` for each."""
 
+    def describe_for(self, engine: EngineParameters, *operands: Operand) -> Operation:
+        """As :meth:`describe`. An operator overrides this if it needs to know the engine."""
+        return self.describe(*operands)
+
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
         """Return random keyword arguments, good for the call and for the golden model."""
         return {"x": draw.array()}
 
-    def trace(self) -> Operation:
+    def trace(self, engine: EngineParameters | None = None) -> Operation:
         """Describe an operator whose tensors are :class:`Operand` objects, without a device."""
-        return self.describe(*self.operands().values())
+        return self.describe_for(engine or EngineParameters(), *self.operands().values())
 
     def operands(self) -> dict[str, Any]:
         """Return by name what should be tensors."""
@@ -90,6 +93,21 @@ class Op(ABC, Generic[R]):
 
     def set_operands(self, operands: dict[str, Any]) -> None:
         vars(self).update(operands)
+
+    def arguments(self) -> dict[str, Any]:
+        """Return by name the fields that are neither operands nor outputs."""
+        tensors = ("out", *self.operand_fields)
+        return {name: value for name, value in vars(self).items() if name not in tensors}
+
+    def require_host_arguments(self) -> None:
+        """Refuse a tensor as an argument: a plan would keep what it holds now."""
+        for name, value in self.arguments().items():
+            items = value if isinstance(value, list | tuple) else [value]
+            if any(issubclass(kind, SymbolicTensor) for kind in set(map(type, items))):
+                raise TypeError(
+                    f"{name} is fixed when the run is planned, so it cannot be a tensor, as "
+                    f"{show(value)} is; give the array from numpy()"
+                )
 
     def given_outputs(self) -> list[Any]:
         """Return what should be output tensors, or None where one is to be allocated."""
@@ -99,25 +117,20 @@ class Op(ABC, Generic[R]):
             raise TypeError(f"outputs must be a list of tensors, not {show(self.out)}")
         return list(self.out or [])
 
-    def set_outputs(self, outputs: Sequence[Tensor | None]) -> None:
+    def set_outputs(self, outputs: Sequence[SymbolicTensor | None]) -> None:
         vars(self)["out"] = list(outputs) if self.many else outputs[0]
 
 
 @dataclass
-class OneInputOp(Op[R]):
+class UnaryOp(Op):
     """An operator on one tensor, which its PE calls ``input``."""
 
     x: TensorLike
 
     @property
-    def input(self) -> Tensor | None:
-        return cast("Tensor | None", self.x)
+    def input(self) -> Any:
+        return self.x
 
     @input.setter
-    def input(self, x: Tensor | None) -> None:
-        self.x = cast(Tensor, x)
-
-
-@dataclass
-class UnaryOp(OneInputOp[Tensor]):
-    """An operator from one tensor to one."""
+    def input(self, x: Any) -> None:
+        self.x = x

@@ -11,34 +11,11 @@ from ...abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ...abi.parameters import require_choice
 from ...golden.rules.arguments import common_type, show
 from ...golden.rules.masks import broadcast_shape, comparison, mask_type, threshold
-from ..nodes import Mask
-from ..tensor import Tensor
-from ..view import View
+from .nodes import Mask
+from .view import View
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, common_form
-
-
-@dataclass
-class LogicalOp(Op[Tensor]):
-    """The mask that ``op`` names: "and", "or", "xor" or "not", or a compare such as "less_than"."""
-
-    operand_fields = ("x", "y")
-    aliases: ClassVar = {"out": "output"}
-
-    op: str | None = None
-    x: Tensor | None = None
-    y: Tensor | float | None = None
-    dtype: DTypeLike = bool
-
-    def operands(self) -> dict[str, Any]:
-        require_choice("op", self.op, [*LOGICAL_TABLES, *COMPARE_TABLES])
-        if self.op == "not" and self.y is not None:
-            raise ValueError(f'y must be None for op "not", not {show(self.y)}')
-        return _operands(str(self.op), self.x, self.y)
-
-    def describe(self, x: Operand, y: Operand | None = None) -> Operation:
-        return _mask(str(self.op), x, y or self.y, self.dtype)
 
 
 @dataclass
@@ -48,7 +25,7 @@ class LogicalNotOp(UnaryOp):
     dtype: DTypeLike = field(default=bool, kw_only=True)
 
     def describe(self, x: Operand) -> Operation:
-        return _mask("not", x, None, self.dtype)
+        return masked("not", x, None, self.dtype)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -56,7 +33,7 @@ class LogicalNotOp(UnaryOp):
 
 
 @dataclass
-class _BinaryMaskOp(Op[Tensor]):
+class _BinaryMaskOp(Op):
     operand_fields = ("x", "y")
     aliases: ClassVar = {"out": "output"}
     broadcasts = True
@@ -66,10 +43,14 @@ class _BinaryMaskOp(Op[Tensor]):
     dtype: DTypeLike = field(default=bool, kw_only=True)
 
     def operands(self) -> dict[str, Any]:
-        return _operands(self.name.removeprefix("logical_"), self.x, self.y)
+        return mask_operands(self.name.removeprefix("logical_"), self.x, self.y)
+
+    def arguments(self) -> dict[str, Any]:
+        number = {} if "y" in self.operands() else {"y": self.y}
+        return super().arguments() | number
 
     def describe(self, x: Operand, y: Operand | None = None) -> Operation:
-        return _mask(self.name.removeprefix("logical_"), x, y or self.y, self.dtype)
+        return masked(self.name.removeprefix("logical_"), x, y or self.y, self.dtype)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -120,12 +101,14 @@ class NotEqualOp(_BinaryMaskOp):
     """True where ``x != y``; ``y`` may be a number."""
 
 
-def _operands(op: str, x: object, y: object) -> dict[str, Any]:
+def mask_operands(op: str, x: object, y: object) -> dict[str, Any]:
+    """Return the operands of ``op``. A number that it compares with is none."""
     alone = op == "not" or (op in COMPARE_TABLES and threshold(y) is not None)
     return {"x": x} if alone else {"x": x, "y": y}
 
 
-def _mask(op: str, x: Operand, y: object, dtype: DTypeLike) -> Operation:
+def masked(op: str, x: Operand, y: object, dtype: DTypeLike) -> Operation:
+    """Return the mask of ``op``, where ``y`` is an operand, a number or None."""
     operands = {"x": x, "y": y} if isinstance(y, Operand) else {"x": x}
     common_type({name: each.dtype for name, each in operands.items()})
     shape = broadcast_shape(*(each.shape for each in operands.values()))

@@ -11,10 +11,10 @@ import numpy as np
 from ...golden.rules.arguments import Shape
 from ...golden.rules.lod import LodLike, check_lod
 from ...golden.rules.scales import Scale
-from ..form import Form
-from ..labels import NO_LOD, FrozenLod
-from ..nodes import Copy, Move, Node
-from ..view import Space, View
+from .form import Form
+from .labels import NO_LOD, FrozenLod
+from .nodes import Copy, Move, Node
+from .view import Space, View
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Operand:
     @classmethod
     def of(cls, form: Form, space: Space | None = None, lod: LodLike | None = None) -> Operand:
         """Return a whole tensor, by default in a space of its own."""
-        levels = check_lod("lod", lod, form.shape[0])
+        levels = [] if lod is None else check_lod("lod", lod, form.shape[0])
         return cls(form.view(space or Space(form.nbytes)), form, FrozenLod.of(levels))
 
     @property
@@ -43,6 +43,12 @@ class Operand:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.view.dtype
+
+    def padding(self) -> tuple[View, ...]:
+        """Return the bytes that an aligned tensor keeps zero, if it has any."""
+        if self.form is None or not self.form.padding or not self.view.size:
+            return ()
+        return (self.form.padding_view(self.view.space, self.view.offset),)
 
     def form_for(self, shape: Shape, dtype: np.dtype[Any] | None = None) -> Form:
         """Return the form of a result, which at rank 4 keeps this layout."""
@@ -79,11 +85,7 @@ class Operation:
         if not any(target.size for target in targets):
             return []
         nodes = self.emit(*targets) if self.emit else self._copy(targets)
-        zeros = tuple(
-            output.form.padding_view(output.view.space, output.view.offset)
-            for output in outputs
-            if output.form and output.form.padding and output.view.size
-        )
+        zeros = tuple(view for output in outputs for view in output.padding())
         return [*nodes[:-1], replace(nodes[-1], zeros=zeros)]
 
     def _copy(self, targets: list[View]) -> list[Node]:
@@ -118,7 +120,7 @@ def writable_as(target: View, shape: Shape) -> tuple[View, list[Node]]:
     """Return a view of ``shape`` to write in place of ``target``, and what must follow that."""
     if (view := target.reshaped(shape)) is not None:
         return view, []
-    dense = View.dense(Space(target.size * target.dtype.itemsize), shape, target.dtype)
+    dense = View.new(shape, target.dtype)
     return dense, [Copy((Move(dense.reshape(target.shape), target),))]
 
 

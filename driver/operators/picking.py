@@ -1,22 +1,32 @@
-"""Operators that pick positions along an axis, which strides alone cannot always do."""
+"""Operators that pick positions along axes, which strides alone cannot always do."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...golden.rules.arguments import Array, dimension, require_parts
-from ...golden.rules.rearranging import PAD_MODES, pad_value, pad_widths, take_indices
-from ..labels import NO_LOD
-from ..nodes import Copy, Move, Node, Pick, Span
-from ..view import Space, View
+from ...golden.rules.arguments import Array, Integers, Shape, dimension
+from ...golden.rules.rearranging import (
+    PAD_MODES,
+    nearest_positions,
+    pad_value,
+    pad_widths,
+    resized,
+    take_indices,
+)
+from ...golden.rules.scales import scale_with
 from .declaration import UnaryOp
 from .draw import Draw
+from .labels import NO_LOD
+from .nodes import Copy, Move, Node, Pick
 from .operation import Operand, Operation, Result, writable_as
+from .picks import FILL_POSITION, as_strides, padding, periods, require_few_spans, spans
+from .view import View
 
 
 @dataclass
@@ -33,22 +43,16 @@ class TakeOp(UnaryOp):
         result = Result(x.form_for(shape), x.lod if at else NO_LOD, x.scale)
         if not prod(shape):
             return Operation([result])
-        positions = indices.astype(np.int64).ravel() % whole[at]
+        require_few_spans(indices, whole[at])
+        positions = indices.astype(np.int32).ravel()
+        positions %= whole[at]
+        if (source := x.view.reshaped(whole)) is not None:
+            return _picked(source, {at: positions}, result)
 
-        first: list[Node] = []
-        source = x.view.reshaped(whole)
-        if source is None:
-            source = View.dense(Space(x.view.size * x.dtype.itemsize), whole, x.dtype)
-            first = [Copy((Move(x.view, source.reshape(x.shape)),))]
-        elif (view := strided(source, at, positions)) is not None:
-            return Operation([replace(result, source=view)])
-        picks = tuple(spans(positions) if k == at else None for k in range(len(whole)))
-
-        def emit(target: View) -> list[Node]:
-            flat, later = writable_as(target, (*whole[:at], len(positions), *whole[at + 1 :]))
-            return [*first, Copy((Move(source, flat, picks),)), *later]
-
-        return Operation([result], emit)
+        flat = View.new(whole, x.dtype)
+        flatten = Copy((Move(x.view, flat.reshape(x.shape)),))
+        pick = _picked(flat, {at: positions}, result)
+        return Operation([result], lambda target: [flatten, *pick.nodes([Operand(target)])])
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -63,6 +67,28 @@ class TakeOp(UnaryOp):
 
 
 @dataclass
+class ResizeOp(UnaryOp):
+    """Stretch or shrink ``x`` to ``shape``: position i comes from ``i * old // new``."""
+
+    shape: Integers
+
+    def describe(self, x: Operand) -> Operation:
+        form = x.form_for(resized(x.shape, self.shape))
+        if not form.nbytes:
+            return Operation([Result(form, NO_LOD, x.scale)])
+        extents = enumerate(zip(x.shape, form.shape))
+        return picked(x, {at: nearest_positions(old, new) for at, (old, new) in extents if old != new})
+
+    @classmethod
+    def example(cls, draw: Draw) -> dict[str, Any]:
+        x = draw.array(draw.shape(growth=4))
+        shape = list(x.shape)
+        for at in draw.permutation(x.ndim)[: draw.number(1, 3)]:
+            shape[at] = draw.number(1, 2 * shape[at] + 1) if shape[at] else 0
+        return {"x": x, "shape": shape}
+
+
+@dataclass
 class PadOp(UnaryOp):
     """Extend each dimension with ``value``, or by mode "edge", "reflect" or "wrap"."""
 
@@ -72,11 +98,14 @@ class PadOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         widths = pad_widths(x.shape, self.pad_width, self.mode)
-        fill = pad_value(self.value, x.dtype).tobytes()
+        value = pad_value(self.value, x.dtype)
         form = x.form_for(tuple(size + sum(pair) for size, pair in zip(x.shape, widths)))
         result = Result(form, NO_LOD if max(widths[0]) else x.lod, x.scale)
         if form.shape == x.shape or not form.nbytes:
             return Operation([replace(result, source=x.view)])
+        if self.mode == "constant":
+            result = replace(result, scale=scale_with(x.scale, value))
+        fill = value.tobytes()
         picks = tuple(padding(size, *pair, self.mode) for size, pair in zip(x.shape, widths))
         return Operation([result], lambda target: [Copy((Move(x.view, target, picks, fill),))])
 
@@ -90,68 +119,58 @@ class PadOp(UnaryOp):
         return {"x": x, "pad_width": widths, "mode": mode, "value": draw.array([1], x.dtype)[0]}
 
 
-def strided(view: View, at: int, positions: Array) -> View | None:
-    """Return ``positions`` of dimension ``at`` as one or more dimensions, if they are regular.
+def picked(x: Operand, positions: Mapping[int, Array], fill: bytes = b"") -> Operation:
+    """Return the operation that keeps ``positions[axis]`` along each of these axes of ``x``.
 
-    0, 3, 1, 4, 2, 5 is three times, a step of 1 apart, two positions a step of 3 apart.
+    None of them is empty. The position ``FILL_POSITION`` gives the element ``fill``.
     """
-    counts: list[int] = []
-    strides: list[int] = []
-    offset = view.offset + int(positions[0]) * view.strides[at]
-    while len(positions) > 1:
-        steps = np.diff(positions)
-        count = int((steps != steps[0]).argmax() or len(steps)) + 1
-        if len(positions) % count or (np.diff(positions.reshape(-1, count)) != steps[0]).any():
-            return None
-        counts.insert(0, count)
-        strides.insert(0, int(steps[0]) * view.strides[at])
-        positions = positions[::count]
-    return replace(
-        view,
-        offset=offset,
-        shape=(*view.shape[:at], *(counts or [1]), *view.shape[at + 1 :]),
-        strides=(*view.strides[:at], *(strides or [0]), *view.strides[at + 1 :]),
-    )
+    shape = _picked_shape(x.shape, positions)
+    lod = NO_LOD if 0 in positions else x.lod
+    return _picked(x.view, positions, Result(x.form_for(shape), lod, x.scale), fill)
 
 
-def spans(positions: Array) -> Pick:
-    """Return ``positions``, none of them negative, as evenly spaced runs."""
-    steps = np.diff(positions)
-    turns = np.flatnonzero(np.diff(steps)) + 1
-    require_parts("indices", len(turns) // 2)
-    found, first = [], 0
-    for last in [*turns.tolist(), len(steps)]:
-        if first < last:
-            found.append(Span(int(positions[first]), last + 1 - first, int(steps[first])))
-            first = last + 1
-    return (*found, *(Span(int(position), 1) for position in positions[first:]))
+class _PickedAxis(NamedTuple):
+    """An axis of the source, and the positions of it that are kept: with no ``pick``, all."""
+
+    extent: int
+    stride: int
+    pick: Pick | None = None
+
+    @property
+    def kept(self) -> int:
+        return self.extent if self.pick is None else sum(span.length for span in self.pick)
 
 
-def padding(size: int, before: int, after: int, mode: str) -> Pick | None:
-    """Return the positions of a dimension of ``size`` once it is padded, or None if it is not."""
-    if not before and not after:
-        return None
-    if mode == "constant":
-        sides = [Span(None, before)], [Span(None, after)]
-    elif mode == "edge" or size == 1:
-        sides = [Span(0, before, 0)], [Span(size - 1, after, 0)]
-    else:
-        up, down = Span(0, size), Span(size - 1, size, -1)
-        if mode == "reflect":
-            up, down = Span(1, size - 1), Span(size - 2, size - 1, -1)
-        outwards = ([up, down], [down, up]) if mode == "reflect" else ([down], [up])
-        leftwards = _cycle(outwards[0], before)
-        sides = list(map(_reversed, reversed(leftwards))), _cycle(outwards[1], after)
-    return tuple(span for span in (*sides[0], Span(0, size), *sides[1]) if span.length)
+def _picked(x: View, positions: Mapping[int, Array], result: Result, fill: bytes = b"") -> Operation:
+    offset, axes = x.offset, []
+    for at, (extent, stride) in enumerate(zip(x.shape, x.strides)):
+        first, parts = 0, [_PickedAxis(extent, stride)]
+        if at in positions:
+            first, parts = _axes_for(positions[at], extent, stride)
+        offset += first * stride
+        axes += parts
+    extents, strides, picks = zip(*axes) if axes else ((), (), ())
+    source = replace(x, offset=offset, shape=extents, strides=strides)
+    if not any(picks):
+        return Operation([replace(result, source=source)])
+
+    def emit(target: View) -> list[Node]:
+        split, later = writable_as(target, tuple(axis.kept for axis in axes))
+        return [Copy((Move(source, split, picks, fill),)), *later]
+
+    return Operation([result], emit)
 
 
-def _cycle(period: list[Span], length: int) -> list[Span]:
-    """Return the first ``length`` positions of spans of one length, repeated without end."""
-    whole, rest = divmod(length, period[0].length)
-    require_parts("pad_width", whole)
-    *cycle, last = (period * (whole + 1))[: whole + 1]
-    return [*cycle, last._replace(length=rest)]
+def _axes_for(positions: Array, extent: int, stride: int) -> tuple[int, list[_PickedAxis]]:
+    """Return the position to start at, and the axes that visit ``positions`` from there."""
+    loops = None if FILL_POSITION in positions else as_strides(positions)
+    if loops is not None:
+        return int(positions[0]), [_PickedAxis(count, step * stride) for count, step in loops]
+    count = periods(positions, extent)
+    width = extent // count
+    within = _PickedAxis(width, stride, spans(positions[: len(positions) // count]))
+    return 0, [within] if count == 1 else [_PickedAxis(count, width * stride), within]
 
 
-def _reversed(span: Span) -> Span:
-    return Span((span.start or 0) + (span.length - 1) * span.step, span.length, -span.step)
+def _picked_shape(shape: Shape, positions: Mapping[int, Array]) -> Shape:
+    return tuple(len(positions[at]) if at in positions else n for at, n in enumerate(shape))

@@ -16,8 +16,8 @@ from ...golden.rules.rearranging import (
     tile_counts,
     upsample_factors,
 )
-from ..labels import NO_LOD
-from ..view import View
+from .labels import NO_LOD
+from .view import View
 from .declaration import UnaryOp
 from .draw import Draw
 from .operation import Operand, Operation, Result, rearranged, selection

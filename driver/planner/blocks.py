@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...abi import Word
 from ...abi.descriptors import Loop, Operator, Pattern, Read, Step, Write
-from ..nodes import Pick, Span
+from ..operators.nodes import Pick, Span
 from .context import Context
 from .costs import Port
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...abi import EngineParameters
-from ..view import Space, View
+from ..operators.view import Space, View
 from .costs import Port
 
 _SPACING = 1 << 40

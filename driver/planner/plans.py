@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from ...abi import EngineParameters
 from ...abi.descriptors import Pattern, Read, Step, Write
-from ..nodes import Copy, Expand, Lookup, Mask, Node
-from ..view import Space
+from ..operators.nodes import Copy, Expand, Lookup, Mask, Node
+from ..operators.view import Space
 from .choice import Choice, sequence
 from .context import Context, locate
 from .ways.copy import plan_copy

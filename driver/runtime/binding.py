@@ -17,9 +17,9 @@ from ..backend import BUFFER_ALIGNMENT
 from ..errors import OutOfDeviceMemory
 from ..memory.block import Memory
 from ..memory.ranges import Extent, Ranges
-from ..nodes import Copy, Mask, Node
+from ..operators.nodes import Copy, Mask, Node
 from ..planner import Plan, plan
-from ..view import Space, View
+from ..operators.view import Space, View
 from .job import Job
 from .pool import Pool
 

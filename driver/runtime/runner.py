@@ -12,7 +12,7 @@ from ...abi.registers import FAULT_DESCRIPTIONS, Fault
 from ..backend import Backend
 from ..errors import DeviceError
 from ..memory.block import Memory
-from .damage import Damage
+from .failures import Damage
 from .identify import identify
 from .job import Job
 

@@ -57,9 +57,13 @@ def integers(name: str, values: Any) -> tuple[int, ...]:
     return tuple(integer(f"{name}[{k}]", item) for k, item in enumerate(items))
 
 
-def per_dimension(name: str, values: Any) -> tuple[int, ...]:
-    """Like :func:`integers`, for a list that has at most a value for each dimension."""
-    if is_list(values) and len(values[: MAX_RANK + 1]) > MAX_RANK:
+def per_dimension(name: str, values: Any, rank: int = MAX_RANK) -> tuple[int, ...]:
+    """Like :func:`integers`, for a list that has at most a value for each dimension.
+
+    Inside a model, a value's ``rank`` may exceed that of a tensor.
+    """
+    longest = max(rank, MAX_RANK)
+    if is_list(values) and len(values[: longest + 1]) > longest:
         raise ValueError(f"{name} is too long: {show(values)}; the limit is rank 1 to {MAX_RANK}")
     return integers(name, values)
 
@@ -78,7 +82,8 @@ def require_parts(name: str, parts: int | Sequence[object] | Array) -> None:
 
 def dimensions(name: str, axes: Any, rank: int) -> list[int]:
     """Return the dimensions that ``axes`` name, each at most once."""
-    positions = [dimension(f"each of {name}", axis, rank) for axis in per_dimension(name, axes)]
+    given = per_dimension(name, axes, rank)
+    positions = [dimension(f"each of {name}", axis, rank) for axis in given]
     if len(set(positions)) < len(positions):
         raise ValueError(f"{name} must not name a dimension twice: {show(axes)}")
     return positions

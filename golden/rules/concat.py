@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .arguments import Shape, dimension, require_parts, require_rank
+from .arguments import Shape, dimension, require_parts
 
 
 def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
@@ -13,7 +13,6 @@ def concat_shape(shapes: Sequence[Shape], axis: int) -> Shape:
         raise ValueError("inputs must hold at least one tensor, not []")
     require_parts("inputs", shapes)
     first = shapes[0]
-    require_rank("inputs[0]", first)
     at = dimension("axis", axis, len(first))
     for k, shape in enumerate(shapes):
         if len(shape) != len(first) or shape[:at] + shape[at + 1 :] != first[:at] + first[at + 1 :]:

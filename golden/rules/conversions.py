@@ -40,9 +40,6 @@ class Dequantization(NamedTuple):
         fraction, exponent = frexp(self.scales[0])
         return exponent - 1 if fraction == 0.5 and exponent - 1 in EXPONENTS else None
 
-    def of(self, x: Array) -> Array:
-        return self.tables(x.dtype).T
-
     def tables(self, source: np.dtype[Any]) -> Array:
         """Return a row for each channel, with the result for each byte, read as ``source``."""
         every_byte = np.arange(TABLE_ENTRIES, dtype=np.uint8).view(source)
@@ -153,10 +150,6 @@ def lookup_tables(
     if entries.itemsize > 4:
         raise TypeError(f"table must have entries of 1, 2 or 4 bytes, not {entries.dtype}")
     return entries.reshape(-1, TABLE_ENTRIES).copy(), at
-
-
-def lookup_table(source: np.dtype[Any], table: Any) -> Array:
-    return np.asarray(lookup_tables((), source, table, None)[0][0])
 
 
 def _per_channel(name: str, value: Any) -> Array:

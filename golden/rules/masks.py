@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .arguments import Shape, element_type, integer_limits, require_rank, rounded_to, show
+from .arguments import Shape, element_type, integer_limits, rounded_to, show
 
 
 def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
@@ -19,9 +19,7 @@ def broadcast_shape(x: Shape, y: Shape = ()) -> Shape:
     pairs = list(zip_longest(reversed(x), reversed(y), fillvalue=1))
     if any(a != b and 1 not in (a, b) for a, b in pairs):
         raise ValueError(f"x has shape {x} and y has shape {y}, which do not broadcast")
-    shape = tuple(b if a == 1 else a for a, b in reversed(pairs))
-    require_rank("the result", shape)
-    return shape
+    return tuple(b if a == 1 else a for a, b in reversed(pairs))
 
 
 def mask_type(dtype: npt.DTypeLike) -> np.dtype[Any]:

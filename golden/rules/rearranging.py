@@ -58,7 +58,7 @@ def flipped_axes(source: Shape, axis: int | Integers | None) -> list[int]:
 
 def tile_counts(source: Shape, reps: int | Integers) -> Shape:
     """Return a count for each dimension of the result, whose rank may exceed the input's."""
-    counts = per_dimension("reps", listed(reps))
+    counts = per_dimension("reps", listed(reps), len(source))
     if min(counts, default=0) < 0:
         raise ValueError(f"reps must not be negative: {list(counts)}")
     return (1,) * (len(source) - len(counts)) + counts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isfinite
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy.typing as npt
 from .arguments import is_list, show
 
 Scale = tuple[float, float]
+
+INT8_RANGE = 127
 
 
 def check_scale(scale: Any) -> Scale | None:
@@ -36,3 +39,16 @@ def concat_scale(scales: Sequence[Scale | None], dtype: npt.DTypeLike = float) -
     if np.dtype(dtype).kind in "iu" and len({step for step, _ in known}) > 1:
         return None
     return max(known, key=lambda scale: scale[0])
+
+
+def scale_with(scale: Scale | None, element: npt.NDArray[Any]) -> Scale | None:
+    """Return the scale of a tensor once it holds ``element`` too.
+
+    An integer is a multiple of the scale, whatever its value. A float may exceed the range.
+    """
+    if scale is None or element.dtype.kind != "f":
+        return scale
+    needed = abs(float(element)) / INT8_RANGE
+    if needed <= scale[0]:
+        return scale
+    return (needed, 1 / needed) if isfinite(needed) else None

@@ -18,7 +18,6 @@ from .arguments import (
     listed,
     per_dimension,
     require_parts,
-    require_rank,
     show,
 )
 
@@ -38,7 +37,6 @@ def window_slices(window: Window) -> tuple[slice, ...]:
 
 def crop_window(source: Shape, offsets: Integers, shape: Integers) -> Window:
     """Return what crop keeps, from one offset and one extent (-1: the rest) per dimension."""
-    require_rank("the input", source)
     starts, extents = per_dimension("offsets", offsets), per_dimension("shape", shape)
     for name, values in ("offsets", starts), ("shape", extents):
         if len(values) != len(source):
@@ -95,12 +93,11 @@ def slice_window(
     source: Shape, axes: Integers, starts: Bounds, ends: Bounds, steps: Integers | None = None
 ) -> Window:
     """Return what ``x[start:end:step]`` keeps along each of ``axes``, by numpy's rules."""
-    require_rank("the input", source)
     positions = dimensions("axes", axes, len(source))
-    given_steps = () if steps is None else per_dimension("steps", steps)
+    given_steps = () if steps is None else per_dimension("steps", steps, len(source))
     bounds = {
-        "starts": _bounds("starts", starts),
-        "ends": _bounds("ends", ends),
+        "starts": _bounds("starts", starts, len(source)),
+        "ends": _bounds("ends", ends, len(source)),
         "steps": given_steps or (1,) * len(positions),
     }
     for name, values in bounds.items():
@@ -136,7 +133,6 @@ def decreased_shape(shape: Shape, decrease_axis: Integers | None) -> Shape:
 
 def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> list[Window]:
     """Return each part of a split into equal parts, or into sections of which one may be -1."""
-    require_rank("the input", source)
     at = dimension("axis", axis, len(source))
     size, whole = source[at], tuple(map(range, source))
     if is_list(num_or_sections):
@@ -162,9 +158,9 @@ def split_windows(source: Shape, num_or_sections: int | Integers, axis: int) -> 
     return [(*whole[:at], range(start, stop), *whole[at + 1 :]) for start, stop in edges]
 
 
-def _bounds(name: str, values: Any) -> tuple[int | None, ...]:
+def _bounds(name: str, values: Any, rank: int) -> tuple[int | None, ...]:
     """Like :func:`per_dimension`, but None may stand for a value."""
     if not isinstance(values, list | tuple):
-        return per_dimension(name, values)
-    numbers = per_dimension(name, [0 if value is None else value for value in values])
+        return per_dimension(name, values, rank)
+    numbers = per_dimension(name, [0 if value is None else value for value in values], rank)
     return tuple(None if value is None else number for value, number in zip(values, numbers))

@@ -80,7 +80,8 @@ class Switchyard(wiring.Component):
         if "convert" in self._engine.operators:
             converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
             m.submodules.converter = converter
-            mode = Cat(step.conversion, step.fixed_point)
+            fixed_point = step.fixed_point if "fixed_point" in self._engine.operators else 0
+            mode = Cat(step.conversion, fixed_point)
             m.d.comb += assign(converter, mode=mode, tail=step.tail)
             m.d.comb += settled.eq(converter.settled)
             wiring.connect(m, narrow.o, converter.i)

@@ -2,7 +2,7 @@ import pytest
 
 from streampe.benchmark.bounds import Bus
 from streampe.benchmark.table import WORKLOADS
-from streampe.driver.workloads import Workload
+from streampe.driver.selftest.workloads import Workload
 
 
 @pytest.mark.parametrize(

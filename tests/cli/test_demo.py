@@ -9,7 +9,7 @@ from streampe.abi.commands import COMPARE_TABLES
 from streampe.benchmark.table import DEMO, SMALL_DEMO
 from streampe.cli import demo, main, selftest
 from streampe.driver import open_device
-from streampe.driver.workloads import samples
+from streampe.driver.selftest.workloads import samples
 from streampe.sim import record
 from support.hdl import saboteur
 from support.hdl.puppet import needs_compiler

@@ -14,7 +14,7 @@ import pytest
 from streampe import golden
 from streampe.cli import main, npy, outputs
 from streampe.cli.lists import parse_array, parse_bounds, parse_list, parse_lod, parse_number
-from streampe.driver.calls import CALLS
+from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators import Draw
 from support.hdl.puppet import needs_compiler
 from support.jobs.guarded import assert_same, random_array

@@ -8,10 +8,10 @@ import pytest
 
 from streampe import driver, golden
 from streampe.driver import Device
-from streampe.driver.calls import CALLS
-from streampe.driver.nodes import Span
+from streampe.driver.operators.calls import CALLS
+from streampe.driver.operators.nodes import Span
 from streampe.driver.operators import Draw, Form, Operand, PadOp, TakeOp
-from streampe.driver.trial import Trial
+from streampe.driver.selftest.trial import Trial
 from support.jobs.guarded import assert_same, open_compiled, run
 
 MASKS = [name for name, declaration in CALLS.items() if declaration.__module__.endswith("masks")]

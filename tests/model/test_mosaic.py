@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streampe.driver.view import Space
+from streampe.driver.operators.view import Space
 from streampe.model.mosaic import Mosaic
 from streampe.model.pieces import Loop, Piece, Unfusable, cut
 

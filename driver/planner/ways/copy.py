@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ....abi.conversions import conversion
-from ...nodes import Copy, Move, Quantization
-from ...view import View
+from ...operators.nodes import Copy, Move, Quantization
+from ...operators.view import View
 from ..blocks import Axis, Block, Transfer
 from ..choice import Choice, cheapest, sequence
 from ..context import Context

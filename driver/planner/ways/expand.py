@@ -14,8 +14,8 @@ from ....abi.commands import EXPAND_STEP
 from ....abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
 from ....abi.layout import Word
 from ....abi.parameters import LANE_BYTES, MAX_TENSOR_BYTES, EngineParameters
-from ...nodes import Counts, Expand
-from ...view import View
+from ...operators.nodes import Counts, Expand
+from ...operators.view import View
 from .. import costs
 from ..choice import IMPOSSIBLE, NOTHING, Choice, cheapest, sequence
 from ..context import Context

@@ -14,7 +14,7 @@ from ....abi.commands import (
     MAX_ENTRY_LENGTH,
     MAX_ENTRY_REPEATS,
 )
-from ...nodes import Counts
+from ...operators.nodes import Counts
 
 
 class Table(NamedTuple):

@@ -11,8 +11,8 @@ import numpy.typing as npt
 from ....abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
 from ....abi.parameters import MAX_TENSOR_BYTES
 from ....abi.shuffle import PLANE_BYTES, RING_BEATS, TABLE_ROWS, lookup_command
-from ...nodes import Lookup
-from ...view import View
+from ...operators.nodes import Lookup
+from ...operators.view import View
 from .. import costs
 from ..choice import NOTHING, Choice, cheapest, fenced, sequence
 from ..context import Context

@@ -9,8 +9,8 @@ from ....abi.builders import logical_command
 from ....abi.commands import COMPARE_TABLES
 from ....abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
 from ....abi.parameters import MAX_TENSOR_BYTES
-from ...nodes import Mask
-from ...view import View
+from ...operators.nodes import Mask
+from ...operators.view import View
 from .. import costs
 from ..choice import NOTHING, Choice, cheapest, fenced, sequence
 from ..context import Context

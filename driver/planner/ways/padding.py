@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ....abi.descriptors import BODIES, Kind, Pattern, Write
-from ...view import View
+from ...operators.view import View
 from ..blocks import Axis, Block, Transfer
 from ..choice import Choice, sequence
 from ..context import Context

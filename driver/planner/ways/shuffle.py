@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 from ....abi.descriptors import Operator, Pattern, Read, Step, Write
 from ....abi.shuffle import FILL, RING_BEATS, shuffle_command
-from ...nodes import Pick
+from ...operators.nodes import Pick
 from .. import costs
 from ..blocks import Axis, Block, Transfer
 from ..choice import IMPOSSIBLE, Choice, require_steps, sequence

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import inf, prod
 
 from ....abi.shuffle import RING_BEATS
-from ...nodes import Pick
+from ...operators.nodes import Pick
 from .. import costs
 from ..blocks import Block, Transfer
 from ..choice import IMPOSSIBLE, Choice, cheapest, sequence

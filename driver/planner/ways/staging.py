@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ....abi.descriptors import Pattern
 from ....abi.parameters import MAX_TENSOR_BYTES
-from ...view import View
+from ...operators.view import View
 from .. import costs
 from ..blocks import pattern
 from ..choice import NOTHING, Choice

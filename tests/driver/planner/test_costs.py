@@ -7,7 +7,7 @@ import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, OPERATORS, EngineParameters
 from streampe.abi.descriptors import Operator, assemble, image_bytes
-from streampe.driver.nodes import Copy, Lookup, Mask, Move
+from streampe.driver.operators.nodes import Copy, Lookup, Mask, Move
 from streampe.driver.planner import RUN_CLOCKS, plan
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled

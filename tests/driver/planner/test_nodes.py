@@ -8,9 +8,9 @@ import pytest
 from streampe.abi import OPERATORS
 from streampe.abi.descriptors import Operator
 from streampe.driver import open_device
-from streampe.driver.nodes import Copy, Expand, Lookup, Mask, Move
+from streampe.driver.operators.nodes import Copy, Expand, Lookup, Mask, Move
 from streampe.driver.planner import plan
-from streampe.driver.view import View
+from streampe.driver.operators.view import View
 from support.hdl.rig import ENGINES
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled

@@ -5,7 +5,7 @@ import pytest
 
 from streampe import golden
 from streampe.benchmark.bounds import Bus
-from streampe.driver.workloads import Workload, lod_of
+from streampe.driver.selftest.workloads import Workload, lod_of
 from support.jobs.guarded import open_compiled
 
 ELEMENTS = 60_000

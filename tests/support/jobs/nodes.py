@@ -6,9 +6,9 @@ import numpy as np
 
 from streampe.abi import Fault, registers
 from streampe.abi.descriptors import assemble, image_bytes, list_bytes
-from streampe.driver.nodes import Copy, Move, Span
+from streampe.driver.operators.nodes import Copy, Move, Span
 from streampe.driver.planner import RUN_CLOCKS, plan
-from streampe.driver.view import Space, View
+from streampe.driver.operators.view import Space, View
 
 GUARD = 64
 

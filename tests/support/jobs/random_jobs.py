@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from streampe import golden
-from streampe.driver.calls import CALLS
+from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators import Draw, Form, Operand
-from streampe.driver.trial import Trial
+from streampe.driver.selftest.trial import Trial
 from support.jobs.guarded import ALIGNED, CHANNELS_LAST, DENSE, Playground
 from support.jobs.view_chains import disturb, view_chain_job
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from streampe.driver.nodes import Copy, Move
+from streampe.driver.operators.nodes import Copy, Move
 from support.jobs.nodes import copy_of, dense, padded, remade, spans
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streampe.abi import EngineParameters
-from streampe.driver.nodes import Copy, Lookup
+from streampe.driver.operators.nodes import Copy, Lookup
 from streampe.model.homes import FROM_NHWC, TO_NHWC
 from streampe.model.plan import HostStage, Plan
 

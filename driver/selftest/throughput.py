@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..golden.rules.arguments import Array
-from .calls import CALLS
-from .device import Device
-from .errors import OutOfDeviceMemory
-from .pe import PE
+from ...golden.rules.arguments import Array
+from ..operators.calls import CALLS
+from ..device import Device
+from ..errors import OutOfDeviceMemory
+from ..pes.pe import PE
 from .workloads import Workload, are_same, samples
 
 __all__ = ["Throughput", "measure_throughput"]

@@ -10,9 +10,9 @@ from typing import Any
 from ...golden.rules.arguments import common_type, show
 from ..operators import Op, Operand, Operation, Result
 from ..runtime.pool import Pool
-from ..tensor import Tensor
-from ..view import Space, View
-from .ledger import Ledger
+from ..runtime.tensor import Tensor
+from ..operators.view import Space, View
+from .labels import Ledger
 
 _MOST_PAIRS = 1 << 18
 """The interleaved pairs of tensors that are told apart, in a few seconds, for one operator."""

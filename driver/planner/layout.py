@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..driver.backend import BUFFER_ALIGNMENT
-from ..driver.nodes import Copy, Move, Node
-from ..driver.view import Space, View
+from ..backend import BUFFER_ALIGNMENT
+from ..operators.nodes import Copy, Move, Node
+from ..operators.view import Space, View
 
 
 @dataclass

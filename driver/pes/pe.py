@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, fields
 from typing import Any, ClassVar, Generic, TypeVar, get_args
 
-from ..golden.rules.arguments import show
-from .device import Device
-from .dispatch.stage import Stage
-from .dispatch.task import Task
-from .operators import Op
+from ...golden.rules.arguments import show
+from ..device import Device
+from .state import Stage
+from .task import Task
+from ..operators import Op
 
 __all__ = ["PE", "Program"]
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..golden.rules.arguments import Array, Shape
-from .calls import CALLS
-from .device import Device
-from .errors import DeviceError
-from .operators import Form, Op, Operand
-from .tensor import Tensor
+from ...golden.rules.arguments import Array, Shape
+from ..operators.calls import CALLS
+from ..device import Device
+from ..errors import DeviceError
+from ..operators import Form, Op, Operand
+from ..runtime.tensor import Tensor
 
 
 class WrongResult(DeviceError):

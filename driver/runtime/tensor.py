@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from ..golden.rules.arguments import (
+from ...golden.rules.arguments import (
     Array,
     Integers,
     Shape,
@@ -19,16 +19,16 @@ from ..golden.rules.arguments import (
     listed,
     per_dimension,
 )
-from ..golden.rules.lod import Lod, LodLike, check_lod
-from ..golden.rules.rearranging import permutation, reshaped
-from ..golden.rules.scales import Scale, check_scale
-from .form import Form
-from .labels import NO_LOD, FrozenLod, Label
-from .memory.block import Memory
-from .memory.ranges import Extent
-from .runtime.pool import Pool
-from .runtime.runner import Runner
-from .view import Index, Space, View
+from ...golden.rules.lod import Lod, LodLike, check_lod
+from ...golden.rules.rearranging import permutation, reshaped
+from ...golden.rules.scales import Scale, check_scale
+from ..operators.form import Form
+from ..operators.labels import NO_LOD, FrozenLod, Label
+from ..memory.block import Memory
+from ..memory.ranges import Extent
+from .pool import Pool
+from .runner import Runner
+from ..operators.view import Index, Space, View
 
 __all__ = ["Tensor"]
 

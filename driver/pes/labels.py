@@ -6,9 +6,9 @@ from typing import Any
 
 from ...golden.rules.lod import check_lod
 from ...golden.rules.scales import concat_scale
-from ..labels import Entry, FrozenLod, Label
+from ..operators.labels import Entry, FrozenLod, Label
 from ..operators import Operand, Result
-from ..tensor import Tensor
+from ..runtime.tensor import Tensor
 
 
 class Ledger:

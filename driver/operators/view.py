@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from ..golden.rules.arguments import Shape, show
+from ...golden.rules.arguments import Shape, show
 
 Index = SupportsIndex | slice | EllipsisType | None
 
@@ -49,6 +49,11 @@ class View:
         strides = tuple(prod(shape[at + 1 :]) * dtype.itemsize for at in range(len(shape)))
         return cls(space, offset, shape, strides, dtype)
 
+    @classmethod
+    def new(cls, shape: Shape, dtype: np.dtype[Any]) -> View:
+        """Return a dense view of a space of its own."""
+        return cls.dense(Space(prod(shape) * dtype.itemsize), shape, dtype)
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -56,6 +61,10 @@ class View:
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
     @property
     def extent(self) -> tuple[int, int]:
@@ -76,7 +85,7 @@ class View:
     def is_dense(self) -> bool:
         """Whether the elements fill the extent, in any order."""
         low, high = self.extent
-        return high - low == self.size * self.dtype.itemsize and not self.repeats
+        return high - low == self.nbytes and not self.repeats
 
     def has_rows_of(self, whole: View) -> bool:
         """Return whether position k of dimension 0 lies within position k of that of ``whole``."""
@@ -111,7 +120,7 @@ class View:
         sizes, strides = (1,) * added + self.shape, (0,) * added + self.strides
         if added < 0 or any(new < 0 or old not in (1, new) for old, new in zip(sizes, shape)):
             raise ValueError(f"shape {self.shape} does not broadcast to {tuple(shape)}")
-        strides = tuple(stride * (old == new) for stride, old, new in zip(strides, sizes, shape))
+        strides = tuple(s if old == new else 0 for s, old, new in zip(strides, sizes, shape))
         return View(self.space, self.offset, tuple(shape), strides, self.dtype)
 
     def reshape(self, shape: Sequence[int]) -> View:

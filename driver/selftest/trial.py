@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..golden.rules.arguments import Array
-from ..golden.rules.lod import Lod
-from .operators import Op
+from ...golden.rules.arguments import Array
+from ...golden.rules.lod import Lod
+from ..operators import Op
 
 Placer = Callable[[Array, Lod], Any]
 """Makes a tensor, or an ``Operand``, of an array and its LoD."""

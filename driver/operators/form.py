@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from ..abi import MAX_TENSOR_BYTES
-from ..golden.rules.arguments import Shape, element_type, listed, per_dimension, require_rank, show
+from ...abi import MAX_TENSOR_BYTES
+from ...golden.rules.arguments import Array, Shape, element_type, listed, per_dimension, require_rank, show
 from .view import Space, View
 
 ROW_ALIGNMENT = 16
@@ -20,7 +21,7 @@ _NHWC = (0, 2, 3, 1)
 
 @dataclass(frozen=True)
 class Form:
-    """A logical shape, a type and a layout, within the engine's limits."""
+    """A logical shape, a type and a layout. It may have any rank, though a tensor may not."""
 
     shape: Shape
     dtype: np.dtype[Any]
@@ -29,14 +30,14 @@ class Form:
 
     @classmethod
     def checked(cls, shape: Any, dtype: Any, channels_last: object, aligned: object) -> Form:
-        """Return the form for a user's arguments."""
+        """Return the form of a tensor, for a user's arguments."""
         extents = per_dimension("shape", listed(shape))
-        flags = _flag("channels_last", channels_last), _flag("aligned", aligned)
+        require_rank("the tensor", extents)
+        flags = flag("channels_last", channels_last), flag("aligned", aligned)
         return cls(extents, element_type("dtype", dtype), *flags)
 
     def __post_init__(self) -> None:
-        require_rank("the tensor", self.shape)
-        if min(self.shape) < 0:
+        if min(self.shape, default=0) < 0:
             raise ValueError(f"shape must have no negative extent: {self.shape}")
         if self.channels_last and len(self.shape) != 4:
             raise ValueError(f"channels_last needs rank 4 (N, C, H, W), not shape {self.shape}")
@@ -46,41 +47,49 @@ class Form:
             raise ValueError(
                 f"{self} takes {self.nbytes:,} bytes; the limit of a tensor is {MAX_TENSOR_BYTES:,}"
             )
-        if max(self.shape) > MAX_TENSOR_BYTES:
+        if max(self.shape, default=0) > MAX_TENSOR_BYTES:
             raise ValueError(f"{self} is too long; the limit of an extent is {MAX_TENSOR_BYTES:,}")
 
     def __str__(self) -> str:
-        return (
-            f"{self.dtype}{list(self.shape)}"
-            + " channels_last" * self.channels_last
-            + " aligned" * self.aligned
-        )
+        layout = [name for name in ("channels_last", "aligned") if getattr(self, name)]
+        return " ".join([f"{self.dtype}{list(self.shape)}", *layout])
 
     @property
     def order(self) -> tuple[int, ...]:
         """The logical dimension at each position in storage, outermost first."""
         return _NHWC if self.channels_last else tuple(range(len(self.shape)))
 
-    @property
+    @cached_property
     def padding(self) -> int:
         """Bytes of zeros after each row."""
         if not self.aligned:
             return 0
         return -self.shape[1] * self.shape[3] % ROW_ALIGNMENT * self.dtype.itemsize
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         rows = self.shape[0] * self.shape[2] if self.aligned else 0
         return prod(self.shape) * self.dtype.itemsize + rows * self.padding
 
-    def view(self, space: Space, offset: int = 0) -> View:
-        """Return the elements, in logical order, of a tensor that starts at ``offset``."""
+    @cached_property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes, for each logical dimension."""
         if not self.channels_last:
-            return View.dense(space, self.shape, self.dtype, offset)
+            return View.new(self.shape, self.dtype).strides
         (_, channels, height, width), size = self.shape, self.dtype.itemsize
         row = width * channels * size + self.padding
-        strides = height * row, size, row, channels * size
-        return View(space, offset, self.shape, strides, self.dtype)
+        return height * row, size, row, channels * size
+
+    def view(self, space: Space, offset: int = 0) -> View:
+        """Return the elements, in logical order, of a tensor that starts at ``offset``."""
+        return View(space, offset, self.shape, self.strides, self.dtype)
+
+    def stored(self, array: Array) -> bytes:
+        """Return the bytes of a tensor that holds ``array``."""
+        content = np.zeros(self.nbytes, np.uint8)
+        if array.size:
+            np.ndarray(self.shape, self.dtype, content, 0, self.strides)[...] = array
+        return content.tobytes()
 
     def padding_view(self, space: Space, offset: int = 0) -> View:
         """Return the padding of an aligned tensor, as (rows, bytes)."""
@@ -89,7 +98,7 @@ class Form:
         return View(space, offset + used, shape, (used + self.padding, 1), np.dtype(np.uint8))
 
 
-def _flag(name: str, value: object) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, int | np.bool_) or value not in (False, True):
         raise TypeError(f"{name} must be True or False, not {show(value)}")
     return bool(value)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..operators import Op
-from ..tensor import Tensor
-from ..view import Space
-from .stage import Stage
+from ..runtime.tensor import Tensor
+from ..operators.view import Space
+from .state import Stage
 
 
 class Successors:

@@ -29,8 +29,8 @@ class FrozenLod:
 NO_LOD = FrozenLod.of([])
 
 
-class Entry(NamedTuple):
-    """A label's ``value``, and the one that was ``derived`` by the stage that wrote the contents.
+class LabelState(NamedTuple):
+    """A label's ``value`` and, if a PE wrote the contents, that ``author`` and what it ``derived``.
 
     A LoD is frozen until the user asks for it, and from then on a list that they may edit.
     """
@@ -40,40 +40,40 @@ class Entry(NamedTuple):
     author: object = None
 
 
-class Alarm:
-    """Spares dispatch a look at every label: it has ``rung`` once any that it watches is set."""
+class DirtyFlag:
+    """Is set when any label that it watches changes, so that dispatch need not look at each."""
 
-    rung = False
+    is_set = False
 
 
 class Label:
     """A LoD or a scale, which a tensor shares with its views."""
 
-    __slots__ = ("_alarms", "entry")
+    __slots__ = ("_flags", "state")
 
     def __init__(self, value: object) -> None:
-        self.entry = Entry(value)
-        self._alarms: weakref.WeakSet[Alarm] | None = None
+        self.state = LabelState(value)
+        self._flags: weakref.WeakSet[DirtyFlag] | None = None
 
     @property
     def value(self) -> Any:
-        return self.entry.value
+        return self.state.value
 
     @value.setter
     def value(self, value: object) -> None:
-        self.set(self.entry._replace(value=value))
+        self.set(self.state._replace(value=value))
 
-    def set(self, entry: Entry) -> None:
-        if entry != self.entry:
-            for alarm in list(self._alarms or ()):
-                alarm.rung = True
-            self.entry, self._alarms = entry, None
+    def set(self, state: LabelState) -> None:
+        if state != self.state:
+            for flag in list(self._flags or ()):
+                flag.is_set = True
+            self.state, self._flags = state, None
 
-    def disown(self) -> None:
+    def forget_author(self) -> None:
         """Note that the host has written the contents."""
-        self.set(Entry(self.value))
+        self.set(LabelState(self.value))
 
-    def watch(self, alarm: Alarm) -> None:
-        if self._alarms is None:
-            self._alarms = weakref.WeakSet()
-        self._alarms.add(alarm)
+    def watch(self, flag: DirtyFlag) -> None:
+        if self._flags is None:
+            self._flags = weakref.WeakSet()
+        self._flags.add(flag)

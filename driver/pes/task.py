@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..labels import Alarm, Entry, Label
+from ..operators.labels import Alarm, Entry, Label
 from ..operators import Operand
 from ..runtime.binding import Place, bind
 from ..runtime.job import Job
 from ..runtime.pool import Pool
-from ..tensor import Tensor
-from .following import Successors
-from .ledger import Ledger
+from ..runtime.tensor import Tensor
+from .replacements import Successors
+from .labels import Ledger
 from .snapshot import Snapshot, frozen
-from .stage import Prepared, Stage, clock
+from .state import Prepared, Stage, clock
 
 
 class Task:

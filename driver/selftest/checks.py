@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..abi import UNITS, EngineParameters
-from ..golden.rules.arguments import Array
-from ..golden.rules.lod import Lod
-from .calls import CALLS
-from .device import Device
-from .errors import DeviceError
-from .operators import Draw, Form, Operand
-from .pe import Program
-from .pes import ConcatPE, CropPE
-from .planner import plan
+from ...abi import UNITS, EngineParameters
+from ...golden.rules.arguments import Array
+from ...golden.rules.lod import Lod
+from ..operators.calls import CALLS
+from ..device import Device
+from ..errors import DeviceError
+from ..operators import Draw, Form, Operand
+from ..pes.pe import Program
+from ..pes.paddle import ConcatPE, CropPE
+from ..planner import plan
 from .trial import Trial
 
 __all__ = ["Verdict", "check_operators"]

@@ -1,1 +1,0 @@
-"""From operators on tensors to jobs: outputs, labels, and init, apply and dispatch."""

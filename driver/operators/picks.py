@@ -1,0 +1,126 @@
+"""Describe positions along an axis briefly: by strides where they are regular, else by spans."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import gcd
+from typing import NamedTuple
+
+import numpy as np
+
+from ...golden.rules.arguments import MAX_PARTS, Array, require_parts
+from .nodes import Pick, Span
+
+FILL_POSITION = -1
+"""The position that stands for the fill value."""
+
+_SAMPLE = 4 * MAX_PARTS
+"""So many irregular positions show whether the whole would have too many spans."""
+
+
+class Stride(NamedTuple):
+    """``extent`` positions, ``step`` apart."""
+
+    extent: int
+    step: int
+
+
+def as_strides(positions: Array, *, cut_short: bool = False) -> list[Stride] | None:
+    """Return nested loops, outermost first, that visit ``positions``, if there are such.
+
+    0, 3, 1, 4, 2, 5 is three times, a step of 1 apart, two positions a step of 3 apart.
+    With ``cut_short``, the positions may end in the middle of a loop.
+    """
+    loops: list[Stride] = []
+    while len(positions) > 1:
+        step = int(positions[1] - positions[0])
+        count = int((np.diff(positions) != step).argmax() or len(positions) - 1) + 1
+        left_over = len(positions) % count
+        rows = positions[: len(positions) - left_over].reshape(-1, count)
+        if (left_over and not cut_short) or (np.diff(rows) != step).any():
+            return None
+        loops.insert(0, Stride(count, step))
+        positions = rows[:, 0]
+    return loops
+
+
+def periods(positions: Array, extent: int) -> int:
+    """Return how often the pick repeats, each time on the next part of an axis of ``extent``.
+
+    Resizing 6 to 9 takes 0, 0, 1 of every two positions: three periods.
+    """
+    count = gcd(len(positions), extent)
+    rows, width = positions.reshape(count, -1), extent // count
+    within = rows[0].min() >= 0 and rows[0].max() < width
+    return count if within and (np.diff(rows, axis=0) == width).all() else 1
+
+
+def spans(positions: Array) -> Pick:
+    """Return ``positions`` as evenly spaced runs."""
+    filled = positions == FILL_POSITION
+    if not filled.any():
+        return _runs(positions)
+    edges = np.flatnonzero(np.diff(filled)) + 1
+    require_parts("indices", len(edges))
+    found: list[Span] = []
+    for part in np.split(positions, edges):
+        found += [Span(None, len(part))] if part[0] == FILL_POSITION else _runs(part)
+    return tuple(found)
+
+
+def require_few_spans(indices: Array, extent: int) -> None:
+    """Refuse far too many irregular indices from their first ones, before all are copied."""
+    if indices.size > _SAMPLE:
+        sample = indices.flat[:_SAMPLE].astype(np.int32) % extent
+        if as_strides(sample, cut_short=True) is None:
+            _turns(sample)
+
+
+def _turns(positions: Array) -> Array:
+    """Return where the step from one position to the next changes."""
+    changes = np.diff(positions, 2) != 0
+    require_parts("indices", int(np.count_nonzero(changes)) // 2)
+    return np.flatnonzero(changes) + 1
+
+
+def _runs(positions: Array) -> Pick:
+    found, first = [], 0
+    for last in [*_turns(positions).tolist(), len(positions) - 1]:
+        if first < last:
+            start = int(positions[first])
+            found.append(Span(start, last + 1 - first, int(positions[first + 1]) - start))
+            first = last + 1
+    return (*found, *(Span(int(position), 1) for position in positions[first:]))
+
+
+def padding(size: int, before: int, after: int, mode: str) -> Pick | None:
+    """Return the positions of a dimension of ``size`` once it is padded, or None if it is not."""
+    if not before and not after:
+        return None
+    if mode == "constant":
+        sides = [Span(None, before)], [Span(None, after)]
+    elif mode == "edge" or size == 1:
+        sides = [Span(0, before, 0)], [Span(size - 1, after, 0)]
+    else:
+        up, down = Span(0, size), Span(size - 1, size, -1)
+        if mode == "reflect":
+            up, down = Span(1, size - 1), Span(size - 2, size - 1, -1)
+        outwards = ([up, down], [down, up]) if mode == "reflect" else ([down], [up])
+        leftwards = _cycle(outwards[0], before)
+        sides = list(reversed_pick(leftwards)), _cycle(outwards[1], after)
+    return tuple(span for span in (*sides[0], Span(0, size), *sides[1]) if span.length)
+
+
+def _cycle(period: list[Span], length: int) -> list[Span]:
+    """Return the first ``length`` positions of spans of one length, repeated without end."""
+    whole, rest = divmod(length, period[0].length)
+    require_parts("pad_width", whole)
+    *cycle, last = (period * (whole + 1))[: whole + 1]
+    return [*cycle, last._replace(length=rest)]
+
+
+def reversed_pick(pick: Sequence[Span]) -> Pick:
+    return tuple(
+        Span(None if start is None else start + (length - 1) * step, length, -step)
+        for start, length, step in reversed(pick)
+    )

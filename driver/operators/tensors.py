@@ -1,0 +1,164 @@
+"""How an operator gets its inputs and outputs: the same for a call, a PE and a traced call."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from ...golden.rules.arguments import Array, array_and_type, common_type, require_rank
+from ...golden.rules.scales import Scale, concat_scale
+from .declaration import Op
+from .form import Form
+from .labels import Label, LabelState
+from .operation import Result
+from .symbolic import SymbolicTensor
+from .view import Space, View
+
+T = TypeVar("T", bound=SymbolicTensor)
+
+_MOST_PAIRS = 1 << 18
+"""The interleaved pairs of tensors that are told apart, in a few seconds, for one operator."""
+
+
+class TensorOwner(ABC, Generic[T]):
+    """A device's memory, or a trace."""
+
+    @abstractmethod
+    def owned(self, name: str, value: object) -> T:
+        """Return ``value`` if it is a tensor of this owner's; else raise an error about ``name``."""
+
+    @abstractmethod
+    def for_result(self, form: Form) -> T:
+        """Return a new tensor that the engine may write."""
+
+
+def call_inputs(op: Op, owner: TensorOwner[T], place: Callable[[Form, Array], T]) -> dict[str, T]:
+    """Return a call's operands by name. ``place`` gives a tensor for each array among them.
+
+    An array takes the layout of the tensors beside it.
+    """
+    operands = op.operands()
+    tensors = {
+        id(x): owner.owned(op.aliases.get(name, name), x)
+        for name, x in operands.items()
+        if isinstance(x, SymbolicTensor)
+    }
+    others = {id(x): (name, x) for name, x in operands.items() if id(x) not in tensors}
+    if others:
+        arrays = {key: array_and_type(*named) for key, named in others.items()}
+        channels_last = any(x.channels_last for x in tensors.values())
+        ranks = [x.ndim for x in tensors.values()] + [x.ndim for x, _ in arrays.values()]
+        for key, (array, dtype) in arrays.items():
+            if op.broadcasts:
+                array = array[(None,) * (max(ranks) - array.ndim) + (...,)]
+            require_rank("the tensor", array.shape)
+            tensors[key] = place(Form(array.shape, dtype, channels_last and array.ndim == 4), array)
+    return {op.aliases.get(name, name): tensors[id(x)] for name, x in operands.items()}
+
+
+def provide_outputs(
+    op: Op,
+    inputs: Mapping[str, T],
+    results: Sequence[Result],
+    owner: TensorOwner[T],
+    replaceable: Container[T] = (),
+) -> list[T]:
+    """Return a tensor for each result: the one that ``op`` gives, or else a new one.
+
+    A given one that does not fit is an error, unless it is ``replaceable``.
+    """
+    given = op.given_outputs()
+    fixed = [y for y in given if y is not None and not _is_among(y, replaceable)]
+    if fixed and len(given) != len(results):
+        raise ValueError(f"outputs has {len(given)} tensors, but there are {len(results)} parts")
+
+    kept: dict[int, T] = {}
+    names = {}
+    for k, (output, result) in enumerate(zip(given, results)):
+        if output is None:
+            continue
+        names[k] = f"outputs[{k}]" if op.many else "output"
+        tensor = owner.owned(names[k], output)
+        if not _is_among(tensor, replaceable):
+            _require_fit(names[k], tensor, result, any(x._is_view for x in inputs.values()))
+            kept[k] = tensor
+        elif tensor._form == result.form:
+            kept[k] = tensor
+    if kept:
+        require_apart(inputs, {names[k]: y for k, y in kept.items()})
+    return [kept[k] if k in kept else owner.for_result(r.form) for k, r in enumerate(results)]
+
+
+def new_labels(
+    output: SymbolicTensor, result: Result, old_scale: Callable[[], Scale | None]
+) -> list[tuple[Label, object]]:
+    """Return the labels that change when ``result`` is written to ``output``, with their values."""
+    if not output._is_part:
+        return [(output._lod, result.lod), (output._scale, result.scale)]
+    if not output.size:
+        return []
+    # The labels also describe what is not overwritten.
+    scale = output._scale, concat_scale([old_scale(), result.scale], output.dtype)
+    return [(output._lod, result.lod), scale] if result.lod else [scale]
+
+
+def set_labels(output: SymbolicTensor, result: Result) -> None:
+    for label, value in new_labels(output, result, lambda: output.scale):
+        label.set(LabelState(value))
+
+
+def require_apart(
+    inputs: Mapping[str, SymbolicTensor], outputs: Mapping[str, SymbolicTensor]
+) -> None:
+    """Refuse an output that shares a byte with any other of these tensors.
+
+    It sweeps the addresses upwards, and looks closely only at tensors whose extents meet.
+    """
+    bus, pairs = Space(0), 0
+    named = [(name, x, False) for x, name in {x: name for name, x in inputs.items()}.items()]
+    named += [(name, y, True) for name, y in outputs.items()]
+    # By whether they are written: the tensors that reach past the sweep, each after its end.
+    open_tensors: dict[bool, list[tuple[int, str, SymbolicTensor]]] = {False: [], True: []}
+    for name, tensor, written in sorted(named, key=lambda each: each[1]._extent):
+        if not tensor.size:
+            continue
+        low, high = tensor._extent
+        for kind in (True, False) if written else (True,):
+            open_tensors[kind] = [each for each in open_tensors[kind] if each[0] > low]
+            for _, other_name, other in open_tensors[kind]:
+                pairs += 1
+                if pairs > _MOST_PAIRS:
+                    raise ValueError(
+                        f"too many tensors interleave with {name} to rule out an overlap; "
+                        f"the limit is {_MOST_PAIRS:,} pairs"
+                    )
+                if _footprint(tensor, bus).overlaps(_footprint(other, bus)):
+                    first, second = (name, other_name) if written else (other_name, name)
+                    raise ValueError(f"{first}, {outputs[first]!r}, overlaps {second}")
+        open_tensors[written].append((high, name, tensor))
+
+
+def _is_among(value: object, tensors: Container[T]) -> bool:
+    return isinstance(value, SymbolicTensor) and value in tensors
+
+
+def _require_fit(name: str, output: SymbolicTensor, result: Result, of_views: bool) -> None:
+    form = result.form
+    common_type({"the result": form.dtype, name: output.dtype})
+    any_layout = of_views or result.any_layout or output._is_view
+    if output.shape != form.shape or not (any_layout or output.channels_last == form.channels_last):
+        raise ValueError(
+            f"{name} is {output._form}, but the result is {form}; "
+            "give one of that shape and layout, or None to have one allocated"
+        )
+    output._require_writable(name)
+
+
+def _footprint(tensor: SymbolicTensor, bus: Space) -> View:
+    """Return the bytes that a tensor takes, padding included, as a view of the whole bus."""
+    view = tensor._view
+    if not tensor._is_view:
+        view = View.dense(bus, (tensor.nbytes // view.dtype.itemsize,), view.dtype)
+    return replace(view, space=bus, offset=tensor._base + view.offset)
