@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 from math import gcd
 from typing import NamedTuple
 
@@ -124,3 +126,33 @@ def reversed_pick(pick: Sequence[Span]) -> Pick:
         Span(None if start is None else start + (length - 1) * step, length, -step)
         for start, length, step in reversed(pick)
     )
+
+
+def pick_bounds(pick: Pick) -> tuple[int, int]:
+    """Return the lowest and the highest position of a pick; 0 and -1 if it is all fill."""
+    ends = [
+        position
+        for start, length, step in pick
+        if start is not None
+        for position in (start, start + (length - 1) * step)
+    ]
+    return min(ends, default=0), max(ends, default=-1)
+
+
+def picked_again(first: Pick, second: Sequence[Span]) -> Pick:
+    """Return the pick that does what ``second`` does to the result of ``first``."""
+    edges = list(accumulate((span.length for span in first), initial=0))
+    found = []
+    for position, left, step in second:
+        if position is None:
+            found.append(Span(None, left))
+            continue
+        while left:
+            at = bisect_right(edges, position) - 1
+            span, inside = first[at], position - edges[at]
+            room = span.length - 1 - inside if step > 0 else inside
+            length = min(left, room // abs(step) + 1) if step else left
+            start = None if span.start is None else span.start + inside * span.step
+            found.append(Span(start, length, step * span.step))
+            position, left = position + length * step, left - length
+    return tuple(found)

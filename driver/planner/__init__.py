@@ -1,9 +1,11 @@
-"""Turn a node into the engine's steps, choosing among the ways by their estimated clocks.
+"""The compiler below the operators: fuse nodes, lay out memory, plan steps, link an executable.
 
-Planning needs no device, no memory and no data.
+``plans`` chooses among the ``ways`` to do one node by their ``costs``. None of it needs a device.
 """
 
 from .costs import RUN_CLOCKS
-from .plans import Plan, plan
+from .dataflow import Compilation, Dataflow
+from .executable import Executable
+from .plans import Plan, Planner, plan
 
-__all__ = ["RUN_CLOCKS", "Plan", "plan"]
+__all__ = ["RUN_CLOCKS", "Compilation", "Dataflow", "Executable", "Plan", "Planner", "plan"]

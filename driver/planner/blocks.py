@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
 
 from ...abi import Word
 from ...abi.descriptors import Loop, Operator, Pattern, Read, Step, Write
-from ..operators.nodes import Pick, Span
+from ..operators.nodes import Move, Pick
+from ..operators.picks import reversed_pick
+from ..operators.view import View
 from .context import Context
 from .costs import Port
 
@@ -60,6 +62,14 @@ class Block(NamedTuple):
     target: int
     axes: tuple[Axis, ...]
 
+    @classmethod
+    def of(cls, move: Move, address: Callable[[View], int]) -> Block:
+        """Return ``move`` tidied, given the address of a view's first element."""
+        source, target = move.source, move.target
+        picks = [pick and tuple(span for span in pick if span.length) for pick in move.picks]
+        axes = map(Axis, target.shape, source.strides, target.strides, picks or [None] * target.ndim)
+        return cls(address(source) if source.size else None, address(target), tuple(axes)).tidy()
+
     @property
     def size(self) -> int:
         return prod(axis.extent for axis in self.axes)
@@ -78,7 +88,7 @@ class Block(NamedTuple):
                 source = None if source is None or start is None else source + start * stride
                 stride, pick = stride * step, None
             if pitch < 0 and pick is not None:
-                target, pitch, pick = target + (extent - 1) * pitch, -pitch, _reversed(pick)
+                target, pitch, pick = target + (extent - 1) * pitch, -pitch, reversed_pick(pick)
             elif pitch < 0:
                 source = None if source is None else source + (extent - 1) * stride
                 target, stride, pitch = target + (extent - 1) * pitch, -stride, -pitch
@@ -141,10 +151,3 @@ def pattern(address: int, length: int, loops: Iterable[tuple[int, int]]) -> Patt
 def _continues(inner: Axis, outer: Axis) -> bool:
     strides = inner.extent * inner.source, inner.extent * inner.target
     return inner.pick is None and outer.pick is None and strides == (outer.source, outer.target)
-
-
-def _reversed(pick: Pick) -> Pick:
-    return tuple(
-        Span(None if start is None else start + (length - 1) * step, length, -step)
-        for start, length, step in reversed(pick)
-    )

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..backend import BUFFER_ALIGNMENT
 from ..operators.nodes import Copy, Move, Node
 from ..operators.view import Space, View
+from .blocks import Block
+from .linker import Place
 
 
 @dataclass
@@ -21,12 +23,12 @@ class Nesting:
 
     parents: dict[Space, tuple[Space, int]] = field(default_factory=dict)
 
-    def absorb(self, node: Node, pinned: Collection[Space]) -> Node | None:
+    def absorb(self, node: Node, is_fixed: Callable[[Space], bool]) -> Node | None:
         """Return what is left of ``node`` when nesting has done what it can of it."""
         if not isinstance(node, Copy):
             return node
-        moves = tuple(move for move in node.moves if not self._absorbs(move, pinned))
-        return replace(node, moves=moves) if moves else None
+        moves = tuple(move for move in node.moves if not self._absorbs(move, is_fixed))
+        return replace(node, moves=moves) if moves or node.zeros else None
 
     def locate(self, space: Space) -> tuple[Space, int]:
         """Return the outermost space around ``space``, and the offset in it."""
@@ -40,12 +42,14 @@ class Nesting:
             self.parents[inner] = space, offset
         return space, offset
 
-    def _absorbs(self, move: Move, pinned: Collection[Space]) -> bool:
-        source, target = move.source, move.target
-        size = source.dtype.itemsize
-        is_plain = source.strides == target.strides == (size,) and source.dtype == target.dtype
-        if not is_plain or move.picks or source.space in pinned or target.space in pinned:
+    def _absorbs(self, move: Move, is_fixed: Callable[[Space], bool]) -> bool:
+        if move.picks or move.converts or is_fixed(move.source.space) or is_fixed(move.target.space):
             return False
+        block, dtype = Block.of(move, lambda view: view.offset), move.source.dtype
+        if any(axis[1:3] != (dtype.itemsize, dtype.itemsize) for axis in block.axes):
+            return False
+        source = View.dense(move.source.space, (block.size,), dtype, block.origin)
+        target = View.dense(move.target.space, (block.size,), dtype, block.target)
         for inner, outer in (target, source), (source, target):
             if _fits(inner, outer) and inner.space not in self.parents:
                 self.parents[inner.space] = outer.space, outer.offset
@@ -65,25 +69,28 @@ class Layout:
     """Gives each space a buffer and an offset. A buffer serves one lifetime after another.
 
     ``uses`` lists the spaces in use at each moment of a run. A space lives from its first use to
-    its last.
+    its last. Each of the ``pinned`` has a buffer to itself.
     """
 
-    def __init__(self, uses: Sequence[Iterable[Space]], nesting: Nesting) -> None:
-        self.sizes: list[int] = []
+    def __init__(
+        self, pinned: Collection[Space], uses: Sequence[Iterable[Space]], nesting: Nesting
+    ) -> None:
+        alone = [space for space in pinned if space.nbytes]
+        self.sizes = [space.nbytes for space in alone]
         """The bytes of each buffer."""
+        self.places = {space: Place(buffer) for buffer, space in enumerate(alone)}
         first: dict[Space, int] = {}
         last: dict[Space, int] = {}
         located: dict[Space, tuple[Space, int]] = {}
         for moment, spaces in enumerate(uses):
             for space in spaces:
-                if space.nbytes:
+                if space.nbytes and space not in self.places:
                     outermost, _ = located[space] = nesting.locate(space)
                     first.setdefault(outermost, moment)
                     last[outermost] = moment
         buffers = self._assign(first, last, len(uses))
-        self.places = {
-            space: (buffers[outer], offset) for space, (outer, offset) in located.items()
-        }
+        for space, (outermost, offset) in located.items():
+            self.places[space] = Place(buffers[outermost], offset)
 
     def _assign(
         self, first: dict[Space, int], last: dict[Space, int], moments: int

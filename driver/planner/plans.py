@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ...abi import EngineParameters
-from ...abi.descriptors import Pattern, Read, Step, Write
-from ..operators.nodes import Copy, Expand, Lookup, Mask, Node
-from ..operators.view import Space
+from ...abi.commands import COMPARE_COMMAND
+from ...abi.conversions import required_unit
+from ...abi.descriptors import Operator, Pattern, Read, Step, Write
+from ..operators.nodes import Copy, Expand, Mask, Node, Stream, Tables
+from ..operators.view import Space, View
 from .choice import Choice, sequence
 from .context import Context, locate
 from .ways.copy import plan_copy
@@ -16,6 +18,7 @@ from .ways.expand import plan_expand
 from .ways.lookup import plan_lookup
 from .ways.mask import plan_mask
 from .ways.padding import with_zeros
+from .ways.stream import plan_stream
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,21 @@ class Plan:
     clocks: int
     spaces: tuple[Space, ...]
     scratch: tuple[Space, ...]
+
+    @property
+    def units(self) -> set[str]:
+        """What the engine must have for these steps."""
+        return {unit for step in self.steps for unit in _units(step)}
+
+    def pattern_spaces(self) -> Iterator[Space | None]:
+        """Yield the space of each pattern in the order of the list, and None for a table."""
+        for step in self.steps:
+            if step.header:
+                yield None
+            for read in step.reads:
+                yield None if read.stored else self.spaces[locate(read.pattern.address)[0]]
+            for write in step.writes:
+                yield self.spaces[locate(write.pattern.address)[0]]
 
     def bind(self, addresses: Mapping[Space, int]) -> list[Step]:
         """Return the steps for spaces that lie at ``addresses``."""
@@ -56,16 +74,58 @@ def plan(node: Node, engine: EngineParameters, *, scratch: bool = True) -> Plan:
     return Plan(choice.steps, round(choice.clocks), spaces, needed)
 
 
+class Planner:
+    """Plans for one engine, and only once for nodes that differ in nothing but their spaces."""
+
+    def __init__(self, engine: EngineParameters, *, scratch: bool = True) -> None:
+        self.engine, self._scratch = engine, scratch
+        self._stand_ins: dict[tuple[int, int, int], Space] = {}
+        self._plans: dict[Node, Plan] = {}
+
+    def plan(self, node: Node) -> Plan:
+        stand_ins: dict[Space, Space] = {}
+
+        def anonymous(view: View) -> View:
+            space = view.space
+            if space not in stand_ins:
+                key = len(stand_ins), space.nbytes, space.misalignment
+                stand_ins[space] = self._stand_ins.setdefault(key, replace(space))
+            return replace(view, space=stand_ins[space])
+
+        key = node.with_views(anonymous, anonymous)
+        key = replace(key, zeros=tuple(map(anonymous, node.zeros)))
+        if key not in self._plans:
+            self._plans[key] = plan(key, self.engine, scratch=self._scratch)
+        found, real = self._plans[key], {stand_in: space for space, stand_in in stand_ins.items()}
+        return replace(found, spaces=tuple(real.get(space, space) for space in found.spaces))
+
+
 def _choose(node: Node, context: Context) -> Choice:
     match node:
         case Copy():
-            return plan_copy(node, context)
-        case Lookup():
-            return plan_lookup(node, context)
+            lookups = [move for move in node.moves if isinstance(move.conversion, Tables)]
+            others = [move for move in node.moves if not isinstance(move.conversion, Tables)]
+            copies = plan_copy(others, context)
+            return sequence([copies, *(plan_lookup(move, context) for move in lookups)])
         case Mask():
             return plan_mask(node, context)
         case Expand():
             return plan_expand(node, context)
+        case Stream():
+            return plan_stream(node, context)
+    raise TypeError(f"the planner has no way to do a {type(node).__name__}")
+
+
+def _units(step: Step) -> Iterator[str]:
+    walks: list[Read | Write] = [*step.reads, *step.writes]
+    if step.operator not in (Operator.COPY, Operator.STREAM):
+        yield step.operator.name.lower()
+    if step.header or any(walk.turn is not None for walk in walks):
+        yield "shuffle"
+    if step.conversion is not None:
+        yield from ("convert", required_unit(step.conversion))
+    if step.command is not None and step.command.layout is COMPARE_COMMAND:
+        yield "compare"
 
 
 def _writes(choice: Choice) -> Iterator[Write]:

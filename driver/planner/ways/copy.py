@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from ....abi.conversions import conversion
-from ...operators.nodes import Copy, Move, Quantization
+from ....abi.conversions import conversion, required_unit
+from ...operators.nodes import Move
 from ...operators.view import View
 from ..blocks import Axis, Block, Transfer
 from ..choice import Choice, cheapest, sequence
@@ -18,44 +18,32 @@ from .rows import Row, find_rows, plan_row
 from .single import single
 
 
-def plan_copy(node: Copy, context: Context) -> Choice:
-    kinds: dict[tuple[np.dtype[Any], np.dtype[Any], bytes], list[Move]] = {}
-    for move in node.moves:
-        kinds.setdefault((move.source.dtype, move.target.dtype, move.fill), []).append(move)
+def plan_copy(moves: Iterable[Move], context: Context) -> Choice:
+    """Plan moves that use no tables."""
+    kinds: dict[Hashable, list[Move]] = {}
+    for move in moves:
+        kind = move.source.dtype, move.target.dtype, move.fill, move.conversion
+        kinds.setdefault(kind, []).append(move)
     choices: list[Choice] = []
-    for (source, target, fill), moves in kinds.items():
-        transfer = _transfer(source, target, node.quantization, fill, context)
-        blocks = [_block(move, context) for move in moves if move.target.size]
+    for alike in kinds.values():
+        transfer = _transfer(alike[0], context)
+        blocks = [Block.of(move, context.address) for move in alike if move.target.size]
         choices += _choices(blocks, transfer)
     return sequence(choices)
 
 
 def copy_view(source: View, target: View, context: Context) -> Choice:
-    return plan_copy(Copy((Move(source, target),)), context)
+    return plan_copy([Move(source, target)], context)
 
 
-def _transfer(
-    source: np.dtype[Any],
-    target: np.dtype[Any],
-    quantization: Quantization | None,
-    fill: bytes,
-    context: Context,
-) -> Transfer:
-    mode = None
-    if source != target:
-        context.engine.require("convert", f"converting {source} to {target}")
-        mode = conversion(source.name, target.name, **asdict(quantization) if quantization else {})
-    return Transfer(context, source.itemsize, target.itemsize, mode, fill or bytes(source.itemsize))
-
-
-def _block(move: Move, context: Context) -> Block:
-    source, target = move.source, move.target
-    picks = [pick and tuple(span for span in pick if span.length) for pick in move.picks]
-    axes = map(
-        Axis, target.shape, source.strides, target.strides, picks or [None] * len(target.shape)
-    )
-    origin = context.address(source) if source.size else None
-    return Block(origin, context.address(target), tuple(axes)).tidy()
+def _transfer(move: Move, context: Context) -> Transfer:
+    source, target, mode = move.source.dtype, move.target.dtype, None
+    if move.converts:
+        scaling = asdict(move.conversion) if move.conversion else {}
+        mode = conversion(source.name, target.name, **scaling)
+        context.engine.require(required_unit(mode), f"converting {source} to {target}")
+    fill = move.fill or bytes(source.itemsize)
+    return Transfer(context, source.itemsize, target.itemsize, mode, fill)
 
 
 def _choices(blocks: Sequence[Block], transfer: Transfer) -> Iterator[Choice]:

@@ -1,8 +1,8 @@
-"""Plan a Lookup node: Shuffle holds the tables of a few channels at a time in its ring."""
+"""Plan a move through tables: Shuffle holds the tables of a few channels at a time in its ring."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import gcd, prod
 
 import numpy as np
@@ -11,40 +11,44 @@ import numpy.typing as npt
 from ....abi.descriptors import MAX_LOOPS, Operator, Read, Step, Write
 from ....abi.parameters import MAX_TENSOR_BYTES
 from ....abi.shuffle import PLANE_BYTES, RING_BEATS, TABLE_ROWS, lookup_command
-from ...operators.nodes import Lookup
+from ...operators.nodes import Move, Tables
 from ...operators.view import View
 from .. import costs
 from ..choice import NOTHING, Choice, cheapest, fenced, sequence
 from ..context import Context
 from .staging import halves, staged, storage_order, walk
 
-Tables = npt.NDArray[np.generic]
+Entries = npt.NDArray[np.generic]
 
 
-def plan_lookup(node: Lookup, context: Context) -> Choice:
+def plan_lookup(move: Move, context: Context) -> Choice:
     """Try the order of the target and, with a table per channel, one channel after another."""
+    assert isinstance(move.conversion, Tables)
     context.engine.require("shuffle", "a table look-up")
-    if not node.target.size:
+    if not move.target.size:
         return NOTHING
-    order = storage_order(node.target)
-    if node.axis is None or len(node.tables) == 1:
-        return _in_order(node, order, None, context)
-    planar = [node.axis, *(axis for axis in order if axis != node.axis)]
+    tables, axis = move.conversion.entries, move.conversion.axis
+    order = storage_order(move.target)
+    if axis is None or len(tables) == 1:
+        return _in_order(move, tables, order, None, context)
+    planar = [axis, *(other for other in order if other != axis)]
     orders = dict.fromkeys([tuple(order), tuple(planar)])
-    return cheapest(*(_in_order(node, [*each], each.index(node.axis), context) for each in orders))
+    return cheapest(*(_in_order(move, tables, each, each.index(axis), context) for each in orders))
 
 
-def _in_order(node: Lookup, order: list[int], axis: int | None, context: Context) -> Choice:
-    source, target = node.source.transpose(order), node.target.transpose(order)
+def _in_order(
+    move: Move, tables: Entries, order: Sequence[int], axis: int | None, context: Context
+) -> Choice:
+    source, target = move.source.transpose(order), move.target.transpose(order)
     words = target.size * target.dtype.itemsize / context.engine.word_bytes
     source, before = staged(source, context, words, writing=False)
     target, after = staged(target, context, words, writing=True)
-    main = sequence(_groups(source, target, node.tables, axis, context))
+    main = sequence(_groups(source, target, tables, axis, context))
     return sequence([before, fenced(main) if before.steps else main, fenced(after)])
 
 
 def _groups(
-    source: View, target: View, tables: Tables, axis: int | None, context: Context
+    source: View, target: View, tables: Entries, axis: int | None, context: Context
 ) -> Iterator[Choice]:
     if axis is None:
         yield _looked_up(source, target, tables[:1], None, context)
@@ -61,7 +65,7 @@ def _groups(
 
 
 def _looked_up(
-    source: View, target: View, tables: Tables, axis: int | None, context: Context
+    source: View, target: View, tables: Entries, axis: int | None, context: Context
 ) -> Choice:
     """Do all of ``tables`` in one step: one for each position along ``axis``, or the only one."""
     word, size = context.engine.word_bytes, tables.itemsize
@@ -79,5 +83,5 @@ def _looked_up(
     header = entries.astype("<u2").tobytes() + planes.transpose(0, 2, 1).tobytes()
     command = lookup_command(source.size, size, planes=len(tables) * size, rows=rows, lanes=word)
     step = Step(Operator.SHUFFLE, (Read(read),), Write(write), command, header=header)
-    clocks = max(costs.read_clocks(read, word), costs.write_clocks(write, word))
+    clocks = context.port.clocks([read], [write])
     return Choice(costs.SHUFFLE_STEP_CLOCKS + len(header) / word + clocks, (step,))

@@ -1,0 +1,128 @@
+"""Make one move of two: of one that reads a space, and of one that was to write it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+
+from ...operators.nodes import Move, Scaling, Span, Tables
+from ...operators.picks import pick_bounds
+from ...operators.view import Space, View
+from ..blocks import Axis, Block
+from .digits import Budget, PickInTheWay, Unfusable, read_through
+
+MAX_PIECES = 64
+"""An operand of more moves is written out, and so is one that would cut its reader into more."""
+
+_MAX_CUTS = 8 * MAX_PIECES
+_MAX_SPANS = 8
+"""An irregular axis of more spans is not cut into them."""
+
+_OFFSET = attrgetter("offset")
+
+
+def composed(reader: Move, writers: Sequence[Move]) -> list[Move]:
+    """Return moves that do what ``reader`` would after ``writers``, which fill its source's space."""
+    if len(writers) > MAX_PIECES or any(move.has_table_per_channel for move in writers):
+        raise Unfusable
+    if reader.has_table_per_channel:
+        return [replace(reader, source=composed_view(reader.source, writers))]
+    blocks = [(move, Block.of(move, _OFFSET)) for move in writers]
+    moves = list(_pieces(reader, Block.of(reader, _OFFSET), blocks, Budget(_MAX_CUTS)))
+    if len(moves) > MAX_PIECES:
+        raise Unfusable
+    return moves
+
+
+def composed_view(view: View, writers: Sequence[Move]) -> View:
+    """Return one view with the elements that ``view`` would have after ``writers``."""
+    moves = composed(Move(view, View.new(view.shape, view.dtype)), writers)
+    if len(moves) != 1 or moves[0].picks or moves[0].converts:
+        raise Unfusable
+    if (found := moves[0].source.reshaped(view.shape)) is None:
+        raise Unfusable
+    return found
+
+
+def _pieces(
+    reader: Move, block: Block, writers: list[tuple[Move, Block]], budget: Budget
+) -> Iterator[Move]:
+    """Yield the moves for ``block``, a part of ``reader``."""
+    if _is_all_fill(block):
+        yield _move(block._replace(source=None).tidy(), reader)
+        return
+    try:
+        moves = [move for each in writers for move in _through(reader, block, *each, budget)]
+    except PickInTheWay as obstacle:
+        for part in _spans(block, obstacle.index, budget):
+            yield from _pieces(reader, part, writers, budget)
+    else:
+        yield from moves
+
+
+def _through(
+    reader: Move, reading: Block, writer: Move, writing: Block, budget: Budget
+) -> list[Move]:
+    try:
+        blocks = read_through(reading, writing, budget)
+    except PickInTheWay as obstacle:
+        if obstacle.of_reader:
+            raise
+        parts = _spans(writing, obstacle.index, budget)
+        return [move for part in parts for move in _through(reader, reading, writer, part, budget)]
+    if not blocks:
+        return []
+
+    # A move has one fill value, in the type of its source.
+    filled = [index for index, axis in enumerate(reading.axes) if _has_fill(axis)]
+    writer_fills = writing.source is None or any(map(_has_fill, writing.axes))
+    if filled and (writer.converts or (writer_fills and writer.fill != reader.fill)):
+        raise PickInTheWay(filled[0], of_reader=True)
+    fill = writer.fill if writer_fills else reader.fill if filled else b""
+    both = Move(writer.source, reader.target, (), fill, _conversion(reader, writer))
+    return [_move(block, both) for block in blocks]
+
+
+def _conversion(reader: Move, writer: Move) -> Scaling | Tables | None:
+    first, second = writer.conversion, reader.conversion
+    if isinstance(first, Tables) and isinstance(second, Tables):
+        return Tables(second.entries[:, first.entries[0].view(np.uint8)])
+    if reader.converts and writer.converts:
+        raise Unfusable
+    return first or second
+
+
+def _spans(block: Block, index: int, budget: Budget) -> Iterator[Block]:
+    pick = block.axes[index].pick or ()
+    if len(pick) > _MAX_SPANS:
+        raise Unfusable
+    budget.spend(len(pick))
+    return block.pieces(index, [(span,) for span in pick])
+
+
+def _has_fill(axis: Axis) -> bool:
+    return any(span.start is None for span in axis.pick or ())
+
+
+def _is_all_fill(block: Block) -> bool:
+    picks = (axis.pick for axis in block.axes if axis.pick)
+    return block.source is None or any(all(span.start is None for span in pick) for pick in picks)
+
+
+def _move(block: Block, like: Move) -> Move:
+    """Return ``block`` as a move with the spaces, the types, the fill and the conversion of ``like``."""
+    axes = block.axes[::-1] or (Axis(1, like.source.dtype.itemsize, like.target.dtype.itemsize),)
+    extents, strides, pitches, picks = zip(*axes)
+    target = View(like.target.space, block.target, extents, pitches, like.target.dtype)
+    if _is_all_fill(block):
+        source = View.dense(Space(0), (0,) * len(axes), like.source.dtype)
+        picks = tuple((Span(None, extent),) for extent in extents)
+    else:
+        shape = tuple(pick_bounds(a.pick)[1] + 1 if a.pick else a.extent for a in axes)
+        source = View(like.source.space, block.origin, shape, strides, like.source.dtype)
+    if any(picks) and isinstance(like.conversion, Tables):
+        raise Unfusable
+    return replace(like, source=source, target=target, picks=picks if any(picks) else ())
