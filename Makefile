@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n auto --dist worksteal
 JOBS ?= 200000
 SEED ?= 0
 BOARD ?= pynq_z2
-PACKAGES := abi cli driver golden hdl model sim synth
+PACKAGES := abi benchmark cli driver golden hdl model sim synth
 
 .PHONY: demo test lint tools synth verify compat bitstream check-bitstream virtual-board soak mutate bench docs clean
 

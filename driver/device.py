@@ -2,40 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from copy import copy
+import os
+from collections.abc import Callable, Mapping
 from math import isnan
 from numbers import Real
 from types import TracebackType
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..abi import EngineParameters
-from ..golden.rules.arguments import Array, Integers, array_and_type, integer, show
+from ..golden.rules.arguments import Integers, array_and_type, integer, show
 from ..golden.rules.lod import LodLike
 from .backend import Backend, contiguous
-from .operators.calls import Calls
-from .pes.state import Stage
-from .pes.task import Task
-from .operators.form import Form
 from .memory.block import Memory
-from .operators.nodes import Node
-from .operators import Op
-from .runtime.binding import Place, bind
-from .runtime.job import Job
+from .operators import Form, Op
+from .operators.calls import Calls
+from .planner import Executable
+from .runtime.caller import Caller
+from .runtime.host import Host
+from .runtime.job import Stats
+from .runtime.loaded import LoadedExecutable
 from .runtime.pool import Pool
-from .runtime.runner import Runner, Stats
+from .runtime.runner import Runner
 from .runtime.tensor import Tensor
-from .operators.view import Space
 
 __all__ = ["Device"]
 
-R = TypeVar("R")
 
-
-class Device(Calls):
+class Device(Calls[Tensor]):
     """Makes tensors and runs operators. Threads may share one; their runs take turns.
 
     The device owns ``backend`` and closes it, also when it refuses the engine it finds there.
@@ -50,6 +46,7 @@ class Device(Calls):
             backend.close()
             raise
         self._pool = Pool(self._runner)
+        self._caller = Caller(self._pool)
 
     def __enter__(self) -> Device:
         return self
@@ -119,7 +116,7 @@ class Device(Calls):
         """Allocate a tensor whose elements are undefined. Its padding is zero."""
         form = Form.checked(shape, dtype, channels_last, aligned)
         if not form.padding:
-            tensor = Tensor._for_result(self._pool, form)
+            tensor = self._pool.for_result(form)
             tensor.lod, tensor.scale = lod, scale
             return tensor
         return self.tensor(
@@ -173,66 +170,28 @@ class Device(Calls):
         form = _shared_form(shape, dtype, channels_last, aligned)
         return self._make(form, lod, scale, lambda size: self._pool.map(start, size))
 
-    def run(self, op: Op[R]) -> R:
-        """Plan an operator of ``driver.operators``, or one of your own, run it and wait."""
-        op = copy(op)
-        uploads = self._place_arrays(op)
-        task = Task(self._pool, [Stage(self._pool, op, op.name)])
-        task.apply()
-        for tensor, array in uploads:
-            tensor.write(array)
-        task.dispatch()
-        outputs: Any = op.given_outputs() if op.many else op.out
-        return cast(R, outputs)
+    def run(self, op: Op) -> Any:
+        """Run an operator of ``driver.operators``, or one of your own, and wait for its result."""
+        outputs = self._caller.call(op)
+        return outputs if op.many else outputs[0]
 
-    def bind(
+    def load(
         self,
-        nodes: Iterable[tuple[str, Node]],
-        tensors: Mapping[Space, Tensor],
-        engine: EngineParameters | None = None,
-    ) -> Job:
-        """Plan named nodes as one job, each space starting where its tensor does.
+        executable: Executable | str | os.PathLike[str],
+        *,
+        host: Host | None = None,
+        tensors: Mapping[str, Tensor] | None = None,
+    ) -> LoadedExecutable:
+        """Allocate an executable's buffers, and write its descriptors and constants.
 
-        A space with no tensor is allocated. This layer knows nothing of LoDs and scales.
-        ``engine`` limits the plans to some of the device's units.
+        ``host`` runs a model's other parts. ``tensors`` are your own to use as inputs or outputs.
         """
-        places = {}
-        for space, tensor in tensors.items():
-            memory, address = tensor._memory, tensor.device_address
-            if tensor._runner is not self._runner:
-                raise ValueError(f"{tensor!r} belongs to another device")
-            if memory and tensor.size and address + space.nbytes <= memory.end:
-                places[space] = Place(memory, address)
-            elif space.nbytes:
-                raise ValueError(f"{tensor!r} has no room for {space.nbytes:,} bytes")
-        with self._runner.lock:
-            self._runner.require_open()
-            return bind(self._pool, nodes, places, engine or self.parameters)
-
-    def launch(self, job: Job) -> None:
-        """Run a job from :meth:`bind` with one doorbell, and wait."""
-        self._runner.run(job, wait=True)
-
-    def _place_arrays(self, op: Op[Any]) -> list[tuple[Tensor, Array]]:
-        """Give each array among the operands a tensor. Returns what is yet to be copied in."""
-        operands = op.operands()
-        distinct = {id(x): (name, x) for name, x in operands.items()}
-        tensors = {key: x for key, (_, x) in distinct.items() if isinstance(x, Tensor)}
-        arrays = {
-            key: array_and_type(*named) for key, named in distinct.items() if key not in tensors
-        }
-        channels_last = any(x.channels_last for x in tensors.values())
-        ranks = [x.ndim for x in tensors.values()] + [x.ndim for x, _ in arrays.values()]
-        rank = max(ranks) if op.broadcasts else 0
-
-        uploads = []
-        for key, (array, dtype) in arrays.items():
-            array = array[(None,) * (rank - array.ndim) + (...,)]
-            form = Form(array.shape, dtype, channels_last and array.ndim == 4)
-            tensors[key] = self._make(form, None, None, self._pool.allocate)
-            uploads.append((tensors[key], array))
-        op.set_operands({name: tensors[id(x)] for name, x in operands.items()})
-        return uploads
+        if isinstance(executable, str | os.PathLike):
+            executable = Executable.load(executable)
+        if not isinstance(executable, Executable):
+            raise TypeError(f"executable must be a path or come from trace(), not {show(executable)}")
+        self._runner.require_open()
+        return LoadedExecutable(executable, self._pool, host, {} if tensors is None else tensors)
 
     def _make(
         self, form: Form, lod: LodLike | None, scale: Any, obtain: Callable[[int], Memory]

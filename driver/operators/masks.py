@@ -101,6 +101,10 @@ class NotEqualOp(_BinaryMaskOp):
     """True where ``x != y``; ``y`` may be a number."""
 
 
+def is_mask(declaration: type[Op]) -> bool:
+    return issubclass(declaration, LogicalNotOp | _BinaryMaskOp)
+
+
 def mask_operands(op: str, x: object, y: object) -> dict[str, Any]:
     """Return the operands of ``op``. A number that it compares with is none."""
     alone = op == "not" or (op in COMPARE_TABLES and threshold(y) is not None)

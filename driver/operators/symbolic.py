@@ -154,6 +154,13 @@ class SymbolicTensor(ABC):
         low, high = self._view.extent if self._is_view else (0, self.nbytes)
         return self._base + low, self._base + high
 
+    @property
+    def _geometry(self) -> tuple[object, ...]:
+        """All that a plan can know of this tensor, but for its labels and which space it is in."""
+        view, form = self._view, self._form
+        memory = view.space.nbytes, view.space.misalignment, view.offset, view.strides
+        return memory, view.shape, view.dtype, form.channels_last, form.aligned, self._is_view
+
     def _operand(self, name: str) -> Operand:
         """Return this tensor as an operator sees it."""
         return self._labelled(name, self._lod.value, self._scale.value)

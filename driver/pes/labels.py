@@ -4,60 +4,47 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...golden.rules.lod import check_lod
-from ...golden.rules.scales import concat_scale
-from ..operators.labels import Entry, FrozenLod, Label
 from ..operators import Operand, Result
+from ..operators.labels import FrozenLod, Label, LabelState
+from ..operators.tensors import new_labels
 from ..runtime.tensor import Tensor
 
 
-class Ledger:
+class PendingLabels:
     """What each label would be after the operators entered so far."""
 
     def __init__(self) -> None:
-        self._written: dict[Label, Entry] = {}
+        self._written: dict[Label, LabelState] = {}
         self._needed: set[Label] = set()
         """Labels that were read before any operator wrote them."""
         self._checked: dict[int, FrozenLod] = {}
+        """The LoDs that are lists, by their identity, so that each is checked once."""
 
     def read(self, name: str, tensor: Tensor) -> Operand:
         lod = self._value(tensor._lod)
-        if not isinstance(lod, FrozenLod):
-            if id(lod) not in self._checked:
-                levels = check_lod(f"the lod of {name}", lod, len(tensor))
-                self._checked[id(lod)] = FrozenLod.of(levels)
-            lod = self._checked[id(lod)]
-        form = tensor._form if tensor._origin is None else None
-        return Operand(tensor._view, form, lod, self._value(tensor._scale))
+        operand = tensor._labelled(name, self._checked.get(id(lod), lod), self._value(tensor._scale))
+        if isinstance(lod, list):
+            self._checked[id(lod)] = operand.lod
+        return operand
 
     def write(self, tensor: Tensor, result: Result, author: object) -> None:
-        if not tensor._is_part:
-            self._set(tensor._lod, result.lod, author)
-            self._set(tensor._scale, result.scale, author)
-        elif tensor.size:
-            # The labels also describe what is not overwritten.
-            if result.lod:
-                self._set(tensor._lod, result.lod, author)
-            scales = [self._value(tensor._scale), result.scale]
-            self._set(tensor._scale, concat_scale(scales, tensor.dtype), author)
+        for label, derived in new_labels(tensor, result, lambda: self._value(tensor._scale)):
+            old = self._written.get(label, label.state)
+            # What the user sets on a PE's result stays, while that PE would derive the same again.
+            stays = old.author is author and old.derived == derived and label not in self._needed
+            self._written[label] = LabelState(old.value if stays else derived, derived, author)
 
-    def changes(self) -> dict[Label, Entry]:
+    def changes(self) -> dict[Label, LabelState]:
         """Return what a run is to make of each label that it changes."""
-        return {label: new for label, new in self._written.items() if label.entry != new}
+        return {label: new for label, new in self._written.items() if label.state != new}
 
     def announce(self) -> None:
         """Make at once the changes that lose nothing, so that later PEs can be planned on them."""
         for label, new in self._written.items():
-            if label not in self._needed and (not label.value or label.entry.author is new.author):
+            if label not in self._needed and (not label.value or label.state.author is new.author):
                 label.set(new)
 
     def _value(self, label: Label) -> Any:
         if label not in self._written:
             self._needed.add(label)
-        return self._written.get(label, label.entry).value
-
-    def _set(self, label: Label, derived: object, author: object) -> None:
-        """What the user has set on a result stays, for as long as the same would be derived."""
-        old = self._written.get(label, label.entry)
-        stays = old.author is not None and old.derived == derived and label not in self._needed
-        self._written[label] = Entry(old.value if stays else derived, derived, author)
+        return self._written.get(label, label.state).value

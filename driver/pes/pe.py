@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from ...golden.rules.arguments import show
 from ..device import Device
-from .state import Stage
+from .state import OpState
 from .task import Task
 from ..operators import Op
 
 __all__ = ["PE", "Program"]
 
-OpType = TypeVar("OpType", bound=Op[Any])
+OpType = TypeVar("OpType", bound=Op)
 
 
 class PE(Task, Generic[OpType]):
@@ -44,7 +44,7 @@ class PE(Task, Generic[OpType]):
         for name, value in param.items():
             setattr(self._param, name, value)
         self._device = _require_device(device)
-        super().__init__(device._pool, [Stage(device._pool, self._param, type(self).__name__)])
+        super().__init__(device._pool, [OpState(device._pool, self._param, type(self).__name__)])
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_") and name in self._param.parameters():
@@ -78,7 +78,7 @@ class Program(Task):
                 raise TypeError(f"pes[{k}] must be a PE, not {show(pe)}")
             if pe.device is not device:
                 raise ValueError(f"pes[{k}], a {type(pe).__name__}, belongs to another device")
-        super().__init__(device._pool, [pe._stages[0] for pe in self._pes], numbered=True)
+        super().__init__(device._pool, [pe._states[0] for pe in self._pes], numbered=True)
 
     @property
     def device(self) -> Device:

@@ -1,4 +1,4 @@
-"""When a stage replaces an output, the later stages of its program move over to the new one."""
+"""When a PE replaces an output, the later PEs of its program move over to the new one."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from typing import Any
 from ..operators import Op
 from ..runtime.tensor import Tensor
 from ..operators.view import Space
-from .state import Stage
+from .state import OpState
 
 
-class Successors:
+class Replacements:
     """Follows the outputs that were replaced after the time ``since``.
 
     Whoever names an output that had been replaced before then means that very tensor.
@@ -20,12 +20,12 @@ class Successors:
         self._since = since
         self._new: dict[Space, tuple[str, Tensor | None]] = {}
 
-    def add(self, name: str, stage: Stage, outputs: list[Tensor]) -> None:
-        for space, (position, time) in stage.replaced.items():
+    def add(self, name: str, state: OpState, outputs: list[Tensor]) -> None:
+        for space, (position, time) in state.replaced.items():
             if time > self._since:
                 self._new[space] = name, outputs[position] if position < len(outputs) else None
 
-    def rewire(self, op: Op[Any]) -> None:
+    def rewire(self, op: Op) -> None:
         if not self._new:
             return
         operands, outputs = op.operands(), op.given_outputs()

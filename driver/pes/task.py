@@ -1,63 +1,64 @@
-"""The life cycle that calls, PEs and programs share: init, apply, dispatch and wait."""
+"""The life cycle that PEs and programs share: init, apply, dispatch and wait."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..operators.labels import Alarm, Entry, Label
+from ..operators.labels import DirtyFlag, LabelState, Label
 from ..operators import Operand
-from ..runtime.binding import Place, bind
+from ..operators.nodes import Node
+from ..planner.linker import compile_in_place
+from ..runtime.binding import InPlaceRun, bind_in_place
 from ..runtime.job import Job
 from ..runtime.pool import Pool
 from ..runtime.tensor import Tensor
-from .replacements import Successors
-from .labels import Ledger
+from .replacements import Replacements
+from .labels import PendingLabels
 from .snapshot import Snapshot, frozen
-from .state import Prepared, Stage, clock
+from .state import CheckedOp, OpState, clock
 
 
 class Task:
-    """Runs ``stages`` with one doorbell. If they are ``numbered``, errors say which is meant."""
+    """Runs the operators of ``states`` with one doorbell. If they are ``numbered``, errors say which is meant."""
 
-    def __init__(self, pool: Pool, stages: Sequence[Stage], numbered: bool = False) -> None:
+    def __init__(self, pool: Pool, states: Sequence[OpState], numbered: bool = False) -> None:
         self._pool, self._runner = pool, pool.runner
-        self._stages, self._numbered = stages, numbered
-        self._names = [stage.title + f" pes[{k}]" * numbered for k, stage in enumerate(stages)]
+        self._states, self._numbered = states, numbered
+        self._names = [
+            f"{state.title} pes[{k}]" if numbered else state.title for k, state in enumerate(states)
+        ]
         self._looked = next(clock)
 
         self._job: Job | None = None
         self._started: Job | None = None
-        self._prepared: list[Prepared] = []
+        self._checked: list[CheckedOp] = []
         self._arguments: list[dict[str, object]] = []
-        self._relabel: dict[Label, Entry] = {}
+        self._relabel: dict[Label, LabelState] = {}
         """What the next run makes of its outputs' labels, as long as nothing is changed."""
-        self._alarm, self._snapshot = Alarm(), Snapshot([])
+        self._labels_changed, self._snapshot = DirtyFlag(), Snapshot([])
 
     def init(self) -> bool:
         """Check the parameters, and allocate each output that was not given. Returns True."""
         with self._runner.lock:
-            self._prepare()
+            self._check()
         return True
 
     def apply(self) -> None:
         """Do what :meth:`init` does, then plan the run and write its descriptors."""
         with self._runner.lock:
-            prepared, ledger = self._prepare()
+            checked, pending = self._check()
             nodes = [
                 (name, node)
-                for name, each in zip(self._names, prepared)
-                for node in each.operation.nodes([_target(y) for y in each.outputs])
+                for name, each in zip(self._names, checked)
+                for node in each.operation.nodes([y._target() for y in each.outputs])
             ]
-            memories = (tensor._memory for tensor in _tensors(prepared))
-            places = {each.space: Place(each, each.start) for each in memories if each}
-            job = bind(self._pool, nodes, places, self._runner.parameters)
-            self._job, self._prepared = job, prepared
+            self._job, self._checked = self._bind(nodes, checked), checked
             self._arguments = [
-                {key: frozen(value) for key, value in vars(stage.op).items()}
-                for stage in self._stages
+                {key: frozen(value) for key, value in vars(state.op).items()}
+                for state in self._states
             ]
-            self._watch(ledger)
+            self._watch(pending)
 
     def dispatch(self, *, wait: bool = True) -> bool:
         """Run what :meth:`apply` planned. Returns True; every failure raises.
@@ -68,7 +69,7 @@ class Task:
             job = self._job
             if job is None:
                 raise ValueError(f"call apply() on this {type(self).__name__} before dispatch()")
-            if self._alarm.rung or not self._snapshot.holds():
+            if self._labels_changed.is_set or not self._snapshot.holds():
                 self._review()
             if self._started is not None:
                 self.wait()
@@ -86,57 +87,65 @@ class Task:
                 self._runner.wait(job)
         return True
 
-    def _prepare(self) -> tuple[list[Prepared], Ledger]:
+    def _check(self) -> tuple[list[CheckedOp], PendingLabels]:
         self._runner.require_open()
-        prepared, ledger, successors = [], Ledger(), Successors(self._looked)
-        for name, stage in zip(self._names, self._stages):
+        checked, pending, replacements = [], PendingLabels(), Replacements(self._looked)
+        for name, state in zip(self._names, self._states):
             try:
-                successors.rewire(stage.op)
-                prepared.append(stage.prepare(ledger))
+                replacements.rewire(state.op)
+                checked.append(state.check(pending))
             except (TypeError, ValueError) as error:
                 if not self._numbered:
                     raise
                 raise type(error)(f"{name}: {error}") from None
-            successors.add(name, stage, prepared[-1].outputs)
+            replacements.add(name, state, checked[-1].outputs)
         self._looked = next(clock)
-        ledger.announce()
-        return prepared, ledger
+        pending.announce()
+        return checked, pending
+
+    def _bind(self, nodes: list[tuple[str, Node]], checked: list[CheckedOp]) -> Job:
+        memories = list({x._memory: None for x in _tensors(checked) if x._memory})
+        spaces = [memory.space for memory in memories]
+        # Borrowed tensors may overlap, so the fences must follow from real addresses.
+        addresses = [memory.start for memory in memories]
+
+        def compiled(scratch: bool) -> InPlaceRun:
+            engine = self._runner.parameters
+            return InPlaceRun(compile_in_place(nodes, spaces, engine, scratch=scratch, addresses=addresses))
+
+        return bind_in_place(self._pool, memories, compiled)
 
     def _review(self) -> None:
         """Something was assigned: refuse what alters the plan, and pass on LoDs and scales."""
-        for name, stage, arguments in zip(self._names, self._stages, self._arguments):
+        for name, state, arguments in zip(self._names, self._states, self._arguments):
             for key, value in arguments.items():
-                if frozen(vars(stage.op).get(key)) != value:
-                    raise _changed(f"param.{stage.op.aliases.get(key, key)}", name)
-        ledger = Ledger()
-        for name, stage, prepared in zip(self._names, self._stages, self._prepared):
-            operands = [ledger.read(*each) for each in prepared.inputs.items()]
-            operation = prepared.operation
-            if operands != prepared.operands:
-                pairs = zip(operands, prepared.operands)
-                if stage.op.plans_by_lod and any(new.lod is not old.lod for new, old in pairs):
+                if frozen(vars(state.op).get(key)) != value:
+                    raise _changed(f"param.{state.op.aliases.get(key, key)}", name)
+        pending = PendingLabels()
+        for name, state, checked in zip(self._names, self._states, self._checked):
+            operands = [pending.read(*each) for each in checked.inputs.items()]
+            operation = checked.operation
+            if operands != checked.operands:
+                pairs = zip(operands, checked.operands)
+                if state.op.plans_by_lod and any(new.lod is not old.lod for new, old in pairs):
                     raise _changed("the input's lod", name)
-                operation = stage.op.describe(*operands)
-            stage.label(ledger, operation, prepared.outputs)
-        self._watch(ledger)
+                operation = state.describe(operands)
+            state.label(pending, operation, checked.outputs)
+        self._watch(pending)
 
-    def _watch(self, ledger: Ledger) -> None:
-        alarm = Alarm()
-        labels = {label for x in _tensors(self._prepared) for label in (x._lod, x._scale)}
+    def _watch(self, pending: PendingLabels) -> None:
+        changed = DirtyFlag()
+        labels = {label for x in _tensors(self._checked) for label in (x._lod, x._scale)}
         for label in labels:
-            label.watch(alarm)
-        # What may be edited in place rings no alarm.
-        roots: list[Collection[Any]] = [vars(stage.op).values() for stage in self._stages]
+            label.watch(changed)
+        # What may be edited in place sets no flag.
+        roots: list[Collection[Any]] = [vars(state.op).values() for state in self._states]
         roots += [label.value for label in labels if isinstance(label.value, list)]
-        self._relabel, self._snapshot, self._alarm = ledger.changes(), Snapshot(roots), alarm
+        self._relabel, self._snapshot, self._labels_changed = pending.changes(), Snapshot(roots), changed
 
 
-def _tensors(prepared: Iterable[Prepared]) -> Iterable[Tensor]:
-    return (tensor for each in prepared for tensor in (*each.inputs.values(), *each.outputs))
-
-
-def _target(tensor: Tensor) -> Operand:
-    return Operand(tensor._view, tensor._form if tensor._origin is None else None)
+def _tensors(checked: Iterable[CheckedOp]) -> Iterable[Tensor]:
+    return (tensor for each in checked for tensor in (*each.inputs.values(), *each.outputs))
 
 
 def _changed(what: str, name: str) -> ValueError:

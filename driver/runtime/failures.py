@@ -7,7 +7,7 @@ from ..memory.ranges import Extent, Ranges
 from .job import Job
 
 
-class Damage:
+class FailedWrites:
     """Kept by address, so that it makes no difference through which tensor the bytes are read."""
 
     def __init__(self) -> None:
@@ -16,7 +16,7 @@ class Damage:
     def record(self, job: Job, failure: DeviceError) -> None:
         self.forget(job)
         job.failure = failure
-        self.by_failure[failure] = Ranges(job.targets)
+        self.by_failure[failure] = Ranges(job.addresses(job.run.writes))
 
     def forget(self, job: Job) -> None:
         if job.failure is not None:

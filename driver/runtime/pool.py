@@ -10,13 +10,17 @@ import numpy as np
 import numpy.typing as npt
 
 from ...abi.parameters import REGION_BYTES
+from ...golden.rules.arguments import show
 from ..errors import DeviceError, OutOfDeviceMemory
 from ..memory.block import Memory
 from ..memory.stagger import Stagger
+from ..operators.form import Form
+from ..operators.tensors import TensorOwner
 from .runner import Runner
+from .tensor import Tensor
 
 
-class Pool:
+class Pool(TensorOwner[Tensor]):
     """Hands out only memory that the engine can address."""
 
     def __init__(self, runner: Runner) -> None:
@@ -25,6 +29,32 @@ class Pool:
         self._owned: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
         self._starts: list[int] = []
         """The keys of ``_owned``, sorted. Those of freed memory go when they are next met."""
+
+    def owned(self, name: str, value: object) -> Tensor:
+        if not isinstance(value, Tensor):
+            message = f"{name} must be a tensor from device.tensor(), not {show(value)}"
+            if value is None:
+                message += "; if it is another PE's output, call that PE's init() first"
+            raise TypeError(message)
+        if value._runner is not self.runner:
+            raise ValueError(f"{name}, {value!r}, belongs to another device")
+        return value
+
+    def for_result(self, form: Form) -> Tensor:
+        self.runner.require_open()
+        return Tensor(self.runner, form, self.for_engine(form.nbytes) if form.nbytes else None)
+
+    def for_host(self, form: Form) -> Tensor:
+        """Return a new tensor, which the host must write before any run touches it."""
+        self.runner.require_open()
+        return Tensor(self.runner, form, self.allocate(form.nbytes) if form.nbytes else None)
+
+    def for_engine(self, nbytes: int) -> Memory:
+        """Return new memory that the engine, or another accelerator, may write at once."""
+        with self.runner.lock:
+            memory = self.allocate(nbytes)
+            memory.buffer.prepare()
+            return memory
 
     def allocate(self, nbytes: int) -> Memory:
         """Return new memory, which the caller must flush or prepare before a run touches it."""
@@ -44,7 +74,7 @@ class Pool:
             reused = (bisect_left(self._starts, edge) for edge in (memory.start, memory.end))
             self._starts[slice(*reused)] = [memory.start]
             self._owned[memory.start] = memory
-            self.runner.damage.repair((memory.start, memory.end))
+            self.runner.failed_writes.repair((memory.start, memory.end))
             return memory
 
     def wrap(self, buffer: object, array: npt.NDArray[np.generic], nbytes: int) -> Memory:

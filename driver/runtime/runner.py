@@ -5,16 +5,15 @@ from __future__ import annotations
 import atexit
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ...abi import registers
 from ...abi.registers import FAULT_DESCRIPTIONS, Fault
 from ..backend import Backend
 from ..errors import DeviceError
 from ..memory.block import Memory
-from .failures import Damage
+from .failures import FailedWrites
 from .identify import identify
-from .job import Job
+from .job import Job, Stats
 
 _STATUS, _CONTROL = registers.STATUS.offset, registers.CONTROL.offset
 _BUSY, _DONE, _WRAPPED, _FAULT = map(
@@ -31,16 +30,6 @@ _unfinished: set[Runner] = set()
 """Keeps a run's memory allocated even when the user drops the device."""
 
 
-@dataclass(frozen=True)
-class Stats:
-    """The engine's counters for one run. If ``wrapped``, they are modulo 2^32."""
-
-    cycles: int = 0
-    read_beats: int = 0
-    write_beats: int = 0
-    wrapped: bool = False
-
-
 class Runner:
     """Owns the engine's registers. At most one job runs; ``lock`` guards the back end.
 
@@ -53,7 +42,7 @@ class Runner:
         self.parameters = identify(backend)
         self.lock = threading.RLock()
         self.closed = False
-        self.damage = Damage()
+        self.failed_writes = FailedWrites()
         self._job: Job | None = None
         self._abandoned = False
         self._status = 0
@@ -80,13 +69,13 @@ class Runner:
         with self.lock:
             self.require_open()
             self.finish()
-            self.damage.report(job)
-            if self.damage.by_failure:
-                for extent in job.needs:
-                    self.damage.require_sound(extent)
-                for extent in job.fills:
-                    self.damage.repair(extent)
-            if not job.list_bytes:
+            self.failed_writes.report(job)
+            if self.failed_writes.by_failure:
+                for extent in job.addresses(job.run.needs):
+                    self.failed_writes.require_sound(extent)
+                for extent in job.addresses(job.run.fills):
+                    self.failed_writes.repair(extent)
+            if not job.run.list_bytes:
                 self._stats = Stats()
                 return
             for memory in job.memories:
@@ -109,9 +98,9 @@ class Runner:
                 try:
                     self.finish()
                 except BaseException:
-                    self.damage.forget(job)
+                    self.failed_writes.forget(job)
                     raise
-            self.damage.report(job)
+            self.failed_writes.report(job)
 
     def finish(self) -> None:
         """Wait until the engine is idle. A failure stays with its job; a dead bus raises."""
@@ -133,11 +122,13 @@ class Runner:
                 self._abandoned = True
                 self.backend.write_register(_CONTROL, _ACKNOWLEDGE)
                 self._retire(job)
+                if job.counted:
+                    job.stats = self.stats()
                 return
-            self.damage.record(job, self._diagnose(job))
+            self.failed_writes.record(job, self._diagnose(job))
             self._abandoned = True
         except BaseException:
-            self.damage.record(job, DeviceError("the run was interrupted", fault=Fault.ABORTED))
+            self.failed_writes.record(job, DeviceError("the run was interrupted", fault=Fault.ABORTED))
             self._abandon()
             raise
         self._stop(job)
@@ -184,7 +175,7 @@ class Runner:
                 self._written[offset] = value
         _unfinished.add(self)
         self._abandoned, self._job, self._stats = True, job, None
-        self.backend.write_register(registers.START.offset, job.list_bytes)
+        self.backend.write_register(registers.START.offset, job.run.list_bytes)
         self._abandoned = False
 
     def _await(self) -> bool:
@@ -206,7 +197,8 @@ class Runner:
         if not status & (_BUSY | _DONE):
             return DeviceError("the engine was reset, which lost the run; dispatch again")
         step = self.backend.read_register(registers.STEP.offset)
-        where = f"descriptor {step}" + (f" ({job.names[step]})" if step < len(job.names) else "")
+        names = job.run.names
+        where = f"descriptor {step}" + (f" ({names[step]})" if step < len(names) else "")
         if not code and status & _BUSY:
             return DeviceError(
                 f"timeout: the run was still at {where} after {self.timeout:g} s and was aborted; "

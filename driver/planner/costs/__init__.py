@@ -1,7 +1,7 @@
 """Estimates of clocks, by which the planner chooses among ways to the same result."""
 
 from .channels import ROUND_TRIP_WORDS, lane_bytes, lookaheads
-from .port import BURST_CLOCKS, Port, read_clocks, write_clocks
+from .port import BURST_CLOCKS, Port
 from .steps import (
     COPY_STEP_CLOCKS,
     FENCE_CLOCKS,
@@ -23,6 +23,4 @@ __all__ = [
     "Port",
     "lane_bytes",
     "lookaheads",
-    "read_clocks",
-    "write_clocks",
 ]

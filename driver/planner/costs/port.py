@@ -76,11 +76,3 @@ def _idle_after(words: float) -> float:
     A burst of one word ends 2 clocks before the next is buffered, and a burst of two words 1.
     """
     return 2 * words if words < 1 else max(3 - words, 0)
-
-
-def read_clocks(pattern: Pattern, word: int) -> float:
-    return Port(word).read_clocks(pattern)
-
-
-def write_clocks(pattern: Pattern, word: int) -> float:
-    return Port(word).write_clocks(pattern)

@@ -1,0 +1,1 @@
+"""What `streampe selftest` runs on a device: checks of each operator, and timed workloads."""
