@@ -17,8 +17,11 @@ from .rewire import Rewire
 from .wrapper import Wrapper, input_ports, output_ports
 
 
-class Stage(NamedTuple):
-    """A core, and the bits in a tensor on each input. Some may repeat a constant element."""
+class ChainStage(NamedTuple):
+    """A core, and the bits in a tensor on each of its inputs.
+
+    The inputs that ``constants`` numbers get that element throughout, and no stream.
+    """
 
     core: Wrapper | Rewire | LineBuffer
     input_bits: list[int]
@@ -28,7 +31,7 @@ class Stage(NamedTuple):
 def add_chain(
     m: Module,
     sources: Sequence[Any],
-    stages: Sequence[Stage],
+    stages: Sequence[ChainStage],
     sinks: Sequence[Any],
     output_bits: Sequence[int],
 ) -> Value:

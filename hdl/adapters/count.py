@@ -8,6 +8,7 @@ from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
+from amaranth.utils import exact_log2
 
 from ...abi.parameters import COUNT_BITS
 from ..parts.fifo import SkidBuffer
@@ -19,7 +20,7 @@ from ..units.logical import Logical
 from ..units.sequence_expand import SequenceExpand
 from .fixed import JOBS, FixedShape
 from .jobs import Shape
-from .moves import Move
+from .moves import FixedMove
 from .packetizer import Packetizer, bare_beat, fixed_packets
 from .wrapper import Wrapper, input_ports, output_ports, pass_through, payloads
 
@@ -33,7 +34,7 @@ def counted_inputs(m: Module, core: Wrapper, shapes: Sequence[Shape]) -> list[st
 
 
 class CountFraming(Wrapper):
-    """A unit, ``FixedShape`` or ``Move`` whose inputs carry only ``data``.
+    """A unit, ``FixedShape`` or ``FixedMove`` whose inputs carry only ``data``.
 
     A tensor of n elements is the next ``ceil(n / lanes)`` beats; lanes past its end are ignored.
     The counts come from the fixed shape or from ``cmd``. ``o`` keeps its ``keep`` and ``last``.
@@ -43,14 +44,14 @@ class CountFraming(Wrapper):
 
     def __init__(self, core: Any, /) -> None:
         self.core: Any = core
-        if not isinstance(core, (FixedShape, Move, *JOBS)):
+        if not isinstance(core, (FixedShape, FixedMove, *JOBS)):
             raise TypeError(f"core must be a stream unit or FixedShape, not {type(core).__name__}")
         lanes = [port.payload.data for port in input_ports(core)]
         super().__init__(
             core,
             inputs=[bare_beat(len(each), len(each[0])) for each in lanes],
             outputs=payloads(output_ports(core)),
-            cmd=not isinstance(core, FixedShape | Move),
+            cmd=not isinstance(core, FixedShape | FixedMove),
         )
 
     def elaborate(self, platform: Any) -> Module:
@@ -60,7 +61,7 @@ class CountFraming(Wrapper):
             pass_through(m, outer, inner)
         m.d.comb += self.status.eq(core.status)
 
-        if isinstance(core, FixedShape | Move):
+        if isinstance(core, FixedShape | FixedMove):
             packets = counted_inputs(m, self, core.input_shapes)
         else:
             packets = self._commanded_packets(m)
@@ -77,7 +78,7 @@ class CountFraming(Wrapper):
         branches, packets = [(unit.cmd, 1)], []
         for k, (port, elements) in enumerate(zip(input_ports(self), self._counts(m))):
             lanes = len(port.payload.data)
-            lane_bits = lanes.bit_length() - 1
+            lane_bits = exact_log2(lanes)
             packetizer = Packetizer.after(m, f"packetizer{k}", port, COUNT_BITS - lane_bits)
             m.submodules[f"final{k}"] = queue = SkidBuffer(packetizer.final.payload.shape())
             wiring.connect(m, queue.o, packetizer.final)
@@ -87,6 +88,7 @@ class CountFraming(Wrapper):
             branches.append((queue.i, elements.any()))
             packets.append(packetizer.o)
 
+        # A branch is satisfied once it has taken the command, or if it gets no packet from it.
         served = [Signal(name=f"served{k}") for k in range(len(branches))]
         satisfied = Cat(
             done | port.ready | (wanted == 0) for done, (port, wanted) in zip(served, branches)

@@ -27,7 +27,7 @@ from .link import regroup
 from .repeater import Repeater
 from .wrapper import Wrapper, input_ports, output_ports
 
-JOBS: dict[type, Callable[..., jobs.CoreWork]] = {
+JOBS: dict[type, Callable[..., jobs.FixedJob]] = {
     Concat: jobs.concat_job,
     Split: jobs.split_job,
     Crop: jobs.crop_job,
@@ -74,7 +74,8 @@ class FixedShape(Wrapper):
         self.unit, self.arguments = unit, arguments
         self._commands = job.commands
         width = unit.lanes * unit.element_bits
-        taken, sent = (beat(width // n, n) for n in job.element_bits or [unit.element_bits] * 2)
+        bits_in, bits_out = job.element_bits or (unit.element_bits, unit.element_bits)
+        taken, sent = beat(width // bits_in, bits_in), beat(width // bits_out, bits_out)
         super().__init__(
             unit, inputs=[taken] * len(job.input_shapes), outputs=[sent] * len(job.output_shapes)
         )
@@ -92,7 +93,9 @@ class FixedShape(Wrapper):
         return m
 
 
-def fitted(kind: type, shapes: Sequence[Any], arguments: Mapping[str, Any]) -> dict[str, int]:
+def unit_parameters(
+    kind: type, shapes: Sequence[Any], arguments: Mapping[str, Any]
+) -> dict[str, int]:
     """Return the parameters of ``kind`` that follow from a job."""
     if kind is Concat:
         if len(shapes) < 2:
@@ -102,27 +105,28 @@ def fitted(kind: type, shapes: Sequence[Any], arguments: Mapping[str, Any]) -> d
         return {"outputs": jobs.split_parts(arguments.get("num"), arguments.get("sections"))}
     if kind is Crop and shapes:
         spans = zip(shapes[0], arguments.get("offsets", ()), arguments.get("shape", ()))
-        return {"dimensions": max(sum(at > 0 or n not in (-1, size) for size, at, n in spans), 1)}
+        cropped = [size for size, offset, kept in spans if offset > 0 or kept not in (-1, size)]
+        return {"dimensions": max(len(cropped), 1)}
     return {}
 
 
-def model_of(
+def describe_job(
     kind: type, shapes: Sequence[Any], element_bits: int, arguments: Mapping[str, Any]
 ) -> FixedShape:
     """Return a ``FixedShape`` that checks a job and gives its shapes, but is never built."""
     if not isinstance(kind, type) or kind not in JOBS or kind is Shuffle:
         raise TypeError(f"kind must be the class of a stream unit, such as Crop, not {kind!r}")
-    parameters = fitted(kind, [*map(checked_shape, shapes)], arguments)
+    parameters = unit_parameters(kind, [*map(checked_shape, shapes)], arguments)
     if "element_bits" in inspect.signature(kind).parameters:
         parameters["element_bits"] = element_bits
     if kind is SequenceExpand:
         parameters["depth"] = MAX_ENTRY_LENGTH - 1
-    model = FixedShape(kind(**parameters), *shapes, **arguments)
-    if model.element_bits != element_bits:
+    spec = FixedShape(kind(**parameters), *shapes, **arguments)
+    if spec.element_bits != element_bits:
         raise ValueError(
-            f"{kind.__name__} has {model.element_bits}-bit elements, not {element_bits}"
+            f"{kind.__name__} has {spec.element_bits}-bit elements, not {element_bits}"
         )
-    return model
+    return spec
 
 
 def checked_shape(extents: Sequence[int]) -> jobs.Shape:

@@ -3,13 +3,15 @@
 
 What happens within a beat or so is only wiring. For the rest, neighbouring elements that are never
 parted become one wide element of a unit: a crop of an image's height and width moves whole pixels.
+Such a group of elements is a *grain*. ``beats`` are the elements in a beat of each port, inputs
+first, and ``spec`` is the job as ``describe_job`` gives it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from math import gcd, prod
+from math import ceil, gcd, prod
 from typing import Any
 
 from ...abi.parameters import LANES
@@ -19,8 +21,8 @@ from ..units.convert import Convert
 from ..units.crop import Crop
 from ..units.sequence_expand import SequenceExpand
 from ..units.split import Split
-from .chain import Stage
-from .fixed import FixedShape, fitted
+from .chain import ChainStage
+from .fixed import FixedShape, unit_parameters
 from .jobs import Shape, sequences
 from .rewire import Rewire
 from .wrapper import element_widths
@@ -28,9 +30,9 @@ from .wrapper import element_widths
 MAX_BEAT_ELEMENTS = 1024
 
 
-def fold(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
-    """Return cores that, one after another, do what ``model`` does at ``beats`` on its ports."""
-    return _FOLDS.get(type(model.unit), _as_it_is)(model, beats)
+def fold(spec: FixedShape, beats: Sequence[int]) -> list[ChainStage]:
+    """Return cores that, one after another, do what ``spec`` does at ``beats`` on its ports."""
+    return _FOLDS.get(type(spec.unit), _unfolded)(spec, beats)
 
 
 def lanes_for(beat: int, grain: int = 1) -> int:
@@ -48,20 +50,24 @@ def grain_for(lengths: Sequence[int], beat: int) -> int:
 
 def _unit(
     kind: type, shapes: Sequence[Shape], bits: int, grain: int, beat: int, **job: Any
-) -> Stage:
+) -> ChainStage:
     """Return a unit whose elements are ``grain`` of ours; ``shapes`` and ``job`` count those."""
     parameters = {"lanes": lanes_for(beat, grain), "element_bits": grain * bits}
-    unit = kind(**fitted(kind, shapes, job), **parameters)
-    return Stage(FixedShape(unit, *shapes, **job), [prod(shape) * grain * bits for shape in shapes])
+    unit = kind(**unit_parameters(kind, shapes, job), **parameters)
+    return ChainStage(
+        FixedShape(unit, *shapes, **job), [prod(shape) * grain * bits for shape in shapes]
+    )
 
 
-def _as_it_is(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
-    """A unit that computes: its lanes stay what they are."""
-    kind, widths = type(model.unit), element_widths(model)
+def _unfolded(spec: FixedShape, beats: Sequence[int]) -> list[ChainStage]:
+    """A unit that computes on its elements cannot join them into grains."""
+    kind, widths = type(spec.unit), element_widths(spec)
     widest = max(beat * bits for beat, bits in zip(beats, widths))
-    unit = kind(lanes=lanes_for(max(widest, 32 * (kind is Convert)), model.element_bits))
-    core = FixedShape(unit, *model.input_shapes, **model.arguments)
-    return [Stage(core, [prod(shape) * widths[0] for shape in model.input_shapes])]
+    if kind is Convert:
+        widest = max(widest, 32)  # a beat must hold an fp32 element
+    unit = kind(lanes=lanes_for(widest, spec.element_bits))
+    core = FixedShape(unit, *spec.input_shapes, **spec.arguments)
+    return [ChainStage(core, [prod(shape) * widths[0] for shape in spec.input_shapes])]
 
 
 def _rows_by_wire(rows: Sequence[int], beats: Sequence[int], grain: int, bits: int) -> int:
@@ -69,19 +75,21 @@ def _rows_by_wire(rows: Sequence[int], beats: Sequence[int], grain: int, bits: i
 
     ``rows`` has each port's share of a row. The port with most beats per row sets the pace.
     """
-    at_once = min(-(-beat // row) for row, beat in zip(rows, beats))
+    at_once = min(ceil(beat / row) for row, beat in zip(rows, beats))
     width = at_once * max(rows)
     beyond_a_unit = max(beats) > LANES[-1] * grain
     affordable = width <= MAX_BEAT_ELEMENTS and width * bits <= MAX_BEAT_BITS
-    return at_once if max(rows) <= max(beats) or (beyond_a_unit and affordable) else 0
+    rows_fit_a_beat = max(rows) <= max(beats)
+    return at_once if rows_fit_a_beat or (beyond_a_unit and affordable) else 0
 
 
-def _interleaving(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
+def _interleaving(spec: FixedShape, beats: Sequence[int]) -> list[ChainStage]:
     """A Concat or a Split: each row of the whole is a segment of every part."""
-    joins, bits = isinstance(model.unit, Concat), model.element_bits
-    parts = model.input_shapes if joins else model.output_shapes
-    segments = [prod(shape[model.arguments["axis"] :]) for shape in parts]
-    rows, row, grain = prod(parts[0]) // segments[0], sum(segments), grain_for(segments, max(beats))
+    joins, bits = isinstance(spec.unit, Concat), spec.element_bits
+    parts = spec.input_shapes if joins else spec.output_shapes
+    segments = [prod(shape[spec.arguments["axis"] :]) for shape in parts]
+    rows, row = prod(parts[0]) // segments[0], sum(segments)
+    grain = grain_for(segments, max(beats))
     shares = [*segments, row] if joins else [row, *segments]
     at_once = _rows_by_wire(shares, beats, grain, bits)
     if not at_once:
@@ -92,6 +100,7 @@ def _interleaving(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
             _unit(Split, [(rows, sum(grains))], bits, grain, max(beats), axis=1, sections=grains)
         ]
 
+    # Where each part's elements lie in the whole. A Concat needs the inverse of that.
     in_whole = [
         [n * row + end - segment + at for n in range(at_once) for at in range(segment)]
         for segment, end in zip(segments, accumulate(segments))
@@ -100,17 +109,19 @@ def _interleaving(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
     places = [sorted(range(len(flat)), key=flat.__getitem__)] if joins else in_whole
     inputs = segments if joins else [row]
     core = Rewire(lanes=[at_once * n for n in inputs], places=places, element_bits=bits)
-    return [Stage(core, [rows * n * bits for n in inputs])]
+    return [ChainStage(core, [rows * n * bits for n in inputs])]
 
 
-def _crop(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
+def _crop(spec: FixedShape, beats: Sequence[int]) -> list[ChainStage]:
     """Cut the innermost dimensions by wires while they are small, and the others in a Crop."""
-    bits, beat = model.element_bits, beats[0]
-    spans = [*zip(model.input_shapes[0], model.arguments["offsets"], model.output_shape)]
-    stages: list[Stage] = []
+    bits, beat = spec.element_bits, beats[0]
+    spans = [*zip(spec.input_shapes[0], spec.arguments["offsets"], spec.output_shape)]
+    stages: list[ChainStage] = []
     inner = 1
     while spans:
-        (size, at, kept), outer = (n * inner for n in spans[-1]), spans[:-1]
+        # Take the innermost dimension, counted in elements: each of its steps has ``inner``.
+        size, at, kept = (n * inner for n in spans[-1])
+        outer = spans[:-1]
         spans, inner = outer, kept
         if kept == size:
             continue
@@ -122,28 +133,28 @@ def _crop(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
             return [*stages, _unit(Crop, [sizes], bits, grain, beat, **job)]
         places = [n * size + at + k for n in range(at_once) for k in range(kept)]
         core = Rewire(lanes=[at_once * size], places=[places], element_bits=bits)
-        stages.append(Stage(core, [prod(span[0] for span in outer) * size * bits]))
+        stages.append(ChainStage(core, [prod(span[0] for span in outer) * size * bits]))
         beat = at_once * kept
     return stages or [
-        Stage(Rewire(lanes=[beat], places=[range(beat)], element_bits=bits), [inner * bits])
+        ChainStage(Rewire(lanes=[beat], places=[range(beat)], element_bits=bits), [inner * bits])
     ]
 
 
-def _sequence_expand(model: FixedShape, beats: Sequence[int]) -> list[Stage]:
-    rows, *row = model.input_shapes[0]
+def _sequence_expand(spec: FixedShape, beats: Sequence[int]) -> list[ChainStage]:
+    rows, *row = spec.input_shapes[0]
     grain = grain_for([prod(row)], max(beats))
-    shapes, job = [(rows, prod(row) // grain)], model.arguments
+    shapes, job = [(rows, prod(row) // grain)], spec.arguments
     repeated = [length for length, copies, _ in sequences(rows, **job) if copies > 1]
     unit = SequenceExpand(
         lanes=lanes_for(max(beats), grain),
         # Room for two lets a sequence arrive while the one before is repeated.
-        depth=min(max(2 * max(repeated, default=0) * shapes[0][1], 1), model.unit.depth),
-        element_bits=grain * model.element_bits,
+        depth=min(max(2 * max(repeated, default=0) * shapes[0][1], 1), spec.unit.depth),
+        element_bits=grain * spec.element_bits,
     )
-    return [Stage(FixedShape(unit, *shapes, **job), [rows * prod(row) * model.element_bits])]
+    return [ChainStage(FixedShape(unit, *shapes, **job), [rows * prod(row) * spec.element_bits])]
 
 
-_FOLDS: dict[type, Callable[[FixedShape, Sequence[int]], list[Stage]]] = {
+_FOLDS: dict[type, Callable[[FixedShape, Sequence[int]], list[ChainStage]]] = {
     Concat: _interleaving,
     Split: _interleaving,
     Crop: _crop,

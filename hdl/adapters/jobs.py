@@ -32,7 +32,7 @@ MAX_RUNS = 1 << 20
 
 
 @dataclass(frozen=True)
-class CoreWork:
+class FixedJob:
     """The beats of a command, with the shapes that it reads and writes."""
 
     commands: list[Run]
@@ -42,12 +42,12 @@ class CoreWork:
     """Of the input and the output, where an element is not one of the unit's lanes."""
 
 
-def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> CoreWork:
+def concat_job(unit: Concat, shapes: list[Shape], *, axis: int) -> FixedJob:
     _require_shapes(shapes, unit.inputs, f"a Concat of {unit.inputs} inputs")
     command = abi.concat_command(shapes, axis, inputs=unit.inputs, lanes=unit.lanes)
     joined = list(shapes[0])
     joined[axis] = sum(shape[axis] for shape in shapes)
-    return CoreWork([(int(command), 1)], shapes, [tuple(joined)])
+    return FixedJob([(int(command), 1)], shapes, [tuple(joined)])
 
 
 def split_job(
@@ -57,7 +57,7 @@ def split_job(
     axis: int,
     num: int | None = None,
     sections: Sequence[int] | None = None,
-) -> CoreWork:
+) -> FixedJob:
     _require_shapes(shapes, 1, "Split")
     shape, parts = shapes[0], split_parts(num, sections)
     if not -len(shape) <= axis < len(shape):
@@ -68,13 +68,13 @@ def split_job(
     size = shape[axis]
     extents = [size // parts] * parts if sections is None else [*map(index, sections)]
     if extents.count(-1) == 1:
-        extents[extents.index(-1)] = size - 1 - sum(extents)
+        extents[extents.index(-1)] = size - sum(n for n in extents if n != -1)
     if min(extents) < 1 or sum(extents) != size:
         wish = f"{parts} equal parts" if sections is None else f"sections {list(sections)}"
         raise ValueError(f"{size:,}, dimension {axis} of {shape}, cannot be split into {wish}")
     outputs = [(*shape[:axis], extent, *shape[axis + 1 :]) for extent in extents]
     command = abi.concat_command(outputs, axis, inputs=parts, lanes=unit.lanes)
-    return CoreWork([(int(command), 1)], shapes, outputs)
+    return FixedJob([(int(command), 1)], shapes, outputs)
 
 
 def split_parts(num: int | None, sections: Sequence[int] | None) -> int:
@@ -87,17 +87,17 @@ def split_parts(num: int | None, sections: Sequence[int] | None) -> int:
 
 def crop_job(
     unit: Crop, shapes: list[Shape], *, offsets: Sequence[int], shape: Sequence[int]
-) -> CoreWork:
+) -> FixedJob:
     _require_shapes(shapes, 1, "Crop")
     geometry = {"dimensions": unit.dimensions, "lanes": unit.lanes}
     command = abi.crop_command(shapes[0], offsets, shape, **geometry)
     kept = (size - at if n == -1 else n for size, at, n in zip(shapes[0], offsets, shape))
-    return CoreWork([(int(command), 1)], shapes, [tuple(kept)])
+    return FixedJob([(int(command), 1)], shapes, [tuple(kept)])
 
 
 def logical_job(
     unit: Logical, shapes: list[Shape], *, op: str, scalar: float | None = None
-) -> CoreWork:
+) -> FixedJob:
     if not isinstance(scalar, Real | None):
         raise TypeError(f"scalar must be a number, not {scalar!r}")
     if op == "not" and scalar is not None:
@@ -116,14 +116,14 @@ def logical_job(
             )
         hold = prod(x) // prod(y)
     command = abi.logical_command(op, shapes[0], scalar=scalar, hold=hold, lanes=unit.lanes)
-    return CoreWork([(int(command), 1)], shapes, shapes[:1])
+    return FixedJob([(int(command), 1)], shapes, shapes[:1])
 
 
-def shuffle_job(unit: Shuffle, shapes: list[Shape], *, tile_out: int, step: int = 0) -> CoreWork:
+def shuffle_job(unit: Shuffle, shapes: list[Shape], *, tile_out: int, step: int = 0) -> FixedJob:
     _require_shapes(shapes, 1, "Shuffle")
     tiles, tile_in = prod(shapes[0][:-1]), shapes[0][-1]
     command = shuffle_command(tiles, tile_in, tile_out, rows=unit.rows, step=step, load=False)
-    return CoreWork([(int(command), 1)], shapes, [(*shapes[0][:-1], tile_out)])
+    return FixedJob([(int(command), 1)], shapes, [(*shapes[0][:-1], tile_out)])
 
 
 def convert_job(
@@ -135,13 +135,13 @@ def convert_job(
     exponent: int = 0,
     zero_point: int = 0,
     rounding: str = "half_even",
-) -> CoreWork:
+) -> FixedJob:
     _require_shapes(shapes, 1, "Convert")
     command = abi.convert_command(
         shapes[0], source, target, exponent=exponent, zero_point=zero_point, rounding=rounding
     )
     bits = 8 * FORMATS[source].bytes, 8 * FORMATS[target].bytes
-    return CoreWork([(int(command), 1)], shapes, shapes, bits)
+    return FixedJob([(int(command), 1)], shapes, shapes, bits)
 
 
 def sequence_expand_job(
@@ -150,7 +150,7 @@ def sequence_expand_job(
     *,
     repeats: int | Sequence[int],
     lengths: Sequence[int] | None = None,
-) -> CoreWork:
+) -> FixedJob:
     _require_shapes(shapes, 1, "SequenceExpand")
     rows, *row = shapes[0]
     groups = sequences(rows, repeats, lengths)
@@ -164,21 +164,24 @@ def sequence_expand_job(
     @cache
     def entries(length: int, copies: int) -> list[Run]:
         words = abi.sequence_expand_commands([length * prod(row)], [copies])
-        own = ~(EXPAND_COMMAND.mask("elements") | EXPAND_COMMAND.mask("last"))
-        return _merged((int(word) & own | whole, 1) for word in words)
+        # Those words describe a tensor of this one sequence; make them part of the whole tensor.
+        entry_bits = ~(EXPAND_COMMAND.mask("elements") | EXPAND_COMMAND.mask("last"))
+        return _merged(((int(word) & entry_bits) | whole, 1) for word in words)
 
     runs: list[Run] = []
     for length, copies, count in groups:
         each = entries(length, copies)
         if len(each) == 1:
-            each, count = [(each[0][0], each[0][1] * count)], 1
+            [(word, times)] = each
+            each, count = [(word, times * count)], 1
         if len(runs) + len(each) * count > MAX_RUNS:
             raise ValueError(f"these sequences need a table of more than {MAX_RUNS:,} entries")
         runs += each * count
+    # The very last beat carries the flag, so it becomes a run of its own.
     word, times = runs.pop()
     runs += [(word, times - 1), (word | EXPAND_COMMAND.mask("last"), 1)]
     sent = sum(length * copies * count for length, copies, count in groups)
-    return CoreWork(_merged(run for run in runs if run[1]), shapes, [(sent, *row)])
+    return FixedJob(_merged(run for run in runs if run[1]), shapes, [(sent, *row)])
 
 
 def sequences(
@@ -199,7 +202,9 @@ def sequences(
         raise ValueError(f"repeats must be at most {MAX_REPEATS:,}, not {max(copies):,}")
     if lengths is None and len(copies) == 1:
         return [(1, copies[0], rows)]
-    pairs = zip(lengths or [1] * count, copies * (count // len(copies)))
+    if len(copies) == 1:
+        copies *= count
+    pairs = zip(lengths or [1] * count, copies)
     return [(*pair, len([*like])) for pair, like in groupby(pairs)]
 
 
@@ -209,4 +214,5 @@ def _merged(runs: Iterable[Run]) -> list[Run]:
 
 def _require_shapes(shapes: list[Shape], count: int, what: str) -> None:
     if len(shapes) != count:
-        raise ValueError(f"{what} takes {count} input shape{'s' * (count > 1)}, not {len(shapes)}")
+        noun = "shape" if count == 1 else "shapes"
+        raise ValueError(f"{what} takes {count} input {noun}, not {len(shapes)}")

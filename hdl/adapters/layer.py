@@ -14,9 +14,9 @@ from ...abi.parameters import require_choice
 from ..parts.layouts import MAX_BEAT_BITS, beat
 from .chain import add_chain
 from .count import counted_inputs
-from .fixed import FixedShape, model_of
+from .fixed import FixedShape, describe_job
 from .folding import MAX_BEAT_ELEMENTS, fold
-from .moves import Move, Pad, Transpose, Upsample
+from .moves import FixedMove, Pad, Transpose, Upsample
 from .packetizer import bare_beat
 from .wrapper import Wrapper, element_widths, output_ports
 
@@ -42,22 +42,22 @@ class Layer(Wrapper):
         pixels: int | None = None,
         **arguments: Any,
     ) -> None:
-        model: FixedShape | Move
+        spec: FixedShape | FixedMove
         if kind in (Transpose, Pad, Upsample):
-            model = kind(*input_shapes, element_bits=element_bits, **arguments)
+            spec = kind(*input_shapes, element_bits=element_bits, **arguments)
         else:
-            model = model_of(kind, input_shapes, element_bits, arguments)
+            spec = describe_job(kind, input_shapes, element_bits, arguments)
         self.kind, self.arguments = kind, arguments
-        self.input_shapes, self.output_shapes = model.input_shapes, model.output_shapes
+        self.input_shapes, self.output_shapes = spec.input_shapes, spec.output_shapes
         self.beats = _beats([*self.input_shapes, *self.output_shapes], beats, pixels)
-        ports, count = [*zip(self.beats, element_widths(model))], len(self.input_shapes)
+        ports, count = [*zip(self.beats, element_widths(spec))], len(self.input_shapes)
         for port in ports:
             require_beat(*port)
         self._stages = (
-            model.fold(*self.beats) if isinstance(model, Move) else fold(model, self.beats)
+            spec.fold(*self.beats) if isinstance(spec, FixedMove) else fold(spec, self.beats)
         )
         super().__init__(
-            model,
+            spec,
             inputs=[bare_beat(*port) for port in ports[:count]],
             outputs=[beat(*port) for port in ports[count:]],
         )
@@ -93,4 +93,6 @@ def _beats(shapes: Sequence[Sequence[int]], beats: Any, pixels: int | None) -> t
             f"beats must hold one number, or one for each of the {len(shapes)} ports, "
             f"inputs first; not {len(given)}"
         )
-    return tuple(map(int, given * (len(shapes) // len(given))))
+    if len(given) == 1:
+        given *= len(shapes)
+    return tuple(map(int, given))

@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise
+from math import ceil
 from typing import Any
 
 from amaranth import Module, Mux, Signal, signed
@@ -40,7 +41,7 @@ class RowOrder:
 
     def __init__(self, order: Sequence[int], rows: int, length: int, lanes: int) -> None:
         self.order, self.rows, self.length, self.lanes = order, rows, length, lanes
-        self.row_beats = -(-length // lanes)
+        self.row_beats = ceil(length / lanes)
 
     @cached_property
     def steps(self) -> list[int]:
@@ -68,10 +69,9 @@ class RowOrder:
 class LineBuffer(wiring.Component):
     """For each of a packet's ``groups`` of rows, send those that ``rows`` lists.
 
-    Ports:
-        i (in, stream): packets of exactly that many rows.
-        o (out, stream): a packet for each.
-        status (out): stays zero.
+    ``i``: in, packets of exactly that many rows.
+    ``o``: out, a packet for each.
+    ``status``: out, stays zero.
 
     Latency: four clocks from the first row that is sent.
     Throughput: an output beat per clock, and a clock for the part of a beat that ends a row.

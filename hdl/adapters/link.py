@@ -28,7 +28,9 @@ def link(
     widths = [len(Value.cast(port.payload.data)) for port in (source, sink)]
     grain = gcd(*widths, bits)
     lanes_in, lanes_out, row = (width // grain for width in (*widths, bits))
-    rows_in, rows_out = rows_in and row % lanes_in > 0, rows_out and row % lanes_out > 0
+    # Rows that are whole beats need no care.
+    rows_in = rows_in and row % lanes_in != 0
+    rows_out = rows_out and row % lanes_out != 0
     if lanes_in != lanes_out or rows_in or rows_out:
         m.submodules[name] = gearbox = Gearbox(
             lanes_in=lanes_in,
@@ -58,5 +60,6 @@ def regroup(m: Module, source: Any, sink: Any, *, elements: int | None = None) -
     if "keep" in taken.shape().members:
         keep, lanes = regrouped(given.keep, len(given.data[0]), len(taken.data[0])), len(taken.keep)
         if elements is not None and lanes > len(given.keep):
-            keep = Mux(given.last, (2 << (elements - 1) % lanes) - 1, -1)
+            in_last_beat = elements % lanes or lanes
+            keep = Mux(given.last, (1 << in_last_beat) - 1, -1)
         m.d.comb += [taken.keep.eq(keep), taken.last.eq(given.last)]

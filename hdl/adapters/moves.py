@@ -20,8 +20,8 @@ from ..parts.guard import PacketGuard
 from ..parts.layouts import ELEMENT_WIDTHS, STATUS, beat
 from ..parts.stage import assign
 from ..units.concat import Concat
-from .chain import Stage, add_chain
-from .fixed import checked_shape, model_of
+from .chain import ChainStage, add_chain
+from .fixed import checked_shape, describe_job
 from .folding import fold
 from .jobs import Shape
 from .lines import LineBuffer, RowOrder
@@ -29,7 +29,7 @@ from .tiles import Dimension, rearranged
 from .wrapper import pass_through
 
 
-class Move(wiring.Component, ABC):
+class FixedMove(wiring.Component, ABC):
     """Turn each packet on ``i`` into one on ``o``. Shapes are in stream order.
 
     A short or long packet is padded or cut, and pulses ``status``. The dimensions from the first
@@ -60,7 +60,7 @@ class Move(wiring.Component, ABC):
         super().__init__({"i": In(beats), "o": Out(beats), "status": Out(STATUS)})
 
     @abstractmethod
-    def fold(self, *beats: int) -> list[Stage]:
+    def fold(self, *beats: int) -> list[ChainStage]:
         """Return cores that, one after another, do the move at ``beats`` in and out."""
 
     def elaborate(self, platform: Any) -> Module:
@@ -76,7 +76,7 @@ class Move(wiring.Component, ABC):
         return m
 
 
-class Transpose(Move):
+class Transpose(FixedMove):
     """``numpy.transpose(x, axes)``."""
 
     def __init__(
@@ -89,13 +89,13 @@ class Transpose(Move):
         element_bits: int = 16,
     ) -> None:
         shape = checked_shape(shape)
-        self._axes = [axis + len(shape) * (axis < 0) for axis in map(index, axes)]
+        self._axes = [axis + len(shape) if axis < 0 else axis for axis in map(index, axes)]
         if sorted(self._axes) != [*range(len(shape))]:
             raise ValueError(f"axes must name each dimension of {shape} once, not be {list(axes)}")
         result = tuple(shape[axis] for axis in self._axes)
         super().__init__(shape, result, lanes, element_bits, axes=axes)
 
-    def fold(self, *beats: int) -> list[Stage]:
+    def fold(self, *beats: int) -> list[ChainStage]:
         # A dimension of one element may go anywhere, and must not make the tile larger.
         shape = self.input_shapes[0]
         kept = [axis for axis, size in enumerate(shape) if size > 1]
@@ -103,7 +103,7 @@ class Transpose(Move):
         return [rearranged(tuple(shape[n] for n in kept), dimensions, self.element_bits, beats)]
 
 
-class Upsample(Move):
+class Upsample(FixedMove):
     """Repeat each element, by a whole factor along each dimension."""
 
     def __init__(
@@ -124,10 +124,10 @@ class Upsample(Move):
         result = tuple(size * factor for size, factor in zip(shape, self._factors))
         super().__init__(shape, result, lanes, element_bits, factors=factors)
 
-    def fold(self, *beats: int) -> list[Stage]:
+    def fold(self, *beats: int) -> list[ChainStage]:
         # Each repeat is a dimension of its own, of one input element: so a tile is a single row.
         shape = tuple(n for size in self.input_shapes[0] for n in (size, 1))
-        if max(self._factors) >> TILE_BITS:
+        if max(self._factors) >= 1 << TILE_BITS:
             raise ValueError(f"factors must stay below {1 << TILE_BITS:,}")
         dimensions = [Dimension(axis, range(size)) for axis, size in enumerate(shape)]
         for axis, factor in enumerate(self._factors):
@@ -136,14 +136,20 @@ class Upsample(Move):
         return [rearranged(shape, dimensions, self.element_bits, beats)]
 
 
+def _reflected(at: int, size: int) -> int:
+    """Reflection walks up to the last position and down again, over and over."""
+    period = max(2 * (size - 1), 1)
+    return min(at % period, -at % period)
+
+
 _BORDERS: dict[str, Callable[[int, int], int]] = {
     "edge": lambda at, size: min(max(at, 0), size - 1),
-    "reflect": lambda at, size: size - 1 - abs(at % max(2 * size - 2, 1) - size + 1),
+    "reflect": _reflected,
     "wrap": lambda at, size: at % size,
 }
 
 
-class Pad(Move):
+class Pad(FixedMove):
     """``numpy.pad``, with a (before, after) for each dimension. ``value`` is an element's bits.
 
     A constant border stores no tile: it is a Concat with constant inputs for each dimension.
@@ -174,10 +180,10 @@ class Pad(Move):
         super().__init__(
             shape, result, lanes, element_bits, pad_width=self._widths, mode=mode, value=value
         )
-        if not -(1 << element_bits - 1) <= index(value) < 1 << element_bits:
+        if not -(2 ** (element_bits - 1)) <= index(value) < 2**element_bits:
             raise ValueError(f"value {value} does not fit {element_bits} bits")
 
-    def fold(self, *beats: int) -> list[Stage]:
+    def fold(self, *beats: int) -> list[ChainStage]:
         shape, mode = self.input_shapes[0], self.arguments["mode"]
         if mode == "constant" and shape != self.output_shape:
             return self._constant(*beats)
@@ -194,7 +200,7 @@ class Pad(Move):
             if not rows.suits_a_line_buffer:
                 return [*stages, rearranged(shape, dimensions, bits, beats)]
             core = LineBuffer(rows, groups=prod(shape[:axis]), element_bits=bits)
-            stages.append(Stage(core, [prod(shape) * bits]))
+            stages.append(ChainStage(core, [prod(shape) * bits]))
             shape = (*shape[:axis], extent, *shape[axis + 1 :])
             dimensions[axis] = Dimension(axis, range(extent))
         return stages or [rearranged(shape, dimensions, bits, beats)]
@@ -204,13 +210,13 @@ class Pad(Move):
         extent = self.output_shape[axis]
         if extent == size:
             return Dimension(axis, range(size))
-        if extent >> TILE_BITS:
+        if extent >= 1 << TILE_BITS:
             raise ValueError(
                 f"in mode {mode!r}, a padded extent must stay below {1 << TILE_BITS:,}"
             )
         return Dimension(axis, [_BORDERS[mode](at - before, size) for at in range(extent)])
 
-    def _constant(self, beat_in: int, beat_out: int) -> list[Stage]:
+    def _constant(self, beat_in: int, beat_out: int) -> list[ChainStage]:
         shape, bits, stages = self.input_shapes[0], self.element_bits, []
         element = Const(self.arguments["value"] % (1 << bits), bits)
         for axis, (before, after) in reversed([*enumerate(self._widths)]):
@@ -218,9 +224,11 @@ class Pad(Move):
             if len(extents) == 1:
                 continue
             parts = [(*shape[:axis], n, *self.output_shape[axis + 1 :]) for n in extents]
-            tensor, beats = int(before > 0), [beat_out] * (len(parts) + 1)
-            beats[tensor], beat_in = beat_in, beat_out
-            (stage,) = fold(model_of(Concat, parts, bits, {"axis": axis}), beats)
+            tensor = 1 if before else 0  # which of the Concat's inputs is not a border
+            beats = [beat_out] * (len(parts) + 1)
+            beats[tensor] = beat_in
+            beat_in = beat_out
+            (stage,) = fold(describe_job(Concat, parts, bits, {"axis": axis}), beats)
             constants = {k: element for k in range(len(parts)) if k != tensor}
             stages.append(stage._replace(constants=constants))
         return stages

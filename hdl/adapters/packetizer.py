@@ -23,7 +23,11 @@ def bare_port(name: str, lanes: int, element_bits: int) -> Any:
 
 
 class Packetizer(wiring.Component):
-    """Make a packet of each run of beats; ``final`` has its last beat's ``index`` and ``keep``.
+    """Make a packet of each run of beats.
+
+    ``final``: in, for each packet the ``index`` and the ``keep`` of its last beat.
+    ``i``: in, bare beats.
+    ``o``: out, the same with ``keep`` and ``last``.
 
     Latency: none. Throughput: one beat per clock, with no gap between packets.
     """
@@ -75,5 +79,5 @@ def fixed_packets(m: Module, name: str, port: Any, elements: int) -> stream.Inte
     index, lane = divmod(elements - 1, len(port.payload.data))
     packetizer = Packetizer.after(m, name, port, index.bit_length())
     m.d.comb += packetizer.final.valid.eq(1)
-    m.d.comb += assign(packetizer.final.payload, index=index, keep=(2 << lane) - 1)
+    m.d.comb += assign(packetizer.final.payload, index=index, keep=(1 << (lane + 1)) - 1)
     return packetizer.o

@@ -40,7 +40,7 @@ class Repeater(wiring.Component):
         following = Signal(range(len(self._runs)))
         m.d.comb += [
             read.addr.eq(following),
-            read.en.eq(~self.o.valid | self.o.ready & (sent == read.data.extra)),
+            read.en.eq(~self.o.valid | (self.o.ready & (sent == read.data.extra))),
             self.o.payload.eq(read.data.word),
         ]
         with m.If(read.en):

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import lcm, prod
+from math import ceil, lcm, prod
 from typing import Any, NamedTuple
 
 from amaranth import Module
@@ -13,7 +13,7 @@ from amaranth.utils import ceil_log2
 from ...abi.parameters import MAX_TENSOR_BYTES
 from ...abi.shuffle import SPARE_BEATS, TILE_BITS
 from ..units.shuffle import Shuffle
-from .chain import Stage
+from .chain import ChainStage
 from .fixed import FixedShape
 from .folding import grain_for, lanes_for
 from .jobs import Shape
@@ -26,8 +26,12 @@ MAX_TILE = 1 << 16
 """Of the Shuffle's elements: in an input tile, and in the table."""
 
 MAX_TILE_BYTES = 1 << 18
+_SHALLOWEST_RING = 8
 _TILE_CLOCKS = 3
 """The least that Shuffle spends on a tile."""
+
+_MAX_MERGED_TILES, _MAX_MERGED_ELEMENTS = 64, 1024
+"""How many small tiles may be taken as one, and how large that may be."""
 
 _TURNAROUND_BEATS = 16
 """More than the clocks from the end of one output tile to the next, if its input has come."""
@@ -42,8 +46,9 @@ class Dimension(NamedTuple):
 
 def rearranged(
     shape: Shape, dimensions: Sequence[Dimension], bits: int, beats: Sequence[int]
-) -> Stage:
+) -> ChainStage:
     """Return a core that gives ``dimensions`` of a tensor of ``shape``, at ``beats`` in and out."""
+    # A tile is the dimensions from the first that changes. One that fits a beat is only wired.
     moved = [at for at, each in enumerate(dimensions) if each != (at, range(shape[at]))]
     first, end = (moved[0], moved[-1] + 1) if moved else (0, 0)
     tile_in, run = prod(shape[first:end]), prod(shape[end:])
@@ -61,14 +66,14 @@ def rearranged(
         places = [place + at * stride for place in places for at in indices]
 
     if wired and len(places) * (beats[0] // tile_in) <= 2 * max(beats):
-        count = -(-beats[0] // tile_in)
+        count = ceil(beats[0] / tile_in)
         core = Rewire(
             lanes=[count * tile_in], places=[_repeated(places, tile_in, count)], element_bits=bits
         )
-        return Stage(core, [prod(shape) * bits])
+        return ChainStage(core, [prod(shape) * bits])
     tiles = prod(shape) // (tile_in * grain)
     lanes = lanes_for(max(beats), grain)
-    return Stage(
+    return ChainStage(
         _shuffle(tiles, tile_in, places, extents, lanes, grain * bits), [prod(shape) * bits]
     )
 
@@ -77,10 +82,11 @@ def _shuffle(
     tiles: int, tile_in: int, places: list[int], extents: list[int], lanes: int, bits: int
 ) -> Wrapper:
     def clocks(count: int) -> int:
-        return tiles // count * max(-(-count * len(places) // lanes), _TILE_CLOCKS)
+        return tiles // count * max(ceil(count * len(places) / lanes), _TILE_CLOCKS)
 
     # Small or ragged tiles waste clocks, so take several as one.
-    counts = [n for n in range(1, 65) if tiles % n == 0 and n * max(tile_in, len(places)) <= 1024]
+    most = min(_MAX_MERGED_TILES, _MAX_MERGED_ELEMENTS // max(tile_in, len(places)))
+    counts = [n for n in range(1, most + 1) if tiles % n == 0]
     count = min(counts, key=clocks, default=1)
     table, step = _period(_repeated(places, tile_in, count), extents, lanes)
     if len(table) > MAX_TILE:
@@ -88,7 +94,7 @@ def _shuffle(
             f"this move needs a table of {len(table):,} entries; at most {MAX_TILE:,} fit"
         )
 
-    beats = -(-count * tile_in // lanes)
+    beats = ceil(count * tile_in / lanes)
     tiles, tile_in, tile_out = tiles // count, count * tile_in, count * len(places)
     whole = tile_out % lanes == 0 and tiles * tile_in % lanes == 0
     tensors = MAX_TENSOR_BYTES // (tiles * tile_in) if whole else 1
@@ -96,8 +102,10 @@ def _shuffle(
     if tiles * tensors > 1:
         # One tile fills while another empties. Beside large tiles, a short wait costs less than
         # the memory that would hide it.
-        depth = 2 * beats + _TURNAROUND_BEATS * (beats < 64 * _TURNAROUND_BEATS)
-    depth = 1 << max(ceil_log2(depth), 3)
+        depth = 2 * beats
+        if beats < 64 * _TURNAROUND_BEATS:
+            depth += _TURNAROUND_BEATS
+    depth = max(1 << ceil_log2(depth), _SHALLOWEST_RING)
     unit = Shuffle(lanes=lanes, element_bits=bits, depth=depth, table=table, whole=whole)
     core = FixedShape(unit, (tensors, tiles, tile_in), tile_out=tile_out, step=step)
     return Batched(core) if whole else core
@@ -143,7 +151,7 @@ def _period(places: list[int], extents: list[int], lanes: int) -> tuple[list[int
 
 def _require_tile(tile_in: int, tile_out: int, grain: int, bits: int) -> None:
     most = min(MAX_TILE, MAX_TILE_BYTES * 8 // (grain * bits))
-    if tile_in > most or tile_out >> TILE_BITS:
+    if tile_in > most or tile_out >= 1 << TILE_BITS:
         raise ValueError(
             f"this move turns tiles of {tile_in * grain:,} elements into {tile_out * grain:,}; "
             f"at these widths a core holds at most {most * grain:,}, "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import prod
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -17,7 +17,7 @@ from ..units.sequence_expand import SequenceExpand
 from .fixed import FixedShape
 from .layer import Layer, require_beat
 from .link import link
-from .moves import Move
+from .moves import FixedMove
 from .wrapper import Wrapper, element_widths, input_ports, output_ports, pass_through
 
 PIXELS = (1, 2, 4, 8)
@@ -61,7 +61,7 @@ class Frame(NamedTuple):
 
     def scan(self, m: Module, step: Value) -> tuple[Value, Value, Value]:
         """Count beats; tell whether this one starts the frame, ends a line, ends the frame."""
-        beats = -(-self.width // self.pixels)
+        beats = ceil(self.width / self.pixels)
         x, y = Signal(range(beats)), Signal(range(self.height))
         first, line_end = Signal(init=1), x == beats - 1
         frame_end = line_end & (y == self.height - 1)
@@ -81,9 +81,9 @@ class FrameReader(wiring.Component):
     Latency: one clock. Throughput: one beat per clock.
     """
 
-    i: Any
-    o: Any
-    status: Any
+    i: stream.Interface
+    o: stream.Interface
+    status: data.View
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
@@ -108,15 +108,15 @@ class FrameReader(wiring.Component):
         m.d.comb += [
             padding.eq(line_short | next_frame),
             dropping.eq(pixels.valid & ~padding & ~pixel.user & (first | line_long)),
-            self.o.valid.eq(padding | pixels.valid & ~dropping),
+            self.o.valid.eq(padding | (pixels.valid & ~dropping)),
             self.o.payload.data.eq(Mux(padding, 0, pixel.data)),
             self.o.payload.keep.eq(Mux(line_end, (1 << self._frame.tail) - 1, -1)),
             self.o.payload.last.eq(frame_end),
-            pixels.ready.eq(dropping | self.o.ready & ~padding),
+            pixels.ready.eq(dropping | (self.o.ready & ~padding)),
         ]
         with m.If(sent):
             m.d.sync += [
-                line_short.eq(~line_end & (line_short | ~padding & pixel.last)),
+                line_short.eq(~line_end & (line_short | (~padding & pixel.last))),
                 line_long.eq(line_end & ~padding & ~pixel.last),
             ]
         with m.If(dropping & pixel.last):
@@ -143,8 +143,8 @@ class FrameWriter(wiring.Component):
     Latency: one clock. Throughput: one beat per clock.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self, frame: Frame) -> None:
         self._frame = frame
@@ -173,7 +173,7 @@ class FrameWriter(wiring.Component):
 
 
 class VideoFraming(Wrapper):
-    """A ``FixedShape``, ``Move`` or ``Layer`` on video streams of (height, width, channels) frames.
+    """A ``FixedShape``, ``FixedMove`` or ``Layer`` on video: (height, width, channels) frames.
 
     Each port's ``data`` is ``pixels`` pixels of its own frame, the leftmost and channel 0 lowest.
     A line starts a new beat. A frame of the wrong size is padded or cut line by line and pulses
@@ -183,8 +183,8 @@ class VideoFraming(Wrapper):
     Throughput: one beat per clock, while the core's own beats are as wide.
     """
 
-    def __init__(self, core: FixedShape | Move | Layer, /, *, pixels: int = 1) -> None:
-        if not isinstance(core, FixedShape | Move | Layer):
+    def __init__(self, core: FixedShape | FixedMove | Layer, /, *, pixels: int = 1) -> None:
+        if not isinstance(core, FixedShape | FixedMove | Layer):
             raise TypeError(f"video framing needs a FixedShape or Layer, not {type(core).__name__}")
         kind = core.kind if isinstance(core, Layer) else type(getattr(core, "unit", core))
         if issubclass(kind, Logical | SequenceExpand):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal
-from amaranth.lib import wiring
+from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.registers import CONTROL_ADDRESS_BITS
@@ -29,14 +29,19 @@ __all__ = ["Bridge"]
 
 
 class Bridge(wiring.Component):
-    """Answer each message on ``i``, which is at least a header, with one on ``o``.
+    """Answer each request with a reply.
+
+    ``i``: in, the requests; each is at least a header.
+    ``o``: out, the replies.
+    ``control``: out, AXI4-Lite to the engine's registers.
+    ``memory``: out, the byte port of the engine's memory.
 
     A request is checked whole before any of it is done, and a write is done before its reply
     begins. Throughput: one request at a time, a byte every six clocks or better.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
     control: Any
     memory: Any
 
@@ -58,12 +63,13 @@ class Bridge(wiring.Component):
         unread = Signal.like(i.p.left)
         count = Signal(range(MAX_PAYLOAD_BYTES + 1))
         word = Signal(8 * REGISTER_BYTES)
+        # Until the host says hello, it is told that the board was reset.
         greeted = Signal()
         greeting = GREETING.pack(
             version=LINK_VERSION, memory_bytes=self.memory_bytes, clock_hz=self.clock_hz
         )
         writes = header.command.matches(Command.WRITE_REGISTER, Command.WRITE_MEMORY)
-        sound = self._is_sound(m, header, Mux(writes, header.length, 0) == unread)
+        valid = self._is_valid(m, header, Mux(writes, header.length, 0) == unread)
 
         m.d.comb += [
             control.ar.p.addr.eq(header.address),
@@ -94,9 +100,9 @@ class Bridge(wiring.Component):
                     with m.If(count == HEADER_BYTES - 1):
                         restart_count_in("Check")
             with m.State("Check"):
-                m.next = "Judge"
-            with m.State("Judge"):
-                with m.If(~sound):
+                m.next = "Decide"  # ``valid`` lags the header by a clock
+            with m.State("Decide"):
+                with m.If(~valid):
                     m.d.sync += header.outcome.eq(Outcome.REFUSED)
                 with m.Elif(greeted | (header.command == Command.HELLO)):
                     m.d.sync += [header.outcome.eq(Outcome.DONE), greeted.eq(1)]
@@ -165,7 +171,7 @@ class Bridge(wiring.Component):
                     m.next = "Fetch"
         return m
 
-    def _is_sound(self, m: Module, header: Any, payload_fits: Any) -> Signal:
+    def _is_valid(self, m: Module, header: Any, payload_fits: Any) -> Signal:
         """Return whether ``header``, as it was a clock ago, asks for something possible."""
         possible = Signal()
         with m.Switch(header.command):
@@ -183,6 +189,6 @@ class Bridge(wiring.Component):
                     & (header.length <= MAX_PAYLOAD_BYTES)
                     & (header.address + header.length <= self.memory_bytes)
                 )
-        sound = Signal()
-        m.d.sync += sound.eq(possible & payload_fits & (header.outcome == Outcome.REQUEST))
-        return sound
+        valid = Signal()
+        m.d.sync += valid.eq(possible & payload_fits & (header.outcome == Outcome.REQUEST))
+        return valid

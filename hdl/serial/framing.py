@@ -30,8 +30,8 @@ class FrameReceiver(wiring.Component):
     byte a clock in, one every two clocks out.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self) -> None:
         super().__init__({"i": In(stream.Signature(8, always_ready=True)), "o": Out(RECEIVED)})
@@ -93,8 +93,8 @@ class FrameSender(wiring.Component):
     three if it is escaped.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self) -> None:
         super().__init__({"i": In(SENT), "o": Out(stream.Signature(8))})

@@ -31,14 +31,14 @@ def byte_port_signature(memory_bytes: int) -> wiring.Signature:
     )
 
 
-class BurstWalker(wiring.Component):
+class BurstUnroller(wiring.Component):
     """Turn AXI requests for full-width INCR bursts into one word address a beat.
 
     Latency: one clock. Throughput: one beat a clock, between bursts too.
     """
 
-    i: Any
-    o: Any
+    i: stream.Interface
+    o: stream.Interface
 
     def __init__(self, *, request: stream.Signature, word_bytes: int, words: int) -> None:
         self.word_bytes, self.words = word_bytes, words
@@ -51,7 +51,7 @@ class BurstWalker(wiring.Component):
         beats_left = Signal.like(self.i.p.len)
         first = self.i.p.addr[exact_log2(self.word_bytes) :]
 
-        m.d.comb += self.i.ready.eq(~self.o.valid | self.o.ready & beat.last)
+        m.d.comb += self.i.ready.eq(~self.o.valid | (self.o.ready & beat.last))
         with m.If(self.i.ready):
             m.d.sync += [
                 self.o.valid.eq(self.i.valid),
@@ -72,6 +72,9 @@ class BurstWalker(wiring.Component):
 
 class AxiRam(wiring.Component):
     """``memory_bytes`` of block RAM from address 0; AXI beats beyond it get DECERR.
+
+    ``bus``: in, the engine's AXI port.
+    ``host``: in, a byte port.
 
     Latency: six clocks from a read address to its data, three from a host read to its byte.
     Throughput: one read and one write beat a clock. A host access takes its clock from ``bus``.
@@ -99,7 +102,7 @@ class AxiRam(wiring.Component):
 
     def _walk(self, m: Module, channel: str) -> Any:
         requests = wiring.flipped(getattr(self.bus, channel))
-        walker = BurstWalker(
+        walker = BurstUnroller(
             request=requests.signature, word_bytes=self.word_bytes, words=self.words
         )
         m.submodules[f"{channel}_walker"] = walker

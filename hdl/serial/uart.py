@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from amaranth import Cat, Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
 __all__ = ["UartReceiver", "UartTransmitter", "clocks_per_bit"]
+
+FRAME_BITS = 10
+"""A start bit, eight data bits and a stop bit."""
 
 MIN_CLOCKS_PER_BIT = 4
 BAUD_TOLERANCE = 0.02
@@ -38,7 +39,7 @@ class UartReceiver(wiring.Component):
     """
 
     rx: Signal
-    o: Any
+    o: stream.Interface
 
     def __init__(self, *, divisor: int) -> None:
         self.divisor = divisor
@@ -87,7 +88,7 @@ class UartTransmitter(wiring.Component):
     Latency: one clock to the start bit. Throughput: a byte every ``10 * divisor + 1`` clocks.
     """
 
-    i: Any
+    i: stream.Interface
     tx: Signal
 
     def __init__(self, *, divisor: int) -> None:
@@ -97,14 +98,14 @@ class UartTransmitter(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         timer = Signal(range(self.divisor))
-        bits_left = Signal(range(11))
+        bits_left = Signal(range(FRAME_BITS + 1))
         waiting = Signal(8, reset_less=True)
 
         m.d.comb += self.i.ready.eq(bits_left == 0)
         with m.If(self.i.ready):
             m.d.sync += [timer.eq(self.divisor - 1), waiting.eq(self.i.payload)]
             with m.If(self.i.valid):
-                m.d.sync += [self.tx.eq(0), bits_left.eq(10)]
+                m.d.sync += [self.tx.eq(0), bits_left.eq(FRAME_BITS)]
         with m.Elif(timer == 0):
             m.d.sync += [
                 timer.eq(self.divisor - 1),

@@ -1,1 +1,1 @@
-"""The four stream units."""
+"""The stream units: each takes a command, and turns packets of elements into others."""

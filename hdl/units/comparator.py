@@ -25,9 +25,13 @@ FRACTION_BITS = {2: 10, 4: 7, 8: 4}
 class Comparator(wiring.Component):
     """Compare the elements of ``x`` and ``y``, which have 2^``size`` bytes.
 
-    Each verdict is in the bit that stands for its element's top byte. ``less`` means nothing
-    where the bits are the ``same`` or a NaN leaves them ``unordered``, and takes -0.0 for less
-    than 0.0.
+    ``valid``, ``x``, ``y``: in, two words.
+    ``size``, ``floating``, ``signed``: in, the type of their elements.
+    ``same``: out, the elements have the same bits.
+    ``unordered``: out, either is a NaN.
+    ``less``: out, x is below y, if neither of those holds. It takes -0.0 for less than 0.0.
+
+    Each output has a bit for each byte; an element's is the one for its top byte.
 
     Latency: two clocks from ``valid``. Throughput: one word per clock.
     """
@@ -45,10 +49,15 @@ class Comparator(wiring.Component):
     def __init__(self, *, word_bytes: int) -> None:
         super().__init__(
             {
-                **dict.fromkeys(["valid", "floating", "signed"], In(1)),
-                **dict.fromkeys(["x", "y"], In(8 * word_bytes)),
+                "valid": In(1),
+                "x": In(8 * word_bytes),
+                "y": In(8 * word_bytes),
                 "size": In(2),
-                **dict.fromkeys(["less", "same", "unordered"], Out(word_bytes)),
+                "floating": In(1),
+                "signed": In(1),
+                "less": Out(word_bytes),
+                "same": Out(word_bytes),
+                "unordered": Out(word_bytes),
             }
         )
 
@@ -73,10 +82,15 @@ class Comparator(wiring.Component):
             """Return whether these bytes of x are below y's, and whether they are the same."""
             if length == 1:
                 return Cat(tested.below[first], tested.same[first])
-            low, high = order(first, length // 2), order(first + length // 2, length // 2)
-            return Cat(high[0] | high[1] & low[0], high[1] & low[1])
+            half = length // 2
+            low_below, low_same = order(first, half)
+            high_below, high_same = order(first + half, half)
+            return Cat(high_below | (high_same & low_below), high_same & low_same)
 
-        orders = [choose(tested.size, [order(n + 1 - k, k) for k in sizes_at(n)]) for n in tops]
+        orders = [
+            choose(tested.size, [order(top + 1 - size, size) for size in sizes_at(top)])
+            for top in tops
+        ]
         out = stage(
             m,
             "out",
@@ -92,6 +106,7 @@ class Comparator(wiring.Component):
         """Tell for each top byte of operand ``name``, a clock later, whether it ends a NaN."""
         word = getattr(self, name)
         lanes = [word[at : at + 16] for at in range(0, len(word), 16)]
+        # The sizes of the floats that can end with each lane. No float has one byte.
         sizes = [sizes_at(2 * n + 1)[1:] for n in range(len(lanes))]
 
         def by_size(size: Value, options: list[Value]) -> Value:
@@ -101,20 +116,21 @@ class Comparator(wiring.Component):
             m,
             name,
             self.valid,
-            special=[
-                by_size(self.size, [lane[FRACTION_BITS[k] : 15].all() for k in ks])
-                for lane, ks in zip(lanes, sizes)
+            top_exponent=[
+                by_size(self.size, [lane[FRACTION_BITS[k] : 15].all() for k in fitting])
+                for lane, fitting in zip(lanes, sizes)
             ],
             fraction=[
-                by_size(self.size, [lane[: FRACTION_BITS[k]].any() for k in ks])
-                for lane, ks in zip(lanes, sizes)
+                by_size(self.size, [lane[: FRACTION_BITS[k]].any() for k in fitting])
+                for lane, fitting in zip(lanes, sizes)
             ],
-            any=[lane.any() for lane in lanes],
+            nonzero=[lane.any() for lane in lanes],
         )
-        nans = []
-        for n, ks in enumerate(sizes):
-            lower = by_size(size, [tested.any.as_value()[n + 1 - k // 2 : n].any() for k in ks])
-            nans += [Const(0), tested.special[n] & (tested.fraction[n] | lower)]
+        # A NaN has the top exponent, and a fraction bit set in its top lane or in a lower one.
+        nans, nonzero = [], tested.nonzero.as_value()
+        for n, fitting in enumerate(sizes):
+            lower = by_size(size, [nonzero[n + 1 - k // 2 : n].any() for k in fitting])
+            nans += [Const(0), tested.top_exponent[n] & (tested.fraction[n] | lower)]
         return Cat(nans)
 
 

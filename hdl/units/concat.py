@@ -1,4 +1,17 @@
-"""The Concat unit."""
+"""The Concat unit: join tensors along any axis.
+
+Seen in the flat streams, an output row is a segment of each input in turn. The command alone
+decides which input feeds each lane of each output beat, so a schedule works that out ahead of the
+data. Shapes (2, 3) and (2, 1), on four lanes:
+
+    i[0]      abcd ef..
+    i[1]      XY..
+    sources   0001 0001
+    o         abcX defY
+
+Each input waits in a queue with one memory bank for each lane, so a beat can take ``def`` from
+two of its words at once.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +20,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...abi.commands import concat_layout
 from ...abi.parameters import CONCAT_INPUTS, COUNT_BITS, LANES, require_choice
@@ -23,7 +37,10 @@ from ..parts.stage import assign, carry, stage
 class Concat(wiring.Component):
     """Join one packet from each of ``i[k]`` into one on ``o``, as ``abi.concat_command`` says.
 
-    An input that the command leaves empty gets no packet.
+    ``cmd``: in, one command for each output packet.
+    ``i[k]``: in, the tensors. An input that the command leaves empty gets no packet.
+    ``o``: out, the joined tensor.
+    ``status``: out, pulses if a packet was shorter or longer than its command said.
 
     Latency: ``LATENCY`` clocks from the command.
     Throughput: one output beat per clock for any shape, and three idle clocks between tensors.
@@ -54,7 +71,7 @@ class Concat(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         guards, queues = zip(*(add_inlet(m, f"i{k}", port) for k, port in enumerate(self.i)))
-        m.submodules.schedule = schedule = _Schedule(inputs=self.inputs, lanes=self.lanes)
+        m.submodules.schedule = schedule = ConcatSchedule(inputs=self.inputs, lanes=self.lanes)
         m.submodules.fifo = fifo = Fifo(self.o.payload.shape())
         wiring.connect(m, fifo.o, wiring.flipped(self.o))
         m.d.sync += self.status.eq(any_status(*(guard.status for guard in guards)))
@@ -71,7 +88,8 @@ class Concat(wiring.Component):
 
         # The only place where anything waits: from here on the pipeline never stalls.
         plan, go = schedule.o.payload, Signal()
-        supplied = (~plan.enters | Cat(queue.available for queue in queues)).all()
+        available = Cat(queue.available for queue in queues)
+        supplied = (~plan.enters | available).all()
         m.d.comb += [
             schedule.o.ready.eq(supplied & fifo.i.room),
             go.eq(schedule.o.valid & schedule.o.ready),
@@ -79,6 +97,8 @@ class Concat(wiring.Component):
         for queue, enters, offset in zip(queues, plan.enters, plan.offsets):
             m.d.comb += assign(queue, enters=go & enters, offset=offset)
 
+        # A lane's rank is the number of lanes before it that take from the same input. Its element
+        # lies that many banks after the input's offset.
         sources = list(plan.sources)
         ranked = stage(
             m,
@@ -102,6 +122,7 @@ class Concat(wiring.Component):
                 for offset, rank in zip(ranked.offsets, ranked.ranks)
             ],
         )
+        # Two multiplexers for each lane, a clock apart: the bank of every input, then the input.
         offered = stage(
             m,
             "offered",
@@ -109,14 +130,14 @@ class Concat(wiring.Component):
             **carry(addressed, "sources", "keep", "last"),
             data=[choose(bank, queue.data) for bank in addressed.banks for queue in queues],
         )
-        offers = list(offered.data)
+        offers, inputs = list(offered.data), self.inputs
         chosen = stage(
             m,
             "chosen",
             offered.valid,
             **carry(offered, "keep", "last"),
             data=[
-                choose(source, offers[lane * self.inputs :][: self.inputs])
+                choose(source, offers[lane * inputs : (lane + 1) * inputs])
                 for lane, source in enumerate(offered.sources)
             ],
         )
@@ -126,11 +147,16 @@ class Concat(wiring.Component):
         return m
 
 
-class _Schedule(wiring.Component):
+class ConcatSchedule(wiring.Component):
     """Plan each output beat from the command alone.
 
-    A plan gives the input behind each lane and, for each input, the lane of its next element
-    and whether the beat enters a new word of it. A command waits for ``inputs_idle``.
+    ``cmd``: in, Concat's command.
+    ``inputs_idle``: in, the last command's packets have all arrived; the next waits for this.
+    ``o``: out, a plan for each output beat, with the beat's ``keep`` and ``last``, and
+
+        sources   for each lane, the input that feeds it
+        offsets   for each input, the lane in which its next element lies
+        enters    for each input, whether the beat needs a new word of it
 
     Latency: six clocks. Throughput: one plan per clock, and three idle clocks per command.
     """
@@ -160,13 +186,13 @@ class _Schedule(wiring.Component):
         m = Module()
         lanes, command = self._lanes, self.cmd.payload
         m.submodules.sequencer = sequencer = SegmentSequencer(segments=self._inputs, lanes=lanes)
-        m.submodules.beats = beats = Countdown(COUNT_BITS + 1 - lanes.bit_length())
+        m.submodules.beats = beats = Countdown(COUNT_BITS - exact_log2(lanes))
         m.submodules.skid = skid = SkidBuffer(self.o.payload.shape())
         wiring.connect(m, skid.o, wiring.flipped(self.o))
         advance = skid.i.ready
 
         idle, running, step = Signal(init=1), Signal(), Signal()
-        tail = Signal(lanes, reset_less=True)
+        last_keep = Signal(lanes, reset_less=True)
         m.d.comb += [
             self.cmd.ready.eq(idle),
             step.eq(sequencer.valid & advance),
@@ -178,9 +204,9 @@ class _Schedule(wiring.Component):
             m.d.sync += [
                 idle.eq(~self.cmd.valid),
                 running.eq(self.cmd.valid & command.elements.any()),
-                tail.eq(final_keep(command.elements, lanes)),
+                last_keep.eq(final_keep(command.elements, lanes)),
             ]
-        with m.Elif(~running | step & beats.last):
+        with m.Elif(~running | (step & beats.last)):
             m.d.sync += [running.eq(0), idle.eq(self.inputs_idle)]
 
         named = stage(
@@ -189,7 +215,7 @@ class _Schedule(wiring.Component):
             running & sequencer.valid,
             advance=advance,
             sources=sequencer.sources,
-            keep=tail | (~beats.last).replicate(lanes),
+            keep=last_keep | (~beats.last).replicate(lanes),
             last=beats.last,
         )
         counted = stage(

@@ -23,6 +23,10 @@ from .converter import Converter
 class Convert(wiring.Component):
     """Change the type of each packet's elements, as ``abi.convert_command`` says.
 
+    ``cmd``: in, one command for each packet.
+    ``i``, ``o``: in and out, the tensor before and after.
+    ``status``: out, pulses if a packet was shorter or longer than its command said.
+
     Both sides have 16-bit lanes: an fp32 element takes two, and 8-bit elements go two to a lane.
 
     Latency: ``LATENCY`` clocks from the input beat that completes an output beat.
@@ -34,7 +38,7 @@ class Convert(wiring.Component):
     o: stream.Interface
     status: data.View
 
-    LATENCY = Converter.LATENCY + 3
+    LATENCY = Converter.LATENCY + 3  # one clock in the guard, and two in the queue
 
     element_bits = 8 * LANE_BYTES
 
@@ -67,6 +71,7 @@ class Convert(wiring.Component):
         with m.Else():
             m.d.sync += idle.eq(guard.expect.ready & ~guard.o.valid & converter.settled)
 
+        # ``tail`` numbers the result's last lane: its low bits within a word, the rest that word.
         result = converter.o.payload
         last_keep = mask_through(held.tail[:lane_bits], lanes)
         m.d.comb += [

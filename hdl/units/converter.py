@@ -12,6 +12,7 @@ full or the packet ends.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -89,8 +90,9 @@ class Converter(wiring.Component):
         part, again = Signal(2), Signal()
         stepping = held.valid | again
         # ``last_part`` is also the mask of a part's number.
-        ends = held.note.last & (~widens | ((part ^ self.tail) & last_part == 0))
-        final = ends | (part & last_part == last_part)
+        at_tail = ((part ^ self.tail) & last_part) == 0
+        ends = held.note.last & (~widens | at_tail)
+        final = ends | ((part & last_part) == last_part)
         m.d.sync += again.eq(stepping & widens & ~final)
         with m.If(stepping):
             m.d.sync += part.eq(Mux(final, 0, part + 1))
@@ -101,9 +103,11 @@ class Converter(wiring.Component):
         with m.If(enters):
             m.d.sync += word.eq(i.data)
         with m.Elif(stepping):
+            # The bits that come in at the top are never used, so they are whatever is cheapest.
             next_quarter = Cat(word[quarter:], word[-quarter:])
             next_half = Cat(word[half:], next_quarter[half:])
-            m.d.sync += word.eq(Mux(last_part[1], next_quarter, next_half))
+            in_quarters = last_part[1]
+            m.d.sync += word.eq(Mux(in_quarters, next_quarter, next_half))
 
         note = Signal.like(i.note)
         m.d.comb += [note.eq(held.note), note.last.eq(ends)]
@@ -115,18 +119,17 @@ class Converter(wiring.Component):
         out = Signal.like(self.o.payload, reset_less=True)
         passes = self.i.valid & ~converting
         m.d.comb += self.o.payload.eq(out)
-        m.d.sync += self.o.valid.eq(passes | step.valid & step.sends)
+        m.d.sync += self.o.valid.eq(passes | (step.valid & step.sends))
         with m.If(passes | step.valid):
             m.d.sync += out.note.eq(Mux(converting, step.note, i.note))
             for n in range(4):
-                # Each part also overwrites the later ones, which is simpler than sparing them.
-                due = lookup(lambda at, last, n=n: at <= n * (last + 1) // 4, step.part, last_part)
+                due = lookup(partial(_writes_quarter, n), step.part, last_part)
                 with m.If(~converting | widens | due):
                     result = Mux(converting, converted, i.data).word_select(n, quarter)
                     m.d.sync += out.data.word_select(n, quarter).eq(result)
 
         pending = Signal()
-        m.d.sync += pending.eq(enters | pending & ~(step.valid & step.note.last))
+        m.d.sync += pending.eq(enters | (pending & ~(step.valid & step.note.last)))
         m.d.comb += self.settled.eq(~pending & ~enters)
         return m
 
@@ -165,6 +168,14 @@ def _last_part(source: int, target: int) -> int:
         return 0
     narrower, wider = sorted(Format(code).bytes for code in (source, target))
     return wider // narrower - 1
+
+
+def _writes_quarter(quarter: int, part: int, last_part: int) -> bool:
+    """Tell whether ``part`` writes a ``quarter`` of the output word.
+
+    Each part also overwrites the later ones, which is simpler than sparing them.
+    """
+    return part <= quarter * (last_part + 1) // 4
 
 
 def _rests(source: int, target: int) -> int:

@@ -1,4 +1,4 @@
-"""The Crop unit."""
+"""The Crop unit: keep a box of a tensor."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..parts.packer import Packer
 from ..parts.segments import SegmentSequencer
 from ..parts.stage import assign, carry, stage
 
-KEPT_SEGMENT = 1
+SEGMENTS = DROP_BEFORE, KEEP, DROP_AFTER = range(3)
 
 
 class Crop(wiring.Component):
@@ -26,6 +26,17 @@ class Crop(wiring.Component):
 
     Seen in the flat stream, each cropped dimension is a window that repeats: drop, keep, drop.
     An element survives if it lies in every window, so no dimension needs a position counter.
+    Row 1 and columns 1 to 2 of a tensor of 3 x 4:
+
+        i         abcd efgh ijkl
+        rows      .... kkkk ....
+        columns   .kk. .kk. .kk.
+        o         fg
+
+    ``cmd``: in, one command for each packet.
+    ``i``: in, the whole tensor.
+    ``o``: out, the part that is kept.
+    ``status``: out, pulses if a packet was shorter or longer than its command said.
 
     Latency: ``LATENCY`` clocks from the input beat that begins the following output beat.
     Throughput: one input beat per clock for any shape, and three idle clocks between tensors.
@@ -66,13 +77,15 @@ class Crop(wiring.Component):
 
         kept = guard.o.payload.keep
         for index, window in enumerate(self.cmd.payload.windows):
-            m.submodules[f"window{index}"] = sequencer = SegmentSequencer(segments=3, lanes=lanes)
+            sequencer = SegmentSequencer(segments=len(SEGMENTS), lanes=lanes)
+            m.submodules[f"window{index}"] = sequencer
             m.d.comb += assign(sequencer, load=idle, segments=window.segments, step=guard.o.valid)
-            kept &= Cat(source == KEPT_SEGMENT for source in sequencer.sources)
+            kept &= Cat(source == KEEP for source in sequencer.sources)
 
         masked = stage(
             m, "masked", guard.o.valid, **carry(guard.o.payload, "data", "last"), kept=kept
         )
+        # ``order`` lists the kept lanes, which the packer moves down and joins into whole beats.
         sorted_ = stage(
             m,
             "sorted",

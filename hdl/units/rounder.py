@@ -26,6 +26,7 @@ from typing import Any
 from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
 from ...abi.conversions import CONVERSION, FP16, FP32, SHIFT_ORIGIN, FloatType, Format
 from ..parts.layouts import struct
@@ -105,6 +106,7 @@ class Rounder(wiring.Component):
         shift = Cat(mode.shift, mode.shift[-1] & ~from_single).as_signed()
 
         def shift_plus(byte: int, int16: int, half: int, single: int) -> Value:
+            """Return ``shift + base``, plus the argument that is named after the target."""
             integer = by_target(0, 0, half + FP16.unit, single + FP32.unit)
             base16, base32 = (each.fraction_bits - SHIFT_ORIGIN for each in (FP16, FP32))
             widened = FP32.unit + FP16.bias + FP16.fraction_bits
@@ -127,6 +129,7 @@ class Rounder(wiring.Component):
             to_single=self._is_single(mode.target),
             least=shift_plus(*[self._headroom] * 4),
             longest=shift_plus(*precisions),
+            # The headroom that the precision leaves over, modulo the range of a distance.
             spare=by_target(*((self._headroom - each) % (2 * self._bits) for each in precisions)),
         )
 
@@ -235,6 +238,7 @@ class Rounder(wiring.Component):
         whole = shifted.whole
         if not self._wide:
             whole = Cat(whole, shifted.negates)
+        # One adder does it all: a 1 and ``carry_in``, added below the lowest bit, carry into it.
         return stage(
             m,
             "rounded",
@@ -261,7 +265,7 @@ class Rounder(wiring.Component):
         # Rounding takes an int16 out of range only upwards. -0.0 has no sign as an integer.
         int16 = Cat(integer(15, total[15] & ~negative), negative & (total[15] | rounded.saturates))
         # A NaN whose payload was all cut off must not turn infinite.
-        half = as_float(FP16) | rounded.nan & rounded.no_payload
+        half = as_float(FP16) | (rounded.nan & rounded.no_payload)
         result = Mux(setting.to_half, half, int16)
         result = Cat(Mux(setting.to_byte, byte, result[:8]), result[8:])
         if not self._wide:
@@ -301,7 +305,7 @@ def _highest_one(bits: Value) -> Value:
     """Return the position of the highest bit that is set."""
     if len(bits) <= 4:
         return lookup(lambda value: max(value.bit_length() - 1, 0), bits)
-    middle = 1 << (len(bits) - 1).bit_length() - 1
+    middle = 1 << (ceil_log2(len(bits)) - 1)
     low, high = bits[:middle], bits[middle:]
     return Cat(Mux(high.any(), _highest_one(high), _highest_one(low)), high.any())
 

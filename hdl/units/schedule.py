@@ -23,6 +23,7 @@ A step need not know where its group ends, since the next one overwrites the res
 
 from __future__ import annotations
 
+from math import ceil
 from typing import Any
 
 from amaranth import Module, Signal
@@ -38,8 +39,12 @@ from ..parts.logic import lookup
 from ..parts.stage import assign, carry, stage
 
 
-class Schedule(wiring.Component):
-    """Plan the steps of each ``cmd``, which waits until ``inputs_idle``.
+class LogicalSchedule(wiring.Component):
+    """Plan the steps of each command.
+
+    ``cmd``: in, Logical's command.
+    ``inputs_idle``: in, the last command's packets have all arrived; the next waits for this.
+    ``o``: out, the steps.
 
     Latency: four clocks. Throughput: one step per clock.
     """
@@ -51,7 +56,7 @@ class Schedule(wiring.Component):
     def __init__(self, *, lanes: int, command: data.StructLayout) -> None:
         self._word_bytes = lanes * LANE_BYTES
         byte = range(self._word_bytes)
-        flags = dict.fromkeys(["enters_x", "enters_y", "complete", "last"], 1)
+        flags = {"enters_x": 1, "enters_y": 1, "complete": 1, "last": 1}
         self.settings = [
             name for name in ("mode", "scalar", "extension") if name in command.members
         ]
@@ -78,7 +83,8 @@ class Schedule(wiring.Component):
         idle, running, next_group = Signal(init=1), Signal(), Signal()
         held = stage(m, "held", 1, advance=idle, **carry(command, *self.settings, "group_bytes"))
         first, y_byte = Signal(byte_bits, reset_less=True), Signal(byte_bits, reset_less=True)
-        end = first + held.group_bytes[:byte_bits]
+        whole_words, odd_bytes = held.group_bytes[byte_bits:], held.group_bytes[:byte_bits]
+        end = first + odd_bytes
         with m.If(idle):
             m.d.sync += [
                 idle.eq(~self.cmd.valid),
@@ -87,13 +93,14 @@ class Schedule(wiring.Component):
             m.d.sync += [first.eq(0), y_byte.eq(0)]
         with m.Else():
             with m.If(next_group):
-                after = lookup(
-                    lambda at, size: (at + (1 << size)) % word_bytes, y_byte, held.mode.size
+                next_y = lookup(
+                    lambda at, size: (at + 2**size) % word_bytes, y_byte, held.mode.size
                 )
-                m.d.sync += [first.eq(end), y_byte.eq(after)]
-            with m.If(~running | next_group & groups.last):
+                m.d.sync += [first.eq(end), y_byte.eq(next_y)]
+            with m.If(~running | (next_group & groups.last)):
                 m.d.sync += [running.eq(0), idle.eq(self.inputs_idle)]
 
+        # A group touches its whole words, and up to two more for its odd bytes and its start.
         group = stage(
             m,
             "group",
@@ -102,13 +109,9 @@ class Schedule(wiring.Component):
             **carry(held, *self.settings),
             first=first,
             y_byte=y_byte,
-            whole=held.group_bytes[byte_bits:],
-            extra=lookup(
-                lambda a, b: -(-(a + b) // word_bytes), first, held.group_bytes[:byte_bits]
-            ),
-            aligned=lookup(
-                lambda a, b: (a + b) % word_bytes == 0, first, held.group_bytes[:byte_bits]
-            ),
+            whole=whole_words,
+            extra=lookup(lambda at, n: ceil((at + n) / word_bytes), first, odd_bytes),
+            aligned=lookup(lambda at, n: (at + n) % word_bytes == 0, first, odd_bytes),
             last=groups.last,
         )
         step = stage(
@@ -120,12 +123,13 @@ class Schedule(wiring.Component):
             completes=group.aligned | group.last,
             enters_y=(group.mode.operand != Operand.SCALAR) & (group.y_byte == 0),
         )
+        # After its first step a group starts each word at byte 0, and a held y stays.
         with m.If(~next_group & skid.i.ready):
             m.d.sync += [step.first.eq(0), step.enters_y.eq(step.mode.operand == Operand.STREAM)]
 
         m.d.comb += [
             self.cmd.ready.eq(idle),
-            next_group.eq(~step.valid | skid.i.ready & words.last),
+            next_group.eq(~step.valid | (skid.i.ready & words.last)),
             *assign(groups, load=idle, whole=command.groups, step=next_group),
             *assign(words, load=next_group, step=skid.i.ready, **carry(group, "whole", "extra")),
             skid.i.valid.eq(step.valid),

@@ -1,7 +1,16 @@
-"""The SequenceExpand unit."""
+"""The SequenceExpand unit: repeat each sequence of a packet its own number of times.
+
+    cmd   length 3, twice    length 1, dropped    length 2, once
+    i     abcd ef..
+    o     abca bcef
+
+The input goes into a ring. A copy is a pass over its sequence there, after which the read pointer
+either rewinds to the sequence's start or marks the start of the next.
+"""
 
 from __future__ import annotations
 
+from math import ceil
 from typing import Any
 
 from amaranth import Module, Mux, Signal
@@ -25,8 +34,12 @@ from ..parts.stage import assign, carry, stage
 class SequenceExpand(wiring.Component):
     """Repeat or drop each sequence of a packet, as ``abi.sequence_expand_commands`` says.
 
-    ``cmd`` takes one beat per sequence, while the data flows. A sequence that is repeated must
-    fit ``depth`` elements; a longer one is sent once and pulses ``status.overflow``.
+    ``cmd``: in, one beat for each sequence, taken while the data flows.
+    ``i``, ``o``: in and out, the sequences and their copies, without gaps.
+    ``status``: out, pulses if a packet was shorter or longer than its command said.
+
+    A sequence that is repeated must fit ``depth`` elements; a longer one is sent once and pulses
+    ``status.overflow``.
 
     Latency: ``LATENCY`` clocks from the first command beat, if the data is waiting.
     Throughput: ``ceil(length / lanes)`` clocks per copy or dropped sequence, and at most four
@@ -58,9 +71,9 @@ class SequenceExpand(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         lanes, element_bits = self.lanes, self.element_bits
-        words = 1 << ceil_log2(-(-self.depth // lanes) + RING_SLACK_BEATS)
+        words = 1 << ceil_log2(ceil(self.depth / lanes) + RING_SLACK_BEATS)
         m.submodules.guard = guard = PacketGuard(lanes=lanes, element_bits=element_bits)
-        m.submodules.schedule = schedule = _Schedule(lanes=lanes, depth=self.depth)
+        m.submodules.schedule = schedule = ExpandSchedule(lanes=lanes, depth=self.depth)
         m.submodules.ring = ring = LaneBanks(
             lanes=lanes, element_bits=element_bits, depth=words, block=True
         )
@@ -94,6 +107,7 @@ class SequenceExpand(wiring.Component):
             *assign(ring, enters=go & read.enters, mark=go & read.mark, rewind=go & read.rewind),
         ]
 
+        # ``level`` counts the words in the ring that a later copy may still need.
         level, freed = Signal(range(words)), Signal()
         m.d.sync += [
             freed.eq(go & read.frees),
@@ -117,10 +131,13 @@ class SequenceExpand(wiring.Component):
         return m
 
 
-class _Schedule(wiring.Component):
+class ExpandSchedule(wiring.Component):
     """Turn entries into copies, and copies into reads of the ring of up to ``lanes`` elements.
 
-    The first copy of a sequence ``claims`` the words that it enters, and the last ``frees`` them.
+    ``cmd``: in, SequenceExpand's command beats.
+    ``o``: out, the reads. ``offset``, ``enters``, ``mark`` and ``rewind`` are ``LaneBanks``'s. The
+    first copy of a sequence ``claims`` the words that it enters, and the last ``frees`` them.
+    ``overflow``: out, pulses once for a sequence that is too long to repeat.
 
     Latency: four clocks. Throughput: one read per clock.
     """
@@ -131,7 +148,7 @@ class _Schedule(wiring.Component):
 
     def __init__(self, *, lanes: int, depth: int) -> None:
         self._lanes, self._depth = lanes, depth
-        flags = dict.fromkeys(["enters", "claims", "frees", "mark", "rewind", "last"], 1)
+        flags = {"enters": 1, "claims": 1, "frees": 1, "mark": 1, "rewind": 1, "last": 1}
         read = data.StructLayout({"offset": range(lanes), "count": range(lanes + 1), **flags})
         super().__init__(
             {
@@ -174,8 +191,8 @@ class _Schedule(wiring.Component):
             empty=entry.length == 0,
         )
         m.d.comb += [
-            self.cmd.ready.eq(~entry.valid | next_copy & copies.last),
-            next_copy.eq(~copy.valid | advance & chunks.last),
+            self.cmd.ready.eq(~entry.valid | (next_copy & copies.last)),
+            next_copy.eq(~copy.valid | (advance & chunks.last)),
             *assign(copies, load=self.cmd.ready, whole=command.repeats, step=next_copy),
             *assign(chunks, load=next_copy, step=advance),
             *chunks.cover(entry.length, lanes),
@@ -196,7 +213,7 @@ class _Schedule(wiring.Component):
             last=copy.last & chunks.last,
         )
 
-        offset, start, fresh = Signal(lane_bits), Signal(lane_bits), Signal(init=1)
+        offset, start, first_copy = Signal(lane_bits), Signal(lane_bits), Signal(init=1)
         enters = enters_word(offset, chunk.count, lanes)
         reached = Mux(chunk.last, 0, lookup(lambda at, n: (at + n) % lanes, offset, chunk.count))
         m.d.comb += skid.i.valid.eq(chunk.valid)
@@ -205,7 +222,7 @@ class _Schedule(wiring.Component):
             offset=offset,
             count=Mux(chunk.sent, chunk.count, 0),
             enters=enters,
-            claims=enters & fresh,
+            claims=enters & first_copy,
             frees=enters & chunk.final,
             mark=chunk.ends_copy & chunk.final,
             rewind=chunk.ends_copy & ~chunk.final,
@@ -216,5 +233,5 @@ class _Schedule(wiring.Component):
             with m.If(skid.i.payload.mark):
                 m.d.sync += start.eq(reached)
             with m.If(chunk.ends_copy):
-                m.d.sync += fresh.eq(chunk.final)
+                m.d.sync += first_copy.eq(chunk.final)
         return m

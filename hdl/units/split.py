@@ -1,4 +1,4 @@
-"""The Split unit."""
+"""The Split unit: the inverse of Concat."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ class Split(wiring.Component):
     shapes. An output that the command leaves empty gets no packet. For (2, 3) and (2, 1)::
 
         abcd efgh   leaves as   abce fg..   on o[0], and as   dh..   on o[1]
+
+    ``cmd``: in, one command for each packet.
+    ``i``: in, the tensor.
+    ``o[k]``: out, its pieces.
+    ``status``: out, pulses if a packet was shorter or longer than its command said.
 
     Each beat leaves as soon as it is whole. An output that stalls stops the others, once its
     queue has filled.

@@ -9,7 +9,7 @@ import pytest
 from streampe import golden
 from streampe.cli import main
 from streampe.hdl import Convert
-from streampe.hdl.adapters.moves import Move
+from streampe.hdl.adapters.moves import FixedMove
 from support.hdl.framings import counted, packet, random_tensor, video
 from support.hdl.icarus import buses_of, ports_of, simulate, to_pins
 
@@ -72,7 +72,7 @@ CORES = {
     ),
     "transpose": Core(
         "transpose --input-shape 5,5,7 --axes 0,2,1",
-        *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 44 + 44 + Move.GAP),
+        *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 44 + 44 + FixedMove.GAP),
     ),
     "planes": Core(
         "transpose --input-shape 4,8,3 --axes 2,0,1",

@@ -33,12 +33,12 @@ class Geometry:
 
     @property
     def pointer_bits(self) -> int:
-        """Bits in a count of elements that can tell a ring ahead from a ring behind."""
+        """Bits in a running count of elements: two beyond a place, so differences have a sign."""
         return self.place_bits + 2
 
     @property
     def looks_up(self) -> bool:
-        """Whether the ring holds planes of bytes, and a beat the longest entry."""
+        """Whether lookups fit: the ring holds a plane of 256 bytes, and a beat a 4-byte entry."""
         return self.element_bits == 8 and self.lanes >= 4 and self.place_bits >= 8
 
     @property
@@ -52,7 +52,7 @@ class Geometry:
     @property
     def order(self) -> data.StructLayout:
         """An output beat to be made: its lanes, and for a lookup each lane's input byte."""
-        indices = data.ArrayLayout(8 * self.looks_up, self.lanes)
+        indices = data.ArrayLayout(8 if self.looks_up else 0, self.lanes)
         return data.StructLayout(
             {"keep": self.lanes, "ends_tile": 1, "last": 1, "indices": indices}
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import Any
 
 from amaranth import Module, Mux, Signal
@@ -21,8 +22,14 @@ class Ring(wiring.Component):
     Each lane reads its own copy of the ring, so any lane can take any element, and no two
     conflict. With ``abcd efgh`` stored, the places 5, 0, 0 and a fill of 0 give ``f a a 0``.
 
-    ``stored`` counts the elements written since ``clear``. Those before ``released`` may be
-    overwritten, and all may while the ring is ``open``.
+    ``clear``: in, start again from place 0.
+    ``i``: in, the beats to store.
+    ``stored``: out, the number of elements written since ``clear``.
+    ``released``: in, the elements before this one may be overwritten.
+    ``open``: in, all may be.
+    ``fill``: in, the fill value.
+    ``request``: in, a place or the fill value for each lane.
+    ``o``: out, those elements.
 
     Latency: three clocks from a request. Throughput: a beat and a request per clock.
     """
@@ -65,7 +72,8 @@ class Ring(wiring.Component):
             m.d.sync += tail.eq(tail + 1)
         # `ready` lags by a beat, so it drops when one is left.
         used = (tail - self.released[lane_bits:])[: len(tail)]
-        m.d.sync += self.i.ready.eq(self.open | ~(used[-2:].any() | used[:-2].all()))
+        full, one_left = used[-2:].any(), used[:-2].all()
+        m.d.sync += self.i.ready.eq(self.open | ~(full | one_left))
         write = stage(m, "write", taken, address=tail[:-2], data=self.i.payload)
 
         words = []
@@ -87,7 +95,7 @@ class Ring(wiring.Component):
         held = stage(
             m, "held", read.valid, advance=1, words=words, **carry(read, "selects", *passed_on)
         )
-        fill = self.fill.replicate(-(-geometry.word.size // FILL_BITS))
+        fill = self.fill.replicate(ceil(geometry.word.size / FILL_BITS))
         elements = [
             Mux(
                 held.fills[lane],

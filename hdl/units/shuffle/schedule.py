@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ....abi.parameters import COUNT_BITS
 from ....abi.shuffle import LOOKUP_SIZES, SPARE_BEATS, TILE_BITS
@@ -23,9 +24,13 @@ class TileSchedule(wiring.Component):
     With four lanes, tiles of 6 in and 5 out: when 8 elements are stored the first tile is ordered
     as ``1111`` and ``1000``, and when 12 are, the second.
 
-    ``misfit`` pulses for a tile that the ring cannot hold or that the packet, ``ended``, has not
-    filled, and if the packet goes on past the last tile. Such tiles are ordered all the same.
-    ``finished`` is high once the last tile has begun.
+    ``command``, ``start``: in, the command, and a pulse when it is new.
+    ``stored``: in, the number of elements that the ring has taken.
+    ``ended``: in, the packet has no more.
+    ``o``: out, an order for each output beat.
+    ``misfit``: out, pulses for a tile that the ring cannot hold or that the packet has not filled,
+    and if the packet goes on past the last tile. Such tiles are ordered all the same.
+    ``finished``: out, the last tile has begun.
 
     Latency: four clocks from ``stored``. Throughput: a beat per clock, and a tile per three.
     """
@@ -61,12 +66,13 @@ class TileSchedule(wiring.Component):
         # `edge` is where the next tile ends. What is known of it lags by a clock.
         edge = Signal(geometry.pointer_bits, reset_less=True)
         too_large = command.tile_in > (geometry.depth - SPARE_BEATS) * lanes
+        short_of_edge = (self.stored - edge)[len(edge) - 1]  # the sign of the difference
         seen = stage(
             m,
             "seen",
             1,
             advance=1,
-            enough=~(self.stored - edge)[len(edge) - 1],
+            enough=~short_of_edge,
             ended=self.ended,
             too_large=too_large,
         )
@@ -80,13 +86,13 @@ class TileSchedule(wiring.Component):
         with m.Elif(lagging[0]):
             m.d.sync += edge.eq(edge + command.tile_in)
         m.d.sync += self.misfit.eq(
-            found & (~seen.enough | seen.too_large | tiles.last & ~seen.ended)
+            found & (~seen.enough | seen.too_large | (tiles.last & ~seen.ended))
         )
 
         running, ending, go, free = Signal(), Signal(), Signal(), Signal()
         m.d.comb += [
             go.eq(running & self.o.room),
-            free.eq(~running | self.o.room & beats.last),
+            free.eq(~running | (self.o.room & beats.last)),
             *beats.cover(command.tile_out, lanes),
             *assign(beats, load=free, step=go),
         ]
@@ -105,8 +111,11 @@ class TileSchedule(wiring.Component):
 class LookupSchedule(wiring.Component):
     """Order 1, 2 or 4 beats for each beat of ``i``, giving each byte a lane per byte of its entry.
 
-    For entries of 2 bytes, ``abcd`` is ordered as ``aabb`` and ``ccdd``. ``mode`` is the command's
-    ``lookup``; while it is 0, the indices are too.
+    For entries of 2 bytes, ``abcd`` is ordered as ``aabb`` and ``ccdd``.
+
+    ``mode``: in, the command's ``lookup``. While it is 0, the indices are too.
+    ``i``: in, the bytes to look up.
+    ``o``: out, an order for each output beat.
 
     Latency: one clock. Throughput: one order per clock.
     """
@@ -129,14 +138,15 @@ class LookupSchedule(wiring.Component):
         m = Module()
         beat, lanes = self.i.payload, self._lanes
         part, go = Signal(2), Signal()
-        final = lookup(lambda at, mode: at + 1 >= 1 << mode >> 1, part, self.mode)
+        beats_by_mode = (0, *LOOKUP_SIZES)
+        final = lookup(lambda at, mode: at + 1 >= beats_by_mode[mode], part, self.mode)
         m.d.comb += [go.eq(self.i.valid & self.o.room), self.i.ready.eq(self.o.room & final)]
         with m.If(go):
             m.d.sync += part.eq((part + 1) & ~final.replicate(2))
 
         def spread(items: list[Value]) -> list[Value]:
             def source(lane: int, size: int) -> Value:
-                return choose(part[: size.bit_length() - 1], items[lane // size :: lanes // size])
+                return choose(part[: exact_log2(size)], items[lane // size :: lanes // size])
 
             return [
                 choose(self.mode, [0, *(source(lane, size) for size in LOOKUP_SIZES)])

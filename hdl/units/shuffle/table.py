@@ -16,16 +16,20 @@ from ...parts.stage import assign, carry, stage
 from .geometry import COMMAND, Geometry
 
 
-class Table(wiring.Component):
+class PlaceTable(wiring.Component):
     """Turn each ``order`` into a request for the ring, by the table's next row.
 
     A place in the ring is the tile's start, plus ``step`` for each time that the rows have run
     out in this tile, plus the entry. To transpose tiles of 4 x 3 with four lanes, the one row
     0, 3, 6, 9 and a step of 1 give 0 3 6 9, 1 4 7 10, 2 5 8 11, and then 12 15 18 21.
 
-    After ``start``, beats on ``load`` are stored as rows, and ``loaded`` marks the last. A
-    ``fixed`` table, in which None is the fill value, takes their place. ``released`` is where the
-    current tile starts. ``strays`` pulses for an entry that lies outside its tile.
+    ``command``, ``start``: in, the command, and a pulse when it is new.
+    ``load``: in, the table's rows. A ``fixed`` table, with None for the fill value, needs none.
+    ``loaded``: out, the last row is being stored.
+    ``order``: in, an output beat to be made.
+    ``o``: out, its places in the ring.
+    ``released``: out, where the current tile starts.
+    ``strays``: out, pulses for an entry that lies outside its tile.
 
     Latency: three clocks. Throughput: an order or a loaded beat per clock.
     """
@@ -66,7 +70,7 @@ class Table(wiring.Component):
         else:
             entries, stored, invalid = self._constant(m, row, self._fixed), 0, 0
         m.d.comb += self.loaded.eq(stored & wraps)
-        with m.If(self.start | stored & wraps | self.order.valid & (wraps | order.ends_tile)):
+        with m.If(self.start | (stored & wraps) | (self.order.valid & (wraps | order.ends_tile))):
             m.d.sync += row.eq(0)
         with m.Elif(stored | self.order.valid):
             m.d.sync += row.eq(row + 1)
@@ -83,7 +87,7 @@ class Table(wiring.Component):
             m.d.sync += base.eq(0)
         with m.Elif(fetched.valid & fetched.ends_tile):
             m.d.sync += base.eq(base + size)
-        with m.If(self.start | fetched.valid & fetched.ends_tile):
+        with m.If(self.start | (fetched.valid & fetched.ends_tile)):
             m.d.sync += offset.eq(0)
         with m.Elif(fetched.valid & fetched.wraps):
             m.d.sync += offset.eq(offset + command.step)
@@ -125,6 +129,7 @@ class Table(wiring.Component):
         m.submodules.rows = rows = BlockRam(self._row, geometry.rows)
         stored: Value = self.load.valid
         if geometry.element_bits < ENTRY_BITS:
+            # A row of 16-bit entries takes two beats of bytes.
             second, first = Signal(), Signal.like(word, reset_less=True)
             with m.If(self.start | self.load.valid):
                 m.d.sync += [second.eq(~second & ~self.start), first.eq(word)]

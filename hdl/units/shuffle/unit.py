@@ -32,18 +32,22 @@ from ...parts.stage import assign, carry, stage
 from .geometry import COMMAND, Geometry
 from .ring import Ring
 from .schedule import LookupSchedule, TileSchedule
-from .table import Table
+from .table import PlaceTable
 
 
 class Shuffle(wiring.Component):
     """Do what ``abi.shuffle_command`` or ``abi.lookup_command`` says to each packet.
 
+    ``cmd``: in, one command for each packet.
+    ``i``, ``o``: in and out, the packets.
+    ``status``: out, pulses if a packet was shorter or longer than its command said. ``overflow``
+    pulses if an entry lies outside its tile, a tile does not fit the ring, or the tiles do not make
+    up the packet; the output then has its length, but unspecified elements.
+
     The ring has ``depth`` beats, of which a tile may fill all but ``SPARE_BEATS``, and the table
     has up to ``rows`` rows. A ``table`` given here is built in, with None for the fill value;
-    commands then load none, and elements may have any width. ``status.overflow`` pulses if an
-    entry lies outside its tile, a tile does not fit the ring, or the tiles do not make up the
-    packet. The output then has its length, but unspecified elements. ``whole`` promises that each
-    output tile is whole beats; its last then leaves without waiting for the next tile.
+    commands then load none, and elements may have any width. ``whole`` promises that each output
+    tile is whole beats; its last then leaves without waiting for the next tile.
 
     Latency: ``LATENCY`` clocks from a tile's last input beat.
     Throughput: a beat in and a beat out per clock, while two tiles fit the ring and each has
@@ -71,6 +75,7 @@ class Shuffle(wiring.Component):
         require_choice(
             "element_bits", element_bits, ELEMENT_BITS if table is None else ELEMENT_WIDTHS
         )
+        # A place in the ring, and the bit that asks for the fill value, must fit an entry.
         most = (ENTRY_BITS if table is None else TILE_BITS) - lanes.bit_length()
         require_choice("depth", depth, [1 << bits for bits in range(3, most + 1)])
         if table is not None:
@@ -99,7 +104,7 @@ class Shuffle(wiring.Component):
         m.submodules.queue = queue = Fifo(geometry.beat)
         m.submodules.ring = ring = Ring(geometry)
         m.submodules.tiles = tiles = TileSchedule(geometry)
-        m.submodules.table = table = Table(geometry, self._table)
+        m.submodules.table = table = PlaceTable(geometry, self._table)
         m.submodules.packer = packer = Packer(**sizes, whole=self.whole)
         wiring.connect(m, wiring.flipped(self.i), guard.i)
         wiring.connect(m, guard.o, queue.i)
@@ -114,12 +119,13 @@ class Shuffle(wiring.Component):
         command, lookup = taken.command, taken.lookup
         m.d.sync += start.eq(taking & self.cmd.payload.elements.any())
 
-        # The packet has up to three parts, in this order.
+        # The packet has up to three parts, in this order: the table, the tiles, the indices.
         loading, filling, indexing, ended = Signal(), Signal(), Signal(), Signal()
         beat, arrived = queue.o.payload, queue.o.valid
         # A packet that ends too early hands its last beat on, so that there is always an output.
-        cut_short = arrived & beat.last & (loading | filling & lookup)
-        planes = ring.stored[geometry.lane_bits :] + 1 == command.tile_in[geometry.lane_bits :]
+        cut_short = arrived & beat.last & (loading | (filling & lookup))
+        beats_stored = ring.stored[geometry.lane_bits :]
+        ends_planes = beats_stored + 1 == command.tile_in[geometry.lane_bits :]
         m.d.comb += [
             self.cmd.ready.eq(idle),
             *assign(guard.expect, valid=taking, payload=self.cmd.payload.elements),
@@ -135,7 +141,7 @@ class Shuffle(wiring.Component):
             *assign(packer.i.payload, **carry(ring.o.payload, "data", "count", "last")),
             *(source.eq(lane) for lane, source in enumerate(packer.i.payload.order)),
         ]
-        ready = loading & ~beat.last | filling & ring.i.ready & ~(beat.last & lookup)
+        ready = (loading & ~beat.last) | (filling & ring.i.ready & ~(beat.last & lookup))
         if looks_up:
             m.submodules.lookups = lookups = LookupSchedule(geometry)
             order, looked = table.order.payload, lookups.o.payload
@@ -156,9 +162,9 @@ class Shuffle(wiring.Component):
         with m.If(start):
             loads = command.load & (self._table is None)
             m.d.sync += [loading.eq(loads), filling.eq(~loads)]
-        with m.If(table.loaded | cut_short & loading):
+        with m.If(table.loaded | (cut_short & loading)):
             m.d.sync += [loading.eq(0), filling.eq(1)]
-        with m.If(filling & lookup & arrived & (beat.last | ring.i.ready & planes)):
+        with m.If(filling & lookup & arrived & (beat.last | (ring.i.ready & ends_planes))):
             m.d.sync += [filling.eq(0), indexing.eq(1)]
         with m.If(arrived & queue.o.ready & beat.last):
             m.d.sync += [filling.eq(0), indexing.eq(0), ended.eq(1)]

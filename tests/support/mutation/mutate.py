@@ -52,7 +52,6 @@ TESTS = {
     "hdl/units/schedule": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
     "hdl/units/shuffle/": ["hdl/units/test_shuffle.py", *ENGINE],
     "hdl/units/converter": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
-    "hdl/units/normaliser": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
     "hdl/units/rounder": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
     "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units", *ENGINE],
     "hdl/parts/": ["hdl/parts", "hdl/units", "hdl/adapters", *ENGINE],
