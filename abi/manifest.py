@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ BUFFER_NAME = "streampe-buffer"
 """The overlay's UIO device, and its u-dma-buf device."""
 
 FAMILIES = ("zynq7000", "zynqmp", "ecp5")
+
+OPEN_FLOW = "openxc7"
+"""The ``toolchain`` whose bitstreams need a sign-off."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,27 +90,52 @@ class Manifest:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Manifest:
         """Read a manifest; raise ``ValueError`` if it is damaged or not for this ABI version."""
-        content = Path(path).read_bytes()
-        try:
-            fields = json.loads(content)
-            for key, ours in (("format", FORMAT), ("abi_version", ABI_VERSION)):
-                if fields[key] != ours:
-                    raise ValueError(
-                        f"its {key} is {fields[key]!r} and this streampe needs {ours}; "
-                        "rebuild the bitstream, or install the streampe that built it"
-                    )
-            parameters = _known(fields["parameters"], EngineParameters.__dataclass_fields__)
-            # Manifests that users have stored list the later units under a key of their own.
-            if extensions := [name for name in EXTENSIONS if name in fields.get("extensions", ())]:
-                parameters["operators"] = [*parameters["operators"], *extensions]
-            engine = EngineParameters(**{"operators": OPERATORS, **parameters})
+        with _fields_of(path) as fields:
             if (record := fields.get("sign_off")) is not None:
                 fields["sign_off"] = SignOff(**_known(record, SignOff.__dataclass_fields__))
+            engine = _parameters(fields)
             return cls(**{**_known(fields, cls.__dataclass_fields__), "parameters": engine})
-        except KeyError as error:
-            raise ValueError(f"cannot use the manifest {path}: it lacks {error}") from None
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"cannot use the manifest {path}: {error}") from None
+
+
+def engine_to_json(parameters: EngineParameters) -> str:
+    """Return the manifest of an exported engine, which has no part, clock or bitstream yet."""
+    fields = {"format": FORMAT, "abi_version": ABI_VERSION, "parameters": asdict(parameters)}
+    return json.dumps(fields, indent=2) + "\n"
+
+
+def read_engine(path: str | os.PathLike[str]) -> EngineParameters:
+    """Return what to plan for, from the manifest of a build or of an exported engine."""
+    with _fields_of(path) as fields:
+        if "part" not in fields:
+            return _parameters(fields)
+    return Manifest.read(path).engine
+
+
+@contextmanager
+def _fields_of(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+    """Yield a manifest's fields, and name the file in each mistake that is found in them."""
+    content = Path(path).read_bytes()
+    try:
+        fields = json.loads(content)
+        for key, ours in (("format", FORMAT), ("abi_version", ABI_VERSION)):
+            if fields[key] != ours:
+                raise ValueError(
+                    f"its {key} is {fields[key]!r} and this streampe needs {ours}; "
+                    "rebuild the bitstream, or install the streampe that built it"
+                )
+        yield fields
+    except KeyError as error:
+        raise ValueError(f"cannot use the manifest {path}: it lacks {error}") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cannot use the manifest {path}: {error}") from None
+
+
+def _parameters(fields: dict[str, Any]) -> EngineParameters:
+    parameters = _known(fields["parameters"], EngineParameters.__dataclass_fields__)
+    # Manifests that users have stored list the later units under a key of their own.
+    if extensions := [name for name in EXTENSIONS if name in fields.get("extensions", ())]:
+        parameters["operators"] = [*parameters["operators"], *extensions]
+    return EngineParameters(**{"operators": OPERATORS, **parameters})
 
 
 def _known(fields: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:

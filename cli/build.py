@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clock", type=float, metavar="MHZ", help="default: 100; on the ULX3S 50")
     parser.add_argument("--inputs", type=int, default=4, metavar="N", help="of concat; default: 4")
     add_operators_argument(parser)
+    add_core_argument(parser, "add the core that this describes; up to four")
     parser.add_argument(
         "--memory",
         type=_size,
@@ -43,6 +44,10 @@ def add_operators_argument(parser: argparse._ActionsContainer) -> None:
         metavar="NAME,...",
         help=f"the engine's units; default: {','.join(UNITS)}",
     )
+
+
+def add_core_argument(parser: argparse._ActionsContainer, about: str) -> None:
+    parser.add_argument("--core", action="append", metavar="TOML", help=about)
 
 
 def operators_in(args: argparse.Namespace) -> list[str]:
@@ -64,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
         operators=None if args.operators is None else operators_in(args),
         memory_bytes=args.memory,
         baud=args.baud,
+        cores=args.core or (),
         progress=lambda message: print(message, file=sys.stderr, flush=True),
     )
     print(done.report, end="")

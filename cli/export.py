@@ -12,7 +12,7 @@ from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ..abi.conversions import FORMATS, ROUNDINGS
 from ..abi.parameters import LANES
 from ..golden.rules.conversions import scale_exponent
-from .build import add_operators_argument, operators_in
+from .build import add_core_argument, add_operators_argument, operators_in
 from .lists import allow_negative_lists, integer_list, parse_lod
 
 RAMB36_BITS = 36 * 1024
@@ -46,6 +46,7 @@ JOBS = {
 MOVES = ("transpose", "pad", "upsample")
 """These always have a fixed shape."""
 
+_FLAGS = {"source": "from", "target": "to", "cores": "core"}
 _JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed + optional}]
 
 
@@ -74,6 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="logical: compare every type, not only fp16",
     )
     add_operators_argument(group)
+    add_core_argument(group, "engine: add ports for the core that this describes; up to four")
 
     group = parser.add_argument_group(
         "fixed shape",
@@ -130,12 +132,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ..synth.cores import read_description
     from ..synth.ip import UNITS, export
     from ..synth.verilog import memory_bits
 
     kind, parameters = UNITS[args.unit], _given(args, [*PARAMETERS, "compare"])
     if args.operators is not None:
         parameters["operators"] = operators_in(args)
+    if args.core is not None:
+        parameters["cores"] = [read_description(path).parameters for path in args.core]
     _refuse_others(args, parameters, inspect.signature(kind).parameters)
     core = _core(args, kind, parameters, _job(args))
     paths = export(core, args.output, name=args.name)
@@ -172,11 +177,11 @@ def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> An
 
 
 def _fixed(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
-    from ..hdl.adapters.fixed import FixedShape, fitted
+    from ..hdl.adapters.fixed import FixedShape, unit_parameters
 
     if args.unit in MOVES:
         return kind(*args.input_shape, **parameters, **job)
-    unit = kind(**fitted(kind, args.input_shape, job) | parameters)
+    unit = kind(**unit_parameters(kind, args.input_shape, job) | parameters)
     return FixedShape(unit, *args.input_shape, **job)
 
 
@@ -190,7 +195,7 @@ def _bits(text: str) -> int:
 
 
 def _flag(key: str) -> str:
-    return "--" + {"source": "from", "target": "to"}.get(key, key).replace("_", "-")
+    return "--" + _FLAGS.get(key, key).replace("_", "-")
 
 
 def _given(args: argparse.Namespace, keys: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ..abi.manifest import STEM
 from ..abi.parameters import ABI_VERSION, require_choice
 from . import kria, tools
 from .boards import ECP5, Board
+from .cores import Core
 from .design import Design
 from .flows import TOOLCHAINS, Toolchain
 from .timing import Outcome
@@ -50,13 +51,15 @@ def build(
     operators: Collection[str] | None = None,
     memory_bytes: int | None = None,
     baud: int | None = None,
+    cores: Iterable[Core | str | os.PathLike[str]] = (),
     progress: tools.Progress = tools.silent,
 ) -> Build:
     """Build the engine for ``board``, or for any Zynq ``part``, in ``build/NAME`` or ``directory``.
 
     ``toolchain`` defaults to the first that is installed and makes a bitstream. If there is none,
     or a tool fails, or timing is missed, the sources are left in place and ``ToolError`` says why.
-    ``operators`` defaults to every unit for which the chip has room.
+    ``operators`` defaults to every unit for which the chip has room. ``cores`` are users' own, as
+    the paths of their descriptions or as ``Core`` objects.
     """
     if (board is None) == (part is None):
         raise ValueError("name either a board or a part; `streampe boards` lists the boards")
@@ -70,6 +73,7 @@ def build(
         operators=operators,
         memory_bytes=memory_bytes,
         baud=baud,
+        cores=cores,
     )
     folder = Path("build", target.name) if directory is None else Path(directory)
 
@@ -181,6 +185,8 @@ def _report(
         f"{', '.join(engine.operators)}; ABI {ABI_VERSION}",
         "Clock": f"{design.clock_hz / 1e6:g} MHz",
     }
+    if engine.cores:
+        rows["Cores"] = ", ".join(core.name for core in engine.cores)
     if flow and outcome:
         rows |= {"Toolchain": flow.name, **outcome.utilisation}
         slacks = ", ".join(f"{kind} slack {ns:.3f} ns" for kind, ns in outcome.slack_ns.items())

@@ -4,8 +4,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 
 from ..abi import manifest
@@ -17,23 +18,29 @@ from ..hdl.serial import SerialTop
 from ..hdl.serial.uart import clocks_per_bit
 from ..hdl.zynq import ZynqTop
 from ..hdl.zynq.processor import BLOCKS
-from . import ulx3s, yosys
+from . import ulx3s
 from .boards import ECP5, WARNINGS, Board
+from .cores import Core, load_cores
 from .templates import render
 from .verilog import AFTER_READING_RTLIL, to_verilog
-from .xc7.database import die_of
 
 TOP = "streampe_top"
-DEFAULT_MHZ = {ZYNQ7000.name: 100, ZYNQMP.name: 100, ECP5: 50}
+DEFAULT_MHZ = {ZYNQ7000.name: 125, ZYNQMP.name: 100, ECP5: 50}
 MAX_MHZ = {ZYNQ7000.name: 250, ZYNQMP.name: 333, ECP5: 400}
 """What the processor's AXI ports, or the PLL, are rated for."""
+
+USUAL_CLOCKS_HZ = tuple(10**9 // divisor for divisor in (8, 9, 10, 11, 12, 14, 16, 20, 25, 40, 100))
+"""What a Zynq-7000 divides from the 1 GHz at which most boards run its I/O PLL."""
 
 DEFAULT_BUFFER_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
 class Design:
-    """``memory_bytes`` is the serial target's block RAM, or the overlay's DMA buffer."""
+    """``memory_bytes`` is the serial target's block RAM, or the overlay's DMA buffer.
+
+    The open Zynq-7000 flow may settle for one of ``slower_clocks_hz`` if it misses ``clock_hz``.
+    """
 
     board: Board
     clock_hz: int
@@ -41,6 +48,8 @@ class Design:
     memory_bytes: int
     baud: int | None
     warnings: tuple[str, ...] = ()
+    cores: tuple[Core, ...] = ()
+    slower_clocks_hz: tuple[int, ...] = ()
 
     @classmethod
     def checked(
@@ -52,6 +61,7 @@ class Design:
         operators: Collection[str] | None,
         memory_bytes: int | None,
         baud: int | None,
+        cores: Iterable[Core | str | os.PathLike[str]] = (),
     ) -> Design:
         """Fill in the board's defaults; raise ``ValueError`` for what it cannot have."""
         mhz = DEFAULT_MHZ[board.family] if clock_mhz is None else clock_mhz
@@ -90,9 +100,14 @@ class Design:
                     f"{memory_bytes >> 10}K of memory leaves no block RAM for {', '.join(absent)}, "
                     "so the engine goes without; choose less --memory, or name --operators"
                 )
-        return cls(board, clock_hz, parameters, memory_bytes, baud, tuple(warnings))
+        loaded = load_cores(cores)
+        parameters = replace(parameters, cores=tuple(core.parameters for core in loaded))
+        slower = tuple(hz for hz in USUAL_CLOCKS_HZ if hz < clock_hz and clock_mhz is None)
+        return cls(board, clock_hz, parameters, memory_bytes, baud, tuple(warnings), loaded, slower)
 
-    def manifest(self, toolchain: str, sha256: dict[str, str]) -> manifest.Manifest:
+    def manifest(
+        self, toolchain: str, sha256: dict[str, str], sign_off: manifest.SignOff | None = None
+    ) -> manifest.Manifest:
         return manifest.Manifest(
             board=None if self.board.name == self.board.part else self.board.name,
             part=self.board.part,
@@ -101,6 +116,7 @@ class Design:
             parameters=self.parameters,
             toolchain=toolchain,
             sha256=sha256,
+            sign_off=sign_off,
             baud=self.baud,
             memory_bytes=self.memory_bytes if self.board.family == ECP5 else None,
         )
@@ -109,13 +125,18 @@ class Design:
         """Return the top level's files, by name. On the ECP5, Amaranth adds its own scripts."""
         if self.baud is None:
             engine = self.parameters
-            top = ZynqTop(self.board.family, inputs=engine.inputs, operators=engine.operators)
+            top = ZynqTop(
+                self.board.family,
+                inputs=engine.inputs,
+                operators=engine.operators,
+                cores=self.cores,
+            )
             return {f"{TOP}.v": to_verilog(top, TOP, ports=[])}
         serial = SerialTop(
             clock_hz=self.clock_hz,
             baud=self.baud,
             memory_bytes=self.memory_bytes,
-            **asdict(self.parameters),
+            **asdict(self.parameters) | {"cores": self.cores},
         )
         plan = ulx3s.Platform().build(
             ulx3s.Ulx3sTop(serial),
@@ -157,7 +178,5 @@ class Design:
             ),
         }
         if self.board.family == ZYNQ7000.name:
-            files["openxc7.sh"] = render(
-                "openxc7.sh", **facts, die=die_of(self.board.part), yosys=yosys
-            )
+            files |= {name: render(name) for name in ("memories.txt", "shifters.v")}
         return files

@@ -24,10 +24,11 @@ class CorePort(wiring.Component):
     the stream of the result's. Its last word waits until the core has taken all its input.
     ``to_core`` and ``from_core`` are the core's own ``i`` and ``o``.
 
-    ``working`` (out) says that the core moves beats, or that the step waits for it. After
-    ``timeout_clocks`` of such waiting the step has ``timed_out`` (out); a wait for memory does
-    not count. With a packet of the wrong length it is ``misframed`` (out). In either case the
-    result never ends, and this port must be reset with its core.
+    ``moved`` (out) marks each clock in which the core takes or gives a beat. ``working`` (out)
+    says that it has just done so, or that the step waits for it. After ``timeout_clocks`` of such
+    waiting the step has ``timed_out`` (out); a wait for memory does not count. With a packet of
+    the wrong length it is ``misframed`` (out). In either case the result never ends, and this
+    port must be reset with its core.
 
     Latency: the core's and about ten clocks. Throughput: a word and a beat per clock each way.
     """
@@ -38,6 +39,7 @@ class CorePort(wiring.Component):
     o: stream.Interface
     to_core: Any
     from_core: Any
+    moved: Signal
     working: Signal
     timed_out: Signal
     misframed: Signal
@@ -52,6 +54,7 @@ class CorePort(wiring.Component):
                 "o": Out(result_stream(word_bytes)),
                 "to_core": pins["i"].flip(),
                 "from_core": pins["o"].flip(),
+                "moved": Out(1),
                 "working": Out(1),
                 "timed_out": Out(1),
                 "misframed": Out(1),
@@ -86,6 +89,7 @@ class CorePort(wiring.Component):
             receiver.o.ready.eq(self.o.ready & (delivered | ~word.last)),
             self.o.payload.eq(word),
             self.misframed.eq(sender.misframed),
+            self.moved.eq(link.moved),
         ]
 
         awaits_input = sender.busy & link.i.ready

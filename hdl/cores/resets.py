@@ -14,7 +14,7 @@ RESET_CLOCKS = 16
 RECOVERY_CLOCKS = 8
 """A core may pass its reset through registers, and so leave it a few clocks late."""
 
-STEP_NUMBER_BITS = 6
+STEP_NUMBER_BITS = 8
 """Enough to tell apart the steps that are in flight at once."""
 
 

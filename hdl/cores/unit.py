@@ -125,7 +125,8 @@ class StreamUnit(wiring.Component):
     has been ``retired`` (in), or when it leaves an access through ``registers`` unanswered.
 
     A step that fails stops moving. The engine's watchdog then ends the run, once all earlier
-    steps are complete, and reports ``stall_cause`` (out).
+    steps are complete, and reports ``stall_cause`` (out). ``moved`` (out) is for simulators: some
+    core takes or gives a beat in this clock.
 
     Latency: the core's and about 15 clocks. Throughput: a word and a beat per clock each way.
     """
@@ -135,6 +136,7 @@ class StreamUnit(wiring.Component):
     clear: Signal
     retired: Signal
     stall_cause: Signal
+    moved: Signal
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine
@@ -146,6 +148,7 @@ class StreamUnit(wiring.Component):
                 "clear": In(1),
                 "retired": In(1),
                 "stall_cause": Out(range(max(Fault) + 1), init=Fault.STALLED),
+                "moved": Out(1),
                 **pins,
             }
         )
@@ -171,6 +174,7 @@ class StreamUnit(wiring.Component):
             for number in range(len(self.cores))
         ]
         m.d.comb += self.steps.moving.eq(Cat(port.working for port in ports).any())
+        m.d.comb += self.moved.eq(Cat(port.moved for port in ports).any())
 
         timed_out = Cat(port.timed_out for port in ports)
         with m.If(timed_out.any()):

@@ -27,13 +27,15 @@ from .switchyard import Switchyard
 from .write_port import WritePort
 from .writer import Writer
 
+TRACE = data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1, "core": 1})
+
 
 class Engine(wiring.Component):
     """Run lists of descriptors from ``memory`` through the stream units and back to ``memory``.
 
     ``control`` has the registers, and ``interrupt`` is high while STATUS.done is. No output
     depends combinationally on an input. ``trace`` is for simulators: it marks descriptor beats,
-    and each step's last read and write beat.
+    each step's last read and write beat, and the beats of cores.
 
     For each of ``cores`` there is a port, ``core0`` and so on, that fits ``core_signature``. The
     attribute ``cores`` lists them.
@@ -62,7 +64,7 @@ class Engine(wiring.Component):
             operators=operators,
             cores=cores,
         )
-        self.trace = Signal(data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1}))
+        self.trace = Signal(TRACE)
         core_ports = {
             f"core{number}": In(core_signature(core))
             for number, core in enumerate(self.parameters.cores)
@@ -158,6 +160,7 @@ class Engine(wiring.Component):
                 wiring.connect(m, inner, wiring.flipped(outer))
             m.d.comb += assign(stream, clear=supervisor.clear, retired=write_port.retired)
             m.d.comb += supervisor.stall_cause.eq(stream.stall_cause)
+            m.d.comb += self.trace.core.eq(stream.moved)
             expose(self, stream=stream)
         expose(self, registers=registers, supervisor=supervisor, **datapath)
         return m

@@ -24,14 +24,14 @@ class EngineWithCores(wiring.Component):
     interrupt: Signal
 
     def __init__(self, engine: Engine, cores: Sequence[Core]) -> None:
-        self.engine, self._cores = engine, cores
+        self._engine, self._cores = engine, cores
         self.parameters, self.trace = engine.parameters, engine.trace
         ports = engine.signature.members
         super().__init__({name: ports[name] for name in ("control", "memory", "interrupt")})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.engine = engine = self.engine
+        m.submodules.engine = engine = self._engine
         wiring.connect(m, wiring.flipped(self.control), engine.control)
         wiring.connect(m, engine.memory, wiring.flipped(self.memory))
         m.d.comb += self.interrupt.eq(engine.interrupt)

@@ -12,7 +12,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...abi.layout import Field, Layout
 from ...abi.registers import CONTROL_ADDRESS_BITS
-from ...hdl.engine.with_cores import EngineWithCores, build_engine
+from ...hdl.engine.with_cores import build_engine
 from ...synth.cores import Core
 
 REQUEST = Layout(
@@ -48,7 +48,7 @@ class Activity(IntFlag):
     BURST = 64
     """A burst was requested, or a write answered."""
     CORE = 128
-    """A core with a handshake took or gave a beat."""
+    """A core took or gave a beat."""
 
 
 class Harness(wiring.Component):
@@ -71,12 +71,6 @@ class Harness(wiring.Component):
             yield f"{name}ready", backward, channel.ready
             for field, _ in channel.payload.shape():
                 yield name + field, forward, channel.payload[field]
-
-    def _core_streams(self) -> Iterator[Any]:
-        if isinstance(self._engine, EngineWithCores):
-            for core, port in zip(self._engine.parameters.cores, self._engine.engine.cores):
-                if core.latency is None:
-                    yield from (port.i, port.o)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -109,7 +103,7 @@ class Harness(wiring.Component):
             Activity.READ_STEP: engine.trace.read_step,
             Activity.WRITE_STEP: engine.trace.write_step,
             Activity.BURST: moves("ar") | moves("aw") | moves("b"),
-            Activity.CORE: Cat(port.valid & port.ready for port in self._core_streams()).any(),
+            Activity.CORE: engine.trace.core,
         }
         m.d.comb += self.pin("activity").eq(Cat(*(activity[flag] for flag in Activity)))
         return m

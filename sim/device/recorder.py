@@ -82,6 +82,8 @@ class _Recorder:
             timeline.steps.append(StepActivity(name, origin + read, origin + write))
         fetches = origin + _when(activity, Activity.FETCH)
         timeline.fetches = np.concatenate([timeline.fetches, fetches])
+        core_beats = origin + _when(activity, Activity.CORE)
+        timeline.core_beats = np.concatenate([timeline.core_beats, core_beats])
         timeline.cycles += len(activity)
 
     def _done(self) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 
-from ..svg import BLUE, FAINT, GREY, INK, ORANGE, RULE, STRIPE, Drawing
+from ..svg import BLUE, FAINT, GREEN, GREY, INK, ORANGE, RULE, STRIPE, Drawing
 
 __all__ = ["StepActivity", "Timeline"]
 
@@ -57,6 +57,8 @@ class Timeline:
         """The sum of the engine's cycle counts."""
         self.fetches: Cycles = np.zeros(0, np.int64)
         """The cycles in which descriptor words were read."""
+        self.core_beats: Cycles = np.zeros(0, np.int64)
+        """The cycles in which a user's core took or gave a beat."""
 
     @property
     def bound(self) -> int:
@@ -76,11 +78,16 @@ class Timeline:
     def svg(self) -> str:
         """Draw a row per step. A bar's height is the share of cycles that carried a word."""
         rows = _grouped(self.steps)
-        bottom = _TOP + _ROW * (len(rows) + 1)
+        shared = [("descriptor fetch", self.fetches, GREY)]
+        legend = {"read": BLUE, "write": ORANGE, "descriptors": GREY}
+        if self.core_beats.size:
+            shared.append(("cores' beats", self.core_beats, GREEN))
+            legend["cores"] = GREEN
+        bottom = _TOP + _ROW * (len(shared) + len(rows))
         drawing = Drawing(_WIDTH, bottom + 44, f"Bus activity: {self._summary()}")
         drawing.text(12, 24, self._summary(), font_size=15, font_weight="bold")
-        drawing.legend(12, 48, {"read": BLUE, "write": ORANGE, "descriptors": GREY})
-        for row in range(0, len(rows) + 1, 2):
+        drawing.legend(12, 48, legend)
+        for row in range(0, len(shared) + len(rows), 2):
             drawing.box(0, _TOP + _ROW * row, _WIDTH, _ROW, STRIPE)
         self._draw_axis(drawing, bottom)
 
@@ -89,9 +96,11 @@ class Timeline:
             drawing.text(_WIDTH - 12, y, share, colour, text_anchor="end")
 
         figures(_TOP - 8, "cycles", "of bound", FAINT)
-        drawing.text(12, _TOP + 17, "descriptor fetch", FAINT)
-        drawing.path(self._bars(self.fetches, _TOP + (_ROW + _LANE) / 2, -_LANE), GREY)
-        for row, step in enumerate(rows, 1):
+        for row, (label, beats, colour) in enumerate(shared):
+            top = _TOP + _ROW * row
+            drawing.text(12, top + 17, label, FAINT)
+            drawing.path(self._bars(beats, top + (_ROW + _LANE) / 2, -_LANE), colour)
+        for row, step in enumerate(rows, len(shared)):
             middle = _TOP + _ROW * (row + 0.5)
             long = len(step.name) > _LABEL_CHARACTERS
             drawing.text(12, middle + 4, step.name[: _LABEL_CHARACTERS - long] + "…" * long)

@@ -11,9 +11,10 @@ from typing import Any
 
 from amaranth.lib import wiring
 
+from ...abi.manifest import engine_to_json
 from ...hdl import Concat, Convert, Crop, Engine, Logical, SequenceExpand, Shuffle, Split
 from ...hdl.adapters import CountFraming, FixedShape, Layer, Pad, Transpose, Upsample, VideoFraming
-from ...hdl.adapters.moves import Move
+from ...hdl.adapters.moves import FixedMove
 from ..templates import render
 from ..verilog import to_verilog, without_false_loops
 from .header import c_header
@@ -36,8 +37,8 @@ UNITS: dict[str, Any] = {
     "engine": Engine,
 }
 
-_BUILT_IN = ("table", "whole")
-"""Shuffle's arguments that a description leaves out."""
+_UNDESCRIBED = ("table", "whole", "cores")
+"""Arguments that a description leaves out: a table is long, and a core's name may be any text."""
 
 LINT_WAIVERS = {
     "DECLFILENAME": "one file holds the wrapper and its core",
@@ -52,7 +53,8 @@ def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = N
     """Write ``core``, a stream unit, an adapter, an engine or any component; return the files.
 
     They are ``name`` followed by ``.v``, ``.h``, ``.core`` and ``_package.tcl``. ``name`` is also
-    the top module's, and defaults to ``streampe_concat`` and so on.
+    the top module's, and defaults to ``streampe_concat`` and so on. An engine with cores also
+    gets a ``.json``, which describes them to the driver.
     """
     if not isinstance(core, wiring.Component):
         raise TypeError(f"core must be a wiring.Component, such as Crop(), not {core!r}")
@@ -76,6 +78,8 @@ def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = N
         f"{name}.core": render("core.core", **facts, kind=kind),
         f"{name}_package.tcl": render("package.tcl", **facts, kind=kind),
     }
+    if isinstance(core, Engine) and core.parameters.cores:
+        files[f"{name}.json"] = engine_to_json(core.parameters)
     Path(directory).mkdir(parents=True, exist_ok=True)
     for file, text in files.items():
         Path(directory, file).write_text(text, encoding="utf-8", newline="\n")
@@ -92,7 +96,7 @@ def _describe(core: Any) -> str:
     if isinstance(core, CountFraming | VideoFraming):
         pixels = getattr(core, "pixels", 1)
         arguments = [_describe(core.core), *[f"pixels={pixels}"] * (pixels > 1)]
-    elif isinstance(core, Layer | Move):
+    elif isinstance(core, Layer | FixedMove):
         width = {"beats": core.beats} if isinstance(core, Layer) else {"lanes": core.lanes}
         named = {**width, "element_bits": core.element_bits, **core.arguments}
         arguments = [core.kind.__name__] if isinstance(core, Layer) else []
@@ -105,7 +109,7 @@ def _describe(core: Any) -> str:
         source = core.parameters if isinstance(core, Engine) else core
         keys = inspect.signature(next(c for c in UNITS.values() if isinstance(core, c))).parameters
         arguments = [
-            f"{key}={_literal(getattr(source, key))}" for key in keys if key not in _BUILT_IN
+            f"{key}={_literal(getattr(source, key))}" for key in keys if key not in _UNDESCRIBED
         ]
     return f"{type(core).__name__}({', '.join(arguments)})"
 

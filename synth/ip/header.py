@@ -111,6 +111,9 @@ def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]
             Macro("MAX_JOINED", f"{descriptors.MAX_JOINED}u", "Patterns that take turns"),
         ],
     )
+    if engine.cores:
+        digests = enumerate(core.digest for core in engine.cores)
+        yield "The cores' digests", [Macro(f"CORE_DIGEST_{n}", f"{d:#x}u") for n, d in digests]
     for register in registers.REGISTERS:
         name, whole = f"REG_{register.name}", register.layout.fields[0].width == 32
         fields = [] if whole else _fields(name, register.layout)
@@ -143,7 +146,11 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
         "sequence_expand": commands.EXPAND_STEP,
         "shuffle": shuffle.SHUFFLE_COMMAND,
     }
-    for operator in filter(layouts.__contains__, engine.operators):
+    units = [unit for unit in engine.operators if unit in layouts]
+    if engine.cores:
+        layouts["stream"] = commands.STREAM_COMMAND
+        units.append("stream")
+    for operator in units:
         prefix, layout = operator.upper(), layouts[operator]
         bits = Macro(f"{prefix}_BITS", f"{layout.width}u")
         yield f"What the COMMAND words of a {operator} step hold", [bits, *_fields(prefix, layout)]

@@ -6,7 +6,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -19,12 +19,12 @@ from ...abi.parameters import MAX_BURST_BEATS
 from ...hdl import Engine
 from ...hdl.adapters.fixed import JOBS
 from ...hdl.adapters.link import regrouped
-from ...hdl.adapters.moves import Move
+from ...hdl.adapters.moves import FixedMove
 from ...hdl.adapters.wrapper import Wrapper, input_ports, output_ports
 
 COMMAND_WORD_BITS = 32
 
-STREAM_CORES = (*JOBS, Move, Wrapper)
+STREAM_CORES = (*JOBS, FixedMove, Wrapper)
 """Our own units and adapters, whose buses have the names that AMD's cores give theirs."""
 
 
@@ -212,7 +212,23 @@ def _engine_buses(engine: Any) -> list[Bus]:
     irq = _single(
         "irq", "interrupt", "INTERRUPT", False, engine.interrupt, SENSITIVITY="LEVEL_HIGH"
     )
-    return [control, memory, irq]
+    cores = (_core_buses(f"core{number}", port) for number, port in enumerate(engine.cores))
+    return [control, memory, irq, *chain(*cores)]
+
+
+def _core_buses(name: str, port: Any) -> Iterator[Bus]:
+    """Yield what the engine has for one core. The names say which way the engine sees it."""
+    yield _single(f"{name}_aresetn", "reset", "RST", False, ~port.reset, POLARITY="ACTIVE_LOW")
+    if port.signature.members["i"].is_port:
+        for pin, is_input, value in ("input", False, port.i), ("output", True, port.o):
+            yield Bus(f"{name}_{pin}", None, pins=[Pin(f"{name}_{pin}", "", is_input, value)])
+    else:
+        yield _stream(f"m_axis_{name}", port.i, False, **_tensor_pins(port.i.payload, False))
+        yield _stream(f"s_axis_{name}", port.o, True, **_tensor_pins(port.o.payload, True))
+    if "control" in port.signature.members:
+        control = Bus(f"m_axi_{name}", "interface:aximm", {"PROTOCOL": "AXI4LITE"})
+        _add_channels(control, port.control, False, aw={"prot": 3}, ar={"prot": 3})
+        yield control
 
 
 def _add_channels(bus: Bus, port: Any, is_slave: bool, **absent: dict[str, int]) -> None:

@@ -1,11 +1,12 @@
 """Cores in Amaranth that misbehave on request, and numpy's account of packing."""
 
 import numpy as np
-from amaranth import Cat, Module, Mux, ResetInserter, Signal
+from amaranth import Cat, Module, Mux, ResetSignal, Signal
 from amaranth.lib import wiring
 
 from streampe.abi import CoreParameters, CoreStream
 from streampe.hdl.cores.signature import core_signature
+from streampe.synth.cores import Core
 
 AMOUNT, STALLS, PAUSE, LASTS, REFUSED, SILENT = range(0, 24, 4)
 """The offsets of an `Adder`'s registers. The last two answer with an error, and never."""
@@ -45,7 +46,7 @@ def awkward(rng, kind, samples):
 
 
 class Toy:
-    """A core as the simulator takes it: ``build(m, ports)`` makes its logic."""
+    """A core's description, and ``build(m, ports)``, which makes its logic."""
 
     def __init__(self, build, **description):
         self._build, self.parameters = build, CoreParameters(**description)
@@ -53,16 +54,29 @@ class Toy:
     def component(self):
         return _Logic(self._build, self.parameters)
 
+    def imported(self):
+        """Return the core as the simulator takes it."""
+        core = self.parameters
+        return Core.from_component(
+            self.component(),
+            name=core.name,
+            input={**vars(core.input), "last": core.last},
+            output=vars(core.output),
+            timeout_clocks=core.timeout_clocks,
+            latency=core.latency,
+        )
+
 
 class _Logic(wiring.Component):
     def __init__(self, build, parameters):
         self._build, self.parameters = build, parameters
-        super().__init__(core_signature(parameters))
+        members = core_signature(parameters).members
+        super().__init__({name: members[name] for name in members if name != "reset"})
 
     def elaborate(self, platform):
         m = Module()
         self._build(m, self)
-        return ResetInserter(self.reset)(m)
+        return m
 
 
 def adder(m, core):
@@ -103,7 +117,7 @@ def adder(m, core):
 
 def counter(m, core):
     """Give 0, 1, 2 and so on unasked, as a padding layer gives its border; take anything."""
-    m.d.comb += [core.i.ready.eq(1), core.o.valid.eq(~core.reset)]
+    m.d.comb += [core.i.ready.eq(1), core.o.valid.eq(~ResetSignal())]
     with m.If(core.o.ready):
         m.d.sync += core.o.payload.data.eq(core.o.payload.data + 1)
 
