@@ -64,3 +64,9 @@ def device_options(args: argparse.Namespace) -> dict[str, Any]:
             raise ValueError("give --poll or --interrupt, not both")
         options["interrupt"] = None
     return options | {"timeout": args.timeout}
+
+
+def device_files(args: argparse.Namespace) -> list[str]:
+    """Return the files that these flags name, which no output may replace."""
+    named = [vars(args).get(flag) for flag in ("bitstream", "manifest")]
+    return [*filter(None, named), *(args.core or ())]

@@ -1,8 +1,10 @@
-"""Read and write .npy files. Every refusal is one line that names the file."""
+"""Read and write .npy and .npz files. Every refusal is one line that names the file."""
 
 from __future__ import annotations
 
 import warnings
+import zipfile
+from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
@@ -51,7 +53,40 @@ def read(file: IO[bytes], path: str) -> Array:
     return as_array(path, array)
 
 
-def save(path: Path, array: Array) -> None:
+def is_archive(path: str | Path) -> bool:
+    return str(path).lower().endswith(".npz")
+
+
+def load_archive(path: str) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {}
+            for member in archive.infolist():
+                name = member.filename.removesuffix(".npy")
+                with archive.open(member) as file:
+                    arrays[name] = read(file, f"{name!r} in {path}")
+            return arrays
+    except (ValueError, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # Each of zipfile's decompressors has errors of its own.
+        raise ValueError(f"{path} is not an .npz file, or is damaged ({error})") from None
+
+
+def save(path: Path, *arrays: Array) -> None:
+    """Write one array, or to an .npz file any number, under the names that numpy.savez gives."""
+    if is_archive(path):
+        save_archive(path, {f"arr_{k}": array for k, array in enumerate(arrays)})
+        return
     content = BytesIO()  # On a real file numpy would lose the error of its last write.
-    np.save(content, array)
+    np.save(content, *arrays)
+    outputs.write(path, content.getbuffer())
+
+
+def save_archive(path: Path, arrays: Mapping[str, Array]) -> None:
+    content = BytesIO()
+    # numpy.savez would take an array called "file" for its own argument.
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as file:
+                np.save(file, array)
     outputs.write(path, content.getbuffer())

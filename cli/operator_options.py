@@ -10,24 +10,30 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from ..abi.commands import COMPARE_TABLES, LOGICAL_TABLES
+from ..driver.operators import Op
 from ..driver.operators.calls import CALLS
-from ..driver.operators import CaffeCropOp, Op
+from ..driver.pes.paddle import CaffeCropOp
 from ..golden.rules.arguments import Array, show
 from . import lists, npy
 
-_DECLARATIONS: dict[str, type[Op[Any]]] = CALLS | {"crop": CaffeCropOp}
+_DECLARATIONS: dict[str, type[Op]] = CALLS | {"crop": CaffeCropOp}
 """The command's crop also takes Caffe's form, as ``CropPE`` does."""
 
 _SPELLINGS = {
     "num_or_sections": {"num": "int", "sections": "Integers"},
     "channels_last": {"to_channels_last": "bool"},
     "aligned": {"to_aligned": "bool"},
+    "core": {"core_name": "str"},
 }
 """The arguments whose flags have other names, with the type that each flag takes."""
 
 
+def _is_file(text: str) -> bool:
+    return text.endswith(".npy")
+
+
 def _array(flag: str, text: str) -> Any:
-    return npy.load(text) if text.endswith(".npy") else lists.parse_array(flag, text)
+    return npy.load(text) if _is_file(text) else lists.parse_array(flag, text)
 
 
 _Parse = Callable[[str, str], Any]
@@ -77,8 +83,10 @@ class Request:
     paths: Sequence[str]
     arguments: dict[str, Any]
     x_lod: list[list[int]] | None
+    argument_paths: Sequence[str]
+    """The files from which arguments were read."""
 
-    def load(self) -> tuple[Op[Any], list[Array]]:
+    def load(self) -> tuple[Op, list[Array]]:
         """Return the operator on the arrays in its files, and those arrays."""
         arrays = [npy.load(path) for path in self.paths]
         declaration: Any = _DECLARATIONS[self.name]
@@ -122,17 +130,19 @@ def parse_request(word: str, paths: Sequence[str], given: dict[str, str]) -> Req
         if len(chosen) == 1:
             arguments[argument] = chosen[0].parse(chosen[0].flag, given[chosen[0].flag])
         elif chosen or choices[0].required:
-            missing.append("either " * (len(choices) > 1) + " or ".join(x.flag for x in choices))
+            flags = " or ".join(option.flag for option in choices)
+            missing.append(f"either {flags}" if len(choices) > 1 else flags)
     if missing:
         raise ValueError(f"{name} needs {' and '.join(missing)}")
 
-    wanted = len(CALLS[name].operand_fields) - ("y" in arguments)
+    wanted = len([field for field in CALLS[name].operand_fields if field not in arguments])
     if not paths or (len(paths) != wanted and not _takes_a_list(name)):
         files = "input files" if _takes_a_list(name) else _FILES[wanted]
-        other = ", or one and --scalar" * (wanted == 2 and "--scalar" in options)
+        other = ", or one and --scalar" if wanted == 2 and "--scalar" in options else ""
         raise ValueError(f"{name} takes {files}{other}, but {len(paths)} were given")
     x_lod = arguments.pop("x_lod", None)
-    return Request(name, paths, arguments, x_lod)
+    files_read = [text for text in given.values() if _is_file(text)]
+    return Request(name, paths, arguments, x_lod, files_read)
 
 
 _FILES = {1: "one input file", 2: "two input files"}

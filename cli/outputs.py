@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +58,17 @@ def write(scratch: Path, content: bytes | memoryview) -> None:
     except OSError as error:
         error.filename = scratch
         raise
+
+
+def require_spared(
+    names: Iterable[str], inputs: Iterable[str | os.PathLike[str]], flag: str
+) -> None:
+    """Refuse to write any of ``names`` over a file that the command reads."""
+    files = [path for path in inputs if os.path.isfile(path)]
+    for name in filter(os.path.isfile, names):
+        for path in files:
+            if os.path.samefile(name, path):
+                raise ValueError(f"{flag} would overwrite the input {path}")
 
 
 def require_file_name(name: str) -> None:

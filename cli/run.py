@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from copy import copy
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..driver import Device, Tensor, open_device
 from ..driver.operators import Form, Op, Operand
 from ..golden.rules.arguments import Array
 from . import npy, outputs, run_model
-from .device_options import add_device_arguments, device_options
+from .device_options import add_device_arguments, device_files, device_options
 from .lists import allow_negative_lists
 from .operator_options import Request, add_operator_arguments, operator_flags_in, parse_request
 
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         required=True,
         help="for split, one for each part, or one to be numbered: OUT_0.npy, OUT_1.npy, ...; "
-        "for a model, one .npz, or one .npy for each output",
+        "for a model, one for each output; or one .npz for all",
     )
     add_operator_arguments(parser)
     add_device_arguments(parser)
@@ -64,23 +65,30 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--channels-last needs rank 4, but the input has shape {arrays[0].shape}")
     layout = {"channels_last": args.channels_last, "aligned": args.aligned}
     count = _count_results(op, request, layout)
-    options, traces = device_options(args), _traces(args, paths)
+    options, traces = device_options(args), _traces(args)
     names = _output_names(args.output, count, numbered=op.many)
+    read = [*paths, *request.argument_paths]
+    # Only an -o that itself names an input array may replace it.
+    outputs.require_spared([name for name in names if name not in args.output], read, "-o")
+    outputs.require_spared(names, device_files(args), "-o")
+    for flag, path in traces.items():
+        outputs.require_spared([path], read + device_files(args), f"--{flag}")
 
     with outputs.staged([*names, *traces.values()]) as files:
-        scratch = dict(zip(traces, files[count:]))
+        scratch = dict(zip(traces, files[len(names) :]))
         if "vcd" in scratch:
             options["vcd"] = scratch["vcd"]
         with open_device(args.device, **options) as device:
             placed = _placed(op, lambda x: device.tensor(x, lod=request.x_lod, **layout))
             results = _run(device, placed, scratch.get("timeline"))
-            for file, result in zip(files, results):
-                npy.save(file, result.numpy())
+            targets = [[y] for y in results] if len(names) == count else [results]
+            for file, together in zip(files, targets):
+                npy.save(file, *(result.numpy() for result in together))
             stats = device.stats
 
     # The report must not end up in the middle of an array that goes to standard output.
     report = sys.stderr if any(map(outputs.is_standard_output, names)) else sys.stdout
-    for name, result in zip(names, results):
+    for name, result in zip(cycle(names), results):
         lod = f", LoD {result.lod}" if result.lod else ""
         print(f"{name}: {result.dtype}{list(result.shape)}{lod}", file=report)
     beats = f"{stats.read_beats:,} words read, {stats.write_beats:,} written"
@@ -88,7 +96,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _placed(op: Op[Any], place: Callable[[Array], object]) -> Op[Any]:
+def _placed(op: Op, place: Callable[[Array], object]) -> Op:
     """Return ``op`` with ``place(array)`` for each array. Those that broadcast get one rank."""
     arrays, placed = op.operands(), copy(op)
     rank = max(1, *map(np.ndim, arrays.values())) if op.broadcasts else 0
@@ -96,8 +104,11 @@ def _placed(op: Op[Any], place: Callable[[Array], object]) -> Op[Any]:
     return placed
 
 
-def _count_results(op: Op[Any], request: Request, layout: dict[str, bool]) -> int:
+def _count_results(op: Op, request: Request, layout: dict[str, bool]) -> int:
     """Apply the operator's rules before a device is opened, which can take a while."""
+
+    if op.needs_core:
+        return 1
 
     def operand(array: Array) -> Operand:
         return Operand.of(Form(array.shape, array.dtype, **layout), lod=request.x_lod)
@@ -110,17 +121,15 @@ def _count_results(op: Op[Any], request: Request, layout: dict[str, bool]) -> in
         raise type(error)(message) from None
 
 
-def _traces(args: argparse.Namespace, inputs: list[str]) -> dict[str, str]:
+def _traces(args: argparse.Namespace) -> dict[str, str]:
     traces = {name: vars(args)[name] for name in ("vcd", "timeline") if vars(args)[name]}
-    for name, path in traces.items():
+    for name in traces:
         if args.device in ("pynq", "linux", "serial"):
             raise ValueError(f"--{name} needs a simulator, not --device {args.device}")
-        if Path(path).exists() and any(map(Path(path).samefile, inputs)):
-            raise ValueError(f"--{name} would overwrite the input {path}")
     return traces
 
 
-def _run(device: Device, op: Op[Any], drawing: Path | None) -> list[Tensor]:
+def _run(device: Device, op: Op, drawing: Path | None) -> list[Tensor]:
     if drawing is not None:
         from ..sim import record
     with nullcontext() if drawing is None else record(device) as timeline:
@@ -131,7 +140,7 @@ def _run(device: Device, op: Op[Any], drawing: Path | None) -> list[Tensor]:
 
 
 def _output_names(given: list[str], count: int, *, numbered: bool) -> list[str]:
-    if len(given) == count:
+    if len(given) == count or (len(given) == 1 and npy.is_archive(given[0])):
         return given
     if not numbered or len(given) > 1:
         raise ValueError(f"-o is given {len(given)} times, but there are {count} results")

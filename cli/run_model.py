@@ -6,10 +6,7 @@ import argparse
 import os
 import re
 import sys
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +59,7 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
             if not isinstance(result, np.ndarray) or result.dtype.hasobject:
                 raise ValueError(f"output {name!r} is no array of numbers; use Session for it")
         if archive:
-            _save_archive(files[0], dict(zip(output_names, results)))
+            npy.save_archive(files[0], dict(zip(output_names, results)))
         else:
             for file, result in zip(files, results):
                 npy.save(file, result)
@@ -107,28 +104,5 @@ def _arrays(source: str, names: Sequence[str]) -> list[tuple[str | None, Array]]
     # numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on.
     return [
         (None if name not in names and re.fullmatch(r"arr_\d+", name) else name, array)
-        for name, array in _load_archive(source).items()
+        for name, array in npy.load_archive(source).items()
     ]
-
-
-def _load_archive(path: str) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            arrays = {}
-            for member in archive.infolist():
-                name = member.filename.removesuffix(".npy")
-                with archive.open(member) as file:
-                    arrays[name] = npy.read(file, f"{name!r} in {path}")
-            return arrays
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"{path} is not an .npz file, or is damaged ({error})") from None
-
-
-def _save_archive(path: Path, arrays: Mapping[str, Array]) -> None:
-    content = BytesIO()
-    # numpy.savez would take an output called "file" for its own argument.
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w") as file:
-                np.save(file, array)
-    outputs.write(path, content.getbuffer())

@@ -189,7 +189,9 @@ class Device(Calls[Tensor]):
         if isinstance(executable, str | os.PathLike):
             executable = Executable.load(executable)
         if not isinstance(executable, Executable):
-            raise TypeError(f"executable must be a path or come from trace(), not {show(executable)}")
+            raise TypeError(
+                f"executable must be a path or come from trace(), not {show(executable)}"
+            )
         self._runner.require_open()
         return LoadedExecutable(executable, self._pool, host, {} if tensors is None else tensors)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NoReturn
 
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,7 +13,7 @@ from ..abi.manifest import Manifest
 from ..abi.parameters import REGION_BYTES
 from ..golden.rules.arguments import Array, Integers, array_and_type, show
 from ..golden.rules.lod import LodLike
-from .operators import Form, Op, Operand, Space
+from .operators import Form, Op, Space
 from .operators.calls import Calls
 from .operators.converting import CopyOp
 from .operators.nodes import Copy
@@ -56,7 +55,9 @@ def planning_engine(engine: EngineLike) -> EngineParameters:
     if isinstance(engine, str | os.PathLike):
         return Manifest.read(engine).engine
     if engine is not None and not isinstance(engine, EngineParameters):
-        raise TypeError(f"engine must be device.parameters or a manifest's path, not {show(engine)}")
+        raise TypeError(
+            f"engine must be device.parameters or a manifest's path, not {show(engine)}"
+        )
     return engine or EngineParameters()
 
 
@@ -174,7 +175,9 @@ class Tracer(Calls[StandIn], TensorOwner[StandIn]):
         if isinstance(example, SymbolicTensor):
             form, lod = example._form, example.lod
         elif isinstance(example, Form):
-            form = Form.checked(example.shape, example.dtype, example.channels_last, example.aligned)
+            form = Form.checked(
+                example.shape, example.dtype, example.channels_last, example.aligned
+            )
         else:
             array, dtype = array_and_type(f"input {name!r}", example)
             form = Form.checked(array.shape, dtype, False, False)
@@ -189,7 +192,9 @@ class Tracer(Calls[StandIn], TensorOwner[StandIn]):
         _require_name("a result", name)
         title = f"the result {name!r}"
         tensor = self.owned(title, result)
-        self._flow.output(name, self._flow.stored(title, tensor._operand(title), tensor._form), title)
+        self._flow.output(
+            name, self._flow.stored(title, tensor._operand(title), tensor._form), title
+        )
 
 
 def _require_name(what: str, name: object) -> None:

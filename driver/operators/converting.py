@@ -14,11 +14,10 @@ from ...abi.conversions import ROUNDINGS, conversion, required_unit
 from ...golden.rules.arguments import Array
 from ...golden.rules.conversions import converted_type, dequantization, lookup_tables, quantization
 from ...golden.rules.scales import Scale
-from .form import Form, flag
-from .nodes import Copy, Move, Scaling, Tables
-from .view import View
 from .declaration import UnaryOp
 from .draw import Draw
+from .form import Form, flag
+from .nodes import Copy, Move, Scaling, Tables
 from .operation import Operand, Operation, Result
 
 _BYTES, _FLOATS = ("int8", "uint8"), ("float16", "float32")

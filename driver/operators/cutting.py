@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 from ...golden.rules.arguments import (
     Integers,
-    Shape,
     common_type,
     dimension,
-    integer,
-    integers,
-    is_list,
     require_parts,
     show,
 )
@@ -24,7 +20,6 @@ from ...golden.rules.scales import concat_scale
 from ...golden.rules.windows import (
     Bounds,
     Window,
-    caffe_window,
     crop_window,
     decreased_shape,
     slice_window,
@@ -32,12 +27,12 @@ from ...golden.rules.windows import (
     window_shape,
     window_slices,
 )
-from .labels import NO_LOD, FrozenLod
-from .nodes import Copy, Move, Node
-from .view import View
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
+from .labels import NO_LOD, FrozenLod
+from .nodes import Copy, Move, Node
 from .operation import Operand, Operation, Result, common_form, rearranged, selection
+from .view import View
 
 
 @dataclass

@@ -40,6 +40,8 @@ class Op(ABC):
     """Whether an array among the operands is given their common rank."""
     plans_by_lod: ClassVar[bool] = False
     """Whether what is moved depends on an operand's LoD."""
+    needs_core: ClassVar[bool] = False
+    """Whether it runs a user's core, and so has no golden model and means nothing without one."""
 
     out: Any = field(default=None, kw_only=True)
 

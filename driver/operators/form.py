@@ -10,7 +10,15 @@ from typing import Any
 import numpy as np
 
 from ...abi import MAX_TENSOR_BYTES
-from ...golden.rules.arguments import Array, Shape, element_type, listed, per_dimension, require_rank, show
+from ...golden.rules.arguments import (
+    Array,
+    Shape,
+    element_type,
+    listed,
+    per_dimension,
+    require_rank,
+    show,
+)
 from .view import Space, View
 
 ROW_ALIGNMENT = 16

@@ -7,15 +7,14 @@ from typing import Any, ClassVar
 
 from numpy.typing import DTypeLike
 
-from ...abi.commands import COMPARE_TABLES, LOGICAL_TABLES
-from ...abi.parameters import require_choice
-from ...golden.rules.arguments import common_type, show
+from ...abi.commands import COMPARE_TABLES
+from ...golden.rules.arguments import common_type
 from ...golden.rules.masks import broadcast_shape, comparison, mask_type, threshold
-from .nodes import Mask
-from .view import View
 from .declaration import Op, TensorLike, UnaryOp
 from .draw import Draw
+from .nodes import Mask
 from .operation import Operand, Operation, Result, common_form
+from .view import View
 
 
 @dataclass

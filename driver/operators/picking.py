@@ -77,7 +77,9 @@ class ResizeOp(UnaryOp):
         if not form.nbytes:
             return Operation([Result(form, NO_LOD, x.scale)])
         extents = enumerate(zip(x.shape, form.shape))
-        return picked(x, {at: nearest_positions(old, new) for at, (old, new) in extents if old != new})
+        return picked(
+            x, {at: nearest_positions(old, new) for at, (old, new) in extents if old != new}
+        )
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -141,7 +143,9 @@ class _PickedAxis(NamedTuple):
         return self.extent if self.pick is None else sum(span.length for span in self.pick)
 
 
-def _picked(x: View, positions: Mapping[int, Array], result: Result, fill: bytes = b"") -> Operation:
+def _picked(
+    x: View, positions: Mapping[int, Array], result: Result, fill: bytes = b""
+) -> Operation:
     offset, axes = x.offset, []
     for at, (extent, stride) in enumerate(zip(x.shape, x.strides)):
         first, parts = 0, [_PickedAxis(extent, stride)]

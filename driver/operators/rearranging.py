@@ -16,11 +16,11 @@ from ...golden.rules.rearranging import (
     tile_counts,
     upsample_factors,
 )
-from .labels import NO_LOD
-from .view import View
 from .declaration import UnaryOp
 from .draw import Draw
+from .labels import NO_LOD
 from .operation import Operand, Operation, Result, rearranged, selection
+from .view import View
 
 
 @dataclass

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 
 from ...golden.rules import lod
 from ...golden.rules.lod import LodLike
-from .labels import FrozenLod
-from .nodes import Expand
 from .declaration import UnaryOp
 from .draw import Draw
+from .labels import FrozenLod
+from .nodes import Expand
 from .operation import Operand, Operation, Result
 
 MAX_SEQUENCES = 1 << 22

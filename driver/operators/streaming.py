@@ -18,6 +18,8 @@ from .operation import Operand, Operation, Result
 class StreamOp(UnaryOp):
     """Send the samples of ``x`` through ``core``, in logical order. A sole core needs no name."""
 
+    needs_core = True
+
     core: str | None = None
 
     def describe_for(self, engine: EngineParameters, *operands: Operand) -> Operation:

@@ -22,7 +22,9 @@ class PendingLabels:
 
     def read(self, name: str, tensor: Tensor) -> Operand:
         lod = self._value(tensor._lod)
-        operand = tensor._labelled(name, self._checked.get(id(lod), lod), self._value(tensor._scale))
+        operand = tensor._labelled(
+            name, self._checked.get(id(lod), lod), self._value(tensor._scale)
+        )
         if isinstance(lod, list):
             self._checked[id(lod)] = operand.lod
         return operand

@@ -10,7 +10,16 @@ from numpy.typing import DTypeLike
 
 from ...abi.commands import COMPARE_TABLES, LOGICAL_TABLES
 from ...abi.parameters import require_choice
-from ...golden.rules.arguments import Integers, Shape, dimension, integer, integers, is_list, require_parts, show
+from ...golden.rules.arguments import (
+    Integers,
+    Shape,
+    dimension,
+    integer,
+    integers,
+    is_list,
+    require_parts,
+    show,
+)
 from ...golden.rules.windows import caffe_window
 from ..operators import Op, Operand, Operation, UnaryOp
 from ..operators.cutting import ConcatOp, SliceOp, cropped, parts_of

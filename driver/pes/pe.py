@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from ...golden.rules.arguments import show
 from ..device import Device
+from ..operators import Op
 from .state import OpState
 from .task import Task
-from ..operators import Op
 
 __all__ = ["PE", "Program"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..operators import Op
-from ..runtime.tensor import Tensor
 from ..operators.view import Space
+from ..runtime.tensor import Tensor
 from .state import OpState
 
 

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from ..operators.labels import DirtyFlag, LabelState, Label
-from ..operators import Operand
+from ..operators.labels import DirtyFlag, Label, LabelState
 from ..operators.nodes import Node
 from ..planner.linker import compile_in_place
 from ..runtime.binding import InPlaceRun, bind_in_place
 from ..runtime.job import Job
 from ..runtime.pool import Pool
 from ..runtime.tensor import Tensor
-from .replacements import Replacements
 from .labels import PendingLabels
+from .replacements import Replacements
 from .snapshot import Snapshot, frozen
 from .state import CheckedOp, OpState, clock
 
@@ -111,7 +110,9 @@ class Task:
 
         def compiled(scratch: bool) -> InPlaceRun:
             engine = self._runner.parameters
-            return InPlaceRun(compile_in_place(nodes, spaces, engine, scratch=scratch, addresses=addresses))
+            return InPlaceRun(
+                compile_in_place(nodes, spaces, engine, scratch=scratch, addresses=addresses)
+            )
 
         return bind_in_place(self._pool, memories, compiled)
 
@@ -141,7 +142,11 @@ class Task:
         # What may be edited in place sets no flag.
         roots: list[Collection[Any]] = [vars(state.op).values() for state in self._states]
         roots += [label.value for label in labels if isinstance(label.value, list)]
-        self._relabel, self._snapshot, self._labels_changed = pending.changes(), Snapshot(roots), changed
+        self._relabel, self._snapshot, self._labels_changed = (
+            pending.changes(),
+            Snapshot(roots),
+            changed,
+        )
 
 
 def _tensors(checked: Iterable[CheckedOp]) -> Iterable[Tensor]:

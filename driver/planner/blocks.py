@@ -67,7 +67,9 @@ class Block(NamedTuple):
         """Return ``move`` tidied, given the address of a view's first element."""
         source, target = move.source, move.target
         picks = [pick and tuple(span for span in pick if span.length) for pick in move.picks]
-        axes = map(Axis, target.shape, source.strides, target.strides, picks or [None] * target.ndim)
+        axes = map(
+            Axis, target.shape, source.strides, target.strides, picks or [None] * target.ndim
+        )
         return cls(address(source) if source.size else None, address(target), tuple(axes)).tidy()
 
     @property

@@ -118,7 +118,9 @@ class Compilation:
         host_inputs = (space for call in flow.host_calls for space in _spaces(call.inputs))
         required = {*_spaces(flow.outputs), *host_inputs}
         boundary = Boundary(required, flow.rewritten, flow.pinned)
-        self.passes, nesting, self.finished = fuse(flow.work, boundary, planner or Planner(flow.engine))
+        self.passes, nesting, self.finished = fuse(
+            flow.work, boundary, planner or Planner(flow.engine)
+        )
 
         self._stages: list[list[Pass]] = [[] for _ in range(len(flow.host_calls) + 1)]
         for each in self.passes:

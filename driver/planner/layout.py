@@ -43,7 +43,12 @@ class Nesting:
         return space, offset
 
     def _absorbs(self, move: Move, is_fixed: Callable[[Space], bool]) -> bool:
-        if move.picks or move.converts or is_fixed(move.source.space) or is_fixed(move.target.space):
+        if (
+            move.picks
+            or move.converts
+            or is_fixed(move.source.space)
+            or is_fixed(move.target.space)
+        ):
             return False
         block, dtype = Block.of(move, lambda view: view.offset), move.source.dtype
         if any(axis[1:3] != (dtype.itemsize, dtype.itemsize) for axis in block.axes):

@@ -11,7 +11,6 @@ import numpy as np
 
 from ...golden.rules.arguments import Array
 from ...golden.rules.scales import Scale
-from ..memory.block import Memory
 from ..operators import Form, Op, Operand, Result, Space
 from ..operators.labels import FrozenLod
 from ..operators.tensors import call_inputs, provide_outputs, set_labels
@@ -86,7 +85,9 @@ class Caller:
                     described = operation or op.describe_for(engine, *operands)
                     nodes = [(op.name, n) for n in described.nodes([y._target() for y in outputs])]
                     spaces = [memory.space for memory in memories]
-                    runs[scratch] = InPlaceRun(compile_in_place(nodes, spaces, engine, scratch=scratch))
+                    runs[scratch] = InPlaceRun(
+                        compile_in_place(nodes, spaces, engine, scratch=scratch)
+                    )
                 return runs[scratch]
 
             job = bind_in_place(self._pool, memories, compiled)

@@ -128,7 +128,9 @@ class Runner:
             self.failed_writes.record(job, self._diagnose(job))
             self._abandoned = True
         except BaseException:
-            self.failed_writes.record(job, DeviceError("the run was interrupted", fault=Fault.ABORTED))
+            self.failed_writes.record(
+                job, DeviceError("the run was interrupted", fault=Fault.ABORTED)
+            )
             self._abandon()
             raise
         self._stop(job)

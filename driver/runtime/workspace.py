@@ -35,7 +35,7 @@ class Workspace:
 
         self._named = {slot.buffer for slot in slots}
         self.inputs, self.outputs = (
-            {name: tensors[name] if name in tensors else own for name, own in self.tensors(side).items()}
+            {name: tensors.get(name, own) for name, own in self.tensors(side).items()}
             for side in (executable.inputs, executable.outputs)
         )
         sound = {slot.buffer for slot in executable.inputs} | {n for n, _ in executable.constants}

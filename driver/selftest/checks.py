@@ -11,15 +11,17 @@ from typing import Any
 import numpy as np
 
 from ...abi import UNITS, EngineParameters
+from ...abi.parameters import EXTENDS
 from ...golden.rules.arguments import Array
 from ...golden.rules.lod import Lod
-from ..operators.calls import CALLS
 from ..device import Device
 from ..errors import DeviceError
 from ..operators import Draw, Form, Operand
-from ..pes.pe import Program
+from ..operators.calls import CALLS
 from ..pes.paddle import ConcatPE, CropPE
+from ..pes.pe import Program
 from ..planner import plan
+from ..tracing import trace
 from .trial import Trial
 
 __all__ = ["Verdict", "check_operators"]
@@ -57,8 +59,9 @@ def check_operators(device: Device, golden: Any) -> Iterator[Verdict]:
 
 
 def _checks(device: Device, golden: Any) -> Iterator[tuple[str, Callable[[], Pairs]]]:
-    for name in CALLS:
-        yield name, partial(_call, device, golden, name)
+    for name, declaration in CALLS.items():
+        if not declaration.needs_core:
+            yield name, partial(_call, device, golden, name)
     for unit, trial in _unit_trials().items():
         yield f"the {unit} unit", partial(_unit, device, golden, unit, trial)
     yield "patterns in rotation", partial(_rotation, device, golden)
@@ -92,7 +95,7 @@ def _call(device: Device, golden: Any, name: str) -> Pairs:
 
 def _can_run(engine: EngineParameters, trial: Trial) -> bool:
     """Return whether ``trial`` has a small result, and the engine the units for it."""
-    operation = trial.op(_operand).trace()
+    operation = trial.op(_operand).trace(engine)
     if any(result.form.nbytes > MOST_BYTES for result in operation.results):
         return False
     nodes = operation.nodes([Operand.of(result.form) for result in operation.results])
@@ -118,6 +121,7 @@ def _unit_trials() -> dict[str, Trial]:
         "sequence_expand": ("sequence_expand", {"x": rgb, "y_lod": [np.arange(65) ** 2 // 40]}),
         "shuffle": ("transpose", {"x": array((24, 40), np.int8)}),
         "convert": ("copy", {"x": array((70,), np.int8), "dtype": np.float32}),
+        "fixed_point": ("quantize", {"x": rgb, "scale": 2**-10, "dtype": np.int16}),
         "compare": ("less_than", {"x": counts[0], "y": counts[1]}),
     }
     return {unit: Trial(CALLS[trials[unit][0]], trials[unit][1]) for unit in UNITS}
@@ -127,20 +131,11 @@ def _unit(device: Device, golden: Any, unit: str, trial: Trial) -> Pairs:
     """Plan for an engine that has only ``unit``, so that no other can take its work."""
     if unit not in device.parameters.operators:
         return []
-    engine = replace(device.parameters, operators=(unit, *["logical"] * (unit == "compare")))
-    tensors = {}
-
-    def place(array: Array, lod: Lod) -> Operand:
-        operand = _operand(array, lod)
-        tensors[operand.view.space] = device.tensor(array)
-        return operand
-
-    operation = trial.op(place).trace()
-    (expected,) = trial.expected(getattr(golden, trial.declaration.name))
-    output = place(np.zeros_like(expected), [])
-    nodes = [(unit, node) for node in operation.nodes([output])]
-    device.launch(device.bind(nodes, tensors, engine))
-    return [(tensors[output.view.space], expected)]
+    engine = replace(device.parameters, operators={unit, EXTENDS.get(unit, unit)})
+    op = trial.op(lambda array, lod: array)  # The arrays become the executable's constants.
+    loaded = device.load(trace(lambda d: {"y": d.run(op)}, {}, engine=engine))
+    expected = trial.expected(getattr(golden, trial.declaration.name))
+    return list(zip(loaded.run(None, {}), expected))
 
 
 def _rotation(device: Device, golden: Any) -> Pairs:

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from ...golden.rules.arguments import Array
-from ..operators.calls import CALLS
 from ..device import Device
 from ..errors import OutOfDeviceMemory
+from ..operators.calls import CALLS
 from ..pes.pe import PE
 from .workloads import Workload, are_same, samples
 

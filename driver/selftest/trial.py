@@ -20,7 +20,7 @@ Placer = Callable[[Array, Lod], Any]
 class Trial:
     """An operator with ``arguments`` such as its ``example`` gives."""
 
-    declaration: type[Op[Any]]
+    declaration: type[Op]
     arguments: dict[str, Any]
 
     def expected(self, model: Callable[..., Any]) -> list[Array]:
@@ -29,7 +29,7 @@ class Trial:
         result = result[0] if isinstance(result, tuple) else result
         return result if self.declaration.many else [result]
 
-    def op(self, place: Placer) -> Op[Any]:
+    def op(self, place: Placer) -> Op:
         """Return the operator, with ``place`` applied to each array among its operands."""
         arguments = dict(self.arguments)
         lod = arguments.pop("x_lod", [])

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...golden.rules.arguments import Array, Shape
-from ..operators.calls import CALLS
 from ..device import Device
 from ..errors import DeviceError
 from ..operators import Form, Op, Operand
+from ..operators.calls import CALLS
 from ..runtime.tensor import Tensor
 
 
@@ -67,7 +67,7 @@ class Workload:
         names = CALLS[self.call].operand_fields
         return {**dict(zip(names, [inputs] if "inputs" in names else inputs)), **self.arguments}
 
-    def op(self, inputs: Sequence[Any]) -> Op[Any]:
+    def op(self, inputs: Sequence[Any]) -> Op:
         return CALLS[self.call](**self.keywords(inputs))
 
     def expected(self, golden: Any, arrays: Sequence[Array]) -> list[Array]:

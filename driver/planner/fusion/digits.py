@@ -13,6 +13,7 @@ the 8 to 3. Each digit, times the writer's source stride, then adds to the true 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ class _Piece(NamedTuple):
 
     def cut_at(self, at: int, *edges: int) -> list[_Piece]:
         bounds = sorted({0, *edges, self.loops[at].positions})
-        return [self.cut(at, start, stop) for start, stop in zip(bounds, bounds[1:])]
+        return [self.cut(at, start, stop) for start, stop in pairwise(bounds)]
 
     def folded(self, at: int, period: int) -> _Piece:
         """Make two loops of one whose positions are a multiple of ``period``."""
@@ -111,9 +112,13 @@ def read_through(reader: Block, writer: Block, budget: Budget) -> list[Block]:
         # Rows start at multiples of the stride, unless the writer's own would then span two.
         shift = 0 if first % axis.target + reach < axis.target else first % axis.target
         lowest, first = divmod(first - shift, axis.target)
-        shifted = (piece._replace(rest=piece.rest - shift - lowest * axis.target) for piece in pieces)
+        shifted = (
+            piece._replace(rest=piece.rest - shift - lowest * axis.target) for piece in pieces
+        )
         linear = [part for piece in shifted for part in _without_carry(piece, axis.target, budget)]
-        inside = [part for piece in linear for part in _within(piece, axis.target, axis.extent, budget)]
+        inside = [
+            part for piece in linear for part in _within(piece, axis.target, axis.extent, budget)
+        ]
         pieces = [_take_digit(piece, axis, index) for piece in inside]
     # What is left of the address must be what is left of the writer's.
     pieces = [piece._replace(rest=piece.rest - first) for piece in pieces]
@@ -147,7 +152,7 @@ def _without_carry(piece: _Piece, stride: int, budget: Budget) -> Iterator[_Piec
     first = piece.rest % stride
     residues = [_residue(piece, loop, stride) for loop in piece.loops]
     low, high = _bounds(first, residues, piece.loops)
-    if 0 <= low and high < stride:
+    if low >= 0 and high < stride:
         yield piece
         return
     budget.spend()
@@ -202,14 +207,20 @@ def _take_digit(piece: _Piece, axis: Axis, index: int) -> _Piece:
     steps = _digit_steps(piece, axis.target)
     loops = [loop._replace(rest=loop.rest - n * axis.target) for loop, n in zip(piece.loops, steps)]
     if axis.pick is None:
-        loops = [loop._replace(source=loop.source + n * axis.source) for loop, n in zip(loops, steps)]
+        loops = [
+            loop._replace(source=loop.source + n * axis.source) for loop, n in zip(loops, steps)
+        ]
         source = None if piece.source is None else piece.source + digit * axis.source
         return _Piece(rest, source, piece.target, tuple(loops))
 
     moving = [at for at, step in enumerate(steps) if step]
     if not moving:
         [(position, _, _)] = picked_again(axis.pick, [Span(digit, 1)])
-        source = None if piece.source is None or position is None else piece.source + position * axis.source
+        source = (
+            None
+            if piece.source is None or position is None
+            else piece.source + position * axis.source
+        )
         return _Piece(rest, source, piece.target, tuple(loops))
     at, loop = moving[0], loops[moving[0]]
     if len(moving) > 1 or loop.rest or loop.source:

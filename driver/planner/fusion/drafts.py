@@ -32,7 +32,9 @@ class Boundary:
     """Those that have a buffer to themselves."""
 
 
-def draft(work: Sequence[NamedNode], boundary: Boundary, kept: Collection[Space] = ()) -> list[NamedNode]:
+def draft(
+    work: Sequence[NamedNode], boundary: Boundary, kept: Collection[Space] = ()
+) -> list[NamedNode]:
     """Return nodes that give the required spaces what ``work`` would, and also write the ``kept``."""
     fuser = _Fuser(boundary, kept)
     for each in work:

@@ -77,7 +77,11 @@ def _cheapest(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -
         return best
     stages = {each.node.targets[0].space: each.stage for each in work}
     reads = [(view.space, each.stage) for each in work for view in each.node.sources]
-    inner = [(space, stage) for space, stage in reads if space in stages and space not in boundary.required]
+    inner = [
+        (space, stage)
+        for space, stage in reads
+        if space in stages and space not in boundary.required
+    ]
     carried = frozenset(space for space, stage in inner if stages[space] < stage)
     for kept in dict.fromkeys([carried, frozenset(space for space, _ in inner)]):
         if kept:
@@ -118,7 +122,9 @@ def _turns(work: Sequence[NamedNode]) -> Iterator[Turn]:
     writable: dict[Hashable, Turn] = {}
     for _, node, stage in work:
         start, sources, changed = Turn(stage, 0), [x.space for x in node.sources], _resources(node)
-        waits = [readable.get(x, start) for x in sources] + [writable.get(y, start) for y in changed]
+        waits = [readable.get(x, start) for x in sources] + [
+            writable.get(y, start) for y in changed
+        ]
         turn = max([start, *waits])
         following = Turn(turn.stage, turn.depth + 1)
         for key in changed:

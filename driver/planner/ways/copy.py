@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import asdict
-from typing import Any
-
-import numpy as np
 
 from ....abi.conversions import conversion, required_unit
 from ...operators.nodes import Move
 from ...operators.view import View
-from ..blocks import Axis, Block, Transfer
+from ..blocks import Block, Transfer
 from ..choice import Choice, cheapest, sequence
 from ..context import Context
 from .rows import Row, find_rows, plan_row
