@@ -15,7 +15,7 @@ demo: $(VENV)/.has-sim
 
 bitstream: $(VENV)/.has-synth
 	$(BIN)/streampe toolchain install $(if $(MIRROR),--mirror $(MIRROR))
-	$(BIN)/streampe build --board $(BOARD) $(if $(CLOCK),--clock $(CLOCK))
+	$(BIN)/streampe build --board $(BOARD) $(if $(CLOCK),--clock $(CLOCK)) $(CORE:%=--core %)
 
 check-bitstream: $(VENV)/.has-verify
 	PYTHONPATH=tests $(BIN)/python -m support.tools.check_build build/$(BOARD)

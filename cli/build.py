@@ -22,7 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "only; default: the first that is installed and makes a bitstream",
     )
     steps.add_argument("--sources-only", action="store_true", help="run no toolchain")
-    parser.add_argument("--clock", type=float, metavar="MHZ", help="default: 100; on the ULX3S 50")
+    parser.add_argument(
+        "--clock",
+        type=float,
+        metavar="MHZ",
+        help="default: on a Zynq-7000 125, or the highest usual rate that the open flow meets; "
+        "on an UltraScale+ 100; on the ULX3S 50",
+    )
     parser.add_argument("--inputs", type=int, default=4, metavar="N", help="of concat; default: 4")
     add_operators_argument(parser)
     add_core_argument(parser, "add the core that this describes; up to four")

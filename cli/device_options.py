@@ -12,6 +12,7 @@ SIMULATORS = ("sim", "cxxrtl", "amaranth")
 DEVICES_OF_FLAG = {
     "core": SIMULATORS,
     "bitstream": ("pynq", "linux"),
+    "manifest": ("pynq", "linux", "serial"),
     "address": ("pynq",),
     "interrupt": ("pynq",),
     "uio": ("linux",),
@@ -36,6 +37,7 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
 
     add("core", "add the core that this describes; up to four", metavar="TOML", action="append")
     add("bitstream", "load this .bit, .bin or build folder first", metavar="PATH")
+    add("manifest", "that of the design that is running, for its cores and board", metavar="PATH")
     add("address", "attach to the engine at this address in your own overlay", type=address)
     add("interrupt", "the UIO device of the engine's interrupt", metavar="NAME")
     add("uio", "the engine's UIO device", metavar="NAME")

@@ -6,7 +6,7 @@ import hashlib
 import os
 import shlex
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..abi.bitstream import Bitstream
@@ -17,17 +17,11 @@ from .boards import ECP5, Board
 from .cores import Core
 from .design import Design
 from .flows import TOOLCHAINS, Toolchain
+from .folder import REPORT, cleared
 from .timing import Outcome
 from .xc7 import programs
 
 __all__ = ["Build", "build"]
-
-REPORT = "report.txt"
-PRODUCTS = [
-    *(f"{STEM}.{suffix}" for suffix in ("bit", "bin", "json", "dts", "dtbo")),
-    *(f"{kria.FOLDER}/{name}" for name in kria.FILES),
-    REPORT,
-]
 
 
 @dataclass(frozen=True)
@@ -59,13 +53,13 @@ def build(
     ``toolchain`` defaults to the first that is installed and makes a bitstream. If there is none,
     or a tool fails, or timing is missed, the sources are left in place and ``ToolError`` says why.
     ``operators`` defaults to every unit for which the chip has room. ``cores`` are users' own, as
-    the paths of their descriptions or as ``Core`` objects.
+    the paths of their descriptions or as ``Core`` objects. Without ``clock_mhz``, the open
+    Zynq-7000 flow takes the highest usual rate that it meets, up to the board's default.
     """
     if (board is None) == (part is None):
         raise ValueError("name either a board or a part; `streampe boards` lists the boards")
     target = Board.named(board) if board is not None else Board.with_part(str(part))
-    makers = [flow for flow in TOOLCHAINS.values() if flow.serves(target) and flow.makes_bitstream]
-    candidates = makers if toolchain is None else [_named(toolchain, target)]
+    candidates = _makers(target) if toolchain is None else [_named(toolchain, target)]
     design = Design.checked(
         target,
         clock_mhz=clock_mhz,
@@ -79,24 +73,46 @@ def build(
 
     for warning in design.warnings:
         progress(f"Warning: {warning}")
-    _write_sources(design, folder, progress)
-    if sources_only:
-        return Build(
-            folder, None, _report(design, folder, f"none was made. {_advice(makers, folder)}")
-        )
+    logic = design.logic()
+    with cleared(folder, progress):
+        progress(f"Writing the sources to {folder}")
+        _write(folder, logic)
+        _write_scripts(design, folder, progress)
+        if sources_only:
+            verdict = f"none was made. {_advice(design, folder)}"
+            return Build(folder, None, _report(design, folder, verdict))
+        return _run(design, folder, candidates, progress)
+
+
+def _run(
+    design: Design, folder: Path, candidates: list[Toolchain], progress: tools.Progress
+) -> Build:
     flow = next((flow for flow in candidates if not flow.missing()), None)
+    advice = _advice(design, folder)
     if flow is None:
         lacking = " and ".join(str(flow.missing()) for flow in candidates)
-        advice = _advice([flow for flow in candidates if flow in makers] or makers, folder)
         _report(design, folder, f"none was made: {lacking}. {advice}")
         raise tools.ToolError(f"no bitstream was made: {lacking}. {advice}")
 
     progress(f"Running {flow.name}, which takes minutes; its logs are in {folder}")
     outcome = flow.run(design, folder, progress)
     if not flow.makes_bitstream:
-        verdict = f"none was made: {flow.name} gives only a netlist. {_advice(makers, folder)}"
+        verdict = f"none was made: {flow.name} gives only a netlist. {advice}"
         return Build(folder, None, _report(design, folder, verdict, flow, outcome))
+    if outcome.clock_hz and outcome.clock_hz != design.clock_hz:
+        note = (
+            f"{design.clock_hz / 1e6:g} MHz was missed; this is the highest usual rate that is met"
+        )
+        design = replace(design, clock_hz=outcome.clock_hz)
+        if not outcome.missed:
+            progress(f"The clock is {design.clock_hz / 1e6:g} MHz: {note}")
+            outcome.facts["Clock"] = f"{design.clock_hz / 1e6:g} MHz: {note}"
+        _write_scripts(design, folder, progress)
     return _finish(design, folder, flow, outcome)
+
+
+def _makers(board: Board) -> list[Toolchain]:
+    return [flow for flow in TOOLCHAINS.values() if flow.serves(board) and flow.makes_bitstream]
 
 
 def _named(toolchain: str, board: Board) -> Toolchain:
@@ -107,26 +123,15 @@ def _named(toolchain: str, board: Board) -> Toolchain:
     return TOOLCHAINS[toolchain]
 
 
-def _write_sources(design: Design, folder: Path, progress: tools.Progress) -> None:
-    manifest = design.manifest("none", {}).to_json()
-    files = {**design.logic(), **design.scripts(), f"{STEM}.json": manifest}
-    folder.mkdir(parents=True, exist_ok=True)
-    progress(f"Writing the sources to {folder}")
-    # An earlier bitstream must neither be lost nor lie beside another design's manifest.
-    if (folder / f"{STEM}.bit").exists():
-        previous = folder / "previous"
-        progress(f"Moving the earlier bitstream and its files to {previous}")
-        previous.mkdir(exist_ok=True)
-        for name in PRODUCTS:
-            (previous / name).unlink(missing_ok=True)
-            if (folder / name).exists():
-                (previous / name).parent.mkdir(exist_ok=True)
-                (folder / name).replace(previous / name)
-    for name in PRODUCTS:
-        (folder / name).unlink(missing_ok=True)
+def _write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
 
+
+def _write_scripts(design: Design, folder: Path, progress: tools.Progress) -> None:
+    """Write all that depends on the clock, but for the logic."""
+    files = {**design.scripts(), f"{STEM}.json": design.manifest("none", {}).to_json()}
+    _write(folder, files)
     if f"{STEM}.dts" in files:
         options = ["-@", "-I", "dts", "-O", "dtb", "-o", f"{STEM}.dtbo", f"{STEM}.dts"]
         if (dtc := programs.dtc()) is None:
@@ -135,9 +140,10 @@ def _write_sources(design: Design, folder: Path, progress: tools.Progress) -> No
             raise tools.ToolError(f"dtc failed: {failure}")
 
 
-def _advice(flows: list[Toolchain], folder: Path) -> str:
+def _advice(design: Design, folder: Path) -> str:
+    flows = _makers(design.board)
     names = " or ".join(flow.name for flow in flows)
-    commands = " or ".join(f"`{flow.command}`" for flow in flows)
+    commands = " or ".join(f"`{flow.command}`" for flow in flows if flow.command)
     return (
         f"The sources in {folder} are complete. Where {names} is installed, `streampe build` "
         f"makes the bitstream, and so does {commands} in that folder"
@@ -165,7 +171,8 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: Outcome) -> 
         contents["bin"] = Bitstream.parse(contents["bit"]).to_bin()
         bit.with_suffix(".bin").write_bytes(contents["bin"])
     digests = {kind: hashlib.sha256(content).hexdigest() for kind, content in contents.items()}
-    bit.with_suffix(".json").write_text(design.manifest(flow.name, digests).to_json())
+    manifest = design.manifest(flow.name, digests, outcome.sign_off)
+    bit.with_suffix(".json").write_text(manifest.to_json())
     if design.board.is_kria:
         outcome.facts["Kria app"] = kria.write_app(folder)
     return Build(folder, bit, _report(design, folder, str(bit), flow, outcome))
@@ -199,6 +206,7 @@ def _report(
         rows["Warning"] = "; ".join(design.warnings)
     rows["Bitstream"] = bitstream
     width = max(map(len, rows))
+    rows = {name: value.replace("\n", "\n" + " " * (width + 2)) for name, value in rows.items()}
     text = "".join(f"{name:{width}}  {value}\n" for name, value in rows.items())
     (folder / REPORT).write_text(text, encoding="utf-8")
     return text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from ..abi.manifest import SignOff
 from .tools import ToolError
 
 _USED = re.compile(r"^Info:\s+(\w+):\s+([1-9]\d*)/\s*(\d+)\s+\d+%", re.MULTILINE)
@@ -15,11 +16,16 @@ _LEAST_NS = 0.001
 
 @dataclass(frozen=True)
 class Outcome:
-    """``slack_ns`` holds the worst slack of each kind that is known; ``facts`` are report rows."""
+    """``slack_ns`` holds the worst slack of each kind that is known; ``facts`` are report rows.
+
+    ``clock_hz`` is the clock that the slacks are for, where the flow had a choice.
+    """
 
     utilisation: dict[str, str]
     slack_ns: dict[str, float]
     facts: dict[str, str] = field(default_factory=dict)
+    clock_hz: int | None = None
+    sign_off: SignOff | None = None
 
     @property
     def missed(self) -> dict[str, float]:

@@ -11,12 +11,16 @@ from ...abi.bitstream import SYNC_WORD, Bitstream
 from ...abi.manifest import STEM, Manifest
 from ...abi.zynq import ZYNQ_FAMILIES
 from . import kernel
+from .manifests import read_manifest, safe_clock_hz, warn_of_no_sign_off
 from .remedy import SetupError
 from .soc import Soc
 
 __all__ = ["CheckedBitstream"]
 
 REBUILD = "`streampe build --board NAME` makes one, and `streampe boards` lists the names"
+
+_VIVADO_MARK = b";Version="
+"""In the header of a .bit, after the design's name."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,17 @@ class CheckedBitstream:
         _require_this_board(path, build.manifest)
         return build
 
+    @property
+    def clock_hz(self) -> int:
+        """The fastest that the bitstream may run."""
+        bit = self.path.with_suffix(".bit")
+        is_vivados = bit.is_file() and _VIVADO_MARK in bit.read_bytes().partition(SYNC_WORD)[0]
+        return safe_clock_hz(self.manifest, by_hand=not self.manifest.sha256 and not is_vivados)
+
+    def warn_if_slowed(self) -> None:
+        if self.clock_hz < self.manifest.clock_hz:
+            warn_of_no_sign_off(f"it runs at {self.clock_hz / 1e6:g} MHz at most")
+
     def as_bin(self) -> bytes:
         """Return the bitstream in the form that the FPGA manager takes."""
         is_bin = self.path.suffix == ".bin"
@@ -82,11 +97,7 @@ def _manifest_of(bitstream: Path) -> Manifest:
             f"{bitstream} has no manifest to say its part and clock",
             f"copy {path.name} from the build folder to lie beside it",
         )
-    try:
-        return Manifest.read(path)
-    except ValueError as error:
-        cause, _, remedy = str(error).partition("; ")
-        raise SetupError(cause, remedy or "copy it again from the build folder") from error
+    return read_manifest(path)
 
 
 def _require_this_board(path: Path, manifest: Manifest) -> None:

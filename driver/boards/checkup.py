@@ -63,7 +63,10 @@ class _Board:
 
     def bitstream(self) -> str:
         self.build = CheckedBitstream.read(self.path or "")
-        return f"for {self.build.manifest.part} at {self.build.manifest.clock_hz / 1e6:g} MHz"
+        found = f"for {self.build.manifest.part} at {self.build.clock_hz / 1e6:g} MHz"
+        if self.build.clock_hz < self.build.manifest.clock_hz:
+            return f"{found}, because it has no sign-off; rebuild it with `streampe build`"
+        return found
 
     def memory(self) -> str:
         overlays.require_pool(self.overlay)

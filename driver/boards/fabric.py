@@ -62,7 +62,7 @@ def clock_hz() -> int | None:
     return int(rate) if rate else None
 
 
-def limit_clock(limit_hz: int) -> None:
+def limit_clock(limit_hz: int, *, may_raise: bool) -> None:
     """Slow the overlay's clock if need be: the kernel takes the nearest rate, above or below."""
 
     def set_clock(hz: float) -> float:
@@ -70,7 +70,8 @@ def limit_clock(limit_hz: int) -> None:
             kernel.write(f"{platform_bus.device_of(CLOCK_NODE)}/set_rate", str(round(hz)))
         return clock_hz() or 0
 
-    if not is_within(clock_hz() or 0, limit_hz):
+    now = clock_hz()
+    if now is not None and (may_raise or not is_within(now, limit_hz)):
         set_fastest_clock(set_clock, limit_hz)
 
 

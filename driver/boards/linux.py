@@ -11,6 +11,7 @@ from . import fabric, fpga_manager, kernel, overlays
 from .bitstreams import CheckedBitstream
 from .dma_buffer import DmaBuffer, dma_buffer_at, mapped_bus_address
 from .loading import load
+from .manifests import attached_manifest, describe
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim, claim_engine, claim_fabric
 from .uio import FABRIC_UIO, ON_PYNQ, Uio, uio_nodes
@@ -21,25 +22,29 @@ __all__ = ["open_engine_uio", "open_linux"]
 def open_linux(
     *,
     bitstream: str | os.PathLike[str] | None = None,
+    manifest: str | os.PathLike[str] | None = None,
     uio: str = UIO_NAME,
     buffer: str = BUFFER_NAME,
     interrupt: bool | None = True,
 ) -> Backend:
     """Open the engine behind the UIO device ``uio``, with the u-dma-buf device ``buffer``.
 
-    With ``bitstream``, load that first. Without ``interrupt``, or if ``uio`` has none, poll.
+    With ``bitstream``, load that first; else ``manifest`` may say which cores and board the
+    engine has. Without ``interrupt``, or if ``uio`` has none, poll.
     """
     for option, name in {"uio": uio, "buffer": buffer}.items():
         if not isinstance(name, str):
             raise TypeError(f"{option} must be a device's name, not {name!r}")
     if not isinstance(interrupt, bool | None):
         raise TypeError(f"interrupt must be True or False, not {interrupt!r}")
+    known = attached_manifest(manifest, bitstream)
 
     with ExitStack() as resources:
         if bitstream is not None:
             checked = CheckedBitstream.read(bitstream)
             claim_fabric(resources)
             load(checked, uio)
+            known = checked.manifest
         control = resources.enter_context(open_engine_uio(uio))
         if bitstream is None:
             claim_engine(resources, control.address())
@@ -49,7 +54,8 @@ def open_linux(
         name = buffer.removeprefix("/dev/")
         memory = DmaBuffer(name, resources)
         claim(resources, f"buffer-{name}", f"the u-dma-buf device {name!r}")
-        return LinuxBackend(control, bool(interrupt), memory, resources)
+        clock_hz = fabric.clock_hz()
+        return describe(LinuxBackend(control, bool(interrupt), memory, resources), known, clock_hz)
 
 
 def open_engine_uio(name: str) -> Uio:

@@ -64,7 +64,9 @@ def load(bitstream: CheckedBitstream, uio: str) -> None:
         require_buffer_driver()
         overlays.require_pool(overlay)
         overlays.apply(bitstream.as_bin(), _fitted_with_warning(overlay))
-    fabric.limit_clock(bitstream.manifest.clock_hz)
+    # Under our own overlay, an earlier bitstream may have left the clock slower than need be.
+    fabric.limit_clock(bitstream.clock_hz, may_raise=overlay is None and bool(overlays.applied()))
+    bitstream.warn_if_slowed()
 
 
 def _fitted_with_warning(overlay: Overlay) -> Overlay:

@@ -13,6 +13,7 @@ from ..backend import BUFFER_ALIGNMENT, Backend, Buffer, host_span
 from ..errors import OutOfDeviceMemory
 from . import fpga_manager, kernel, pynq_setup
 from .bitstreams import CheckedBitstream
+from .manifests import attached_manifest, describe
 from .mapped import CONTROL_BYTES, MappedBackend
 from .ownership import claim_engine, claim_fabric
 from .pynq_memory import Allocations, PynqPart, allocation_of
@@ -30,18 +31,21 @@ def open_pynq(
     *,
     bitstream: str | os.PathLike[str] | None = None,
     address: int | None = None,
+    manifest: str | os.PathLike[str] | None = None,
     interrupt: str | None = _DEFAULT,
 ) -> Backend:
     """Load ``bitstream``, or attach to the engine at ``address`` in the overlay that is running.
 
     ``interrupt`` names the UIO device of the engine's interrupt line; with None the driver
     polls. It defaults to the image's ``fabric`` with ``bitstream``, and to None with ``address``.
+    With ``address``, ``manifest`` says which cores and board the engine has.
     """
     if (bitstream is None) == (address is None):
         raise ValueError(
             "give either bitstream=, to load a build, or address=, to attach to an engine in "
             "your own running overlay"
         )
+    attached = attached_manifest(manifest, bitstream)
     if interrupt is not _DEFAULT and not isinstance(interrupt, str | None):
         raise TypeError(
             f'interrupt must be the name of a UIO device, such as "{FABRIC_UIO}", or None to '
@@ -68,7 +72,9 @@ def open_pynq(
                 claim_engine(resources, address)
                 fpga_manager.require_configured()
             registers = pynq.MMIO(address, CONTROL_BYTES).array
-        return PynqBackend(pynq, soc, registers, line, resources)
+            known = attached if build is None else build.manifest
+            clock_hz = None if build is None else pynq_setup.clock_hz(pynq, build.manifest.family)
+        return describe(PynqBackend(pynq, soc, registers, line, resources), known, clock_hz)
 
 
 def _checked_address(address: Any) -> int:

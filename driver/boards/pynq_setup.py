@@ -96,7 +96,7 @@ def load(pynq: Any, build: CheckedBitstream) -> None:
     bitstream = pynq.Bitstream(str(build.path))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Setting frequency to the closest")
-        fabric.set_fastest_clock(set_clock, build.manifest.clock_hz)
+        fabric.set_fastest_clock(set_clock, build.clock_hz)
     try:
         bitstream.download()
     except PermissionError:
@@ -104,6 +104,7 @@ def load(pynq: Any, build: CheckedBitstream) -> None:
     except (OSError, RuntimeError) as error:
         raise fpga_manager.refusal(error) from error
     fpga_manager.require_configured()
+    build.warn_if_slowed()
 
     if family == ZYNQ7000.name:
         fields = [(ZYNQ7000_HP0 + offset, 0b1, 0) for offset in READ_AND_WRITE_CONTROL]

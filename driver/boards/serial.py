@@ -24,6 +24,7 @@ from ..backend import Backend, Buffer
 from ..errors import DeviceError
 from ..memory.region import Region
 from .link import LONGEST_FRAME_BYTES, Link
+from .manifests import attached_manifest, describe
 from .polling import poll_until_done
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ WRITE_PATIENCE_SECONDS = 5.0
 def open_serial(
     *,
     port: str | os.PathLike[str] | None = None,
+    manifest: str | os.PathLike[str] | None = None,
     baud: int = DEFAULT_BAUD,
     retries: int = 8,
     reply_timeout: float = 0.25,
@@ -45,7 +47,7 @@ def open_serial(
     """Open the board on ``port``, whose bitstream must be loaded and built for ``baud``.
 
     A request is repeated, up to ``retries`` times, when its reply is ``reply_timeout`` seconds
-    late or is damaged.
+    late or is damaged. ``manifest`` says which cores the engine has.
     """
     if not isinstance(port, str | os.PathLike):
         raise TypeError(
@@ -56,12 +58,13 @@ def open_serial(
             raise ValueError(f"{option} must be an integer of at least {least}, not {value!r}")
     if not isinstance(reply_timeout, int | float) or not 0 < reply_timeout < math.inf:
         raise ValueError(f"reply_timeout must be a positive number, not {reply_timeout!r}")
+    known = attached_manifest(manifest)
 
     with ExitStack() as resources:
         opened = resources.enter_context(_open_port(os.fspath(port), baud, reply_timeout))
         backend = SerialBackend(opened, retries)
         resources.pop_all()
-        return backend
+        return describe(backend, known, backend.clock_hz)
 
 
 def _open_port(name: str, baud: int, reply_timeout: float) -> Serial:

@@ -16,14 +16,15 @@ from ..tools import Progress
 class Toolchain:
     """``missing`` says what to install, if anything. ``run`` raises ``ToolError`` if a tool fails.
 
-    A run that ``makes_bitstream`` leaves one only if it met timing. ``command`` does the same
-    by hand, in the build folder. ``lacks`` picks out the boards of ``families`` that it cannot do.
+    A run that ``makes_bitstream`` leaves one only if it met timing. ``command``, if there is one,
+    does the same by hand in the build folder. ``lacks`` picks out the boards of ``families`` that
+    it cannot do.
     """
 
     name: str
     families: tuple[str, ...]
     makes_bitstream: bool
-    command: str
+    command: str | None
     missing: Callable[[], str | None]
     run: Callable[[Design, Path, Progress], Outcome]
     lacks: Callable[[Board], bool] = lambda board: False

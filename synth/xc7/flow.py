@@ -1,89 +1,94 @@
-"""The steps from a build folder's Verilog to its bitstream."""
+"""The steps from a build folder's Verilog to its signed-off bitstream."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from ...abi.bitstream import Bitstream
 from ...abi.manifest import STEM
 from .. import tools, yosys
 from ..area import Area, read_cells
 from ..timing import Outcome
 from ..tools import Progress, ToolError
-from . import closure, fasm, netlist, readback
+from . import netlist, nextpnr, packing, placement
+from .closure import Layout, close_timing
 from .database import Database, die_of
-from .programs import BITREAD, FRAMES_TO_BIT, NEXTPNR, Programs
+from .programs import NEXTPNR, Programs
+from .signoff import sign_off
+
+TIMING_REPORT = "timing.txt"
 
 _CAPACITY = {"xc7z010": (17_600, 35_200, 60), "xc7z020": (53_200, 106_400, 140)}
 """LUTs, flip-flops and RAMB36."""
 
 
 def make_bitstream(
-    programs: Programs, part: str, clock_hz: int, top: str, directory: Path, progress: Progress
+    programs: Programs,
+    part: str,
+    clocks_hz: Sequence[int],
+    top: str,
+    directory: Path,
+    progress: Progress,
 ) -> Outcome:
-    """Leave the bitstream in ``directory`` if it meets timing and reads back as it should."""
+    """Leave the bitstream in ``directory`` if it equals the netlist and works at one of the clocks.
+
+    The outcome is for the highest of ``clocks_hz`` that is met, or else for the lowest.
+    """
     database = Database(programs.database, part)
     progress("Synthesising")
     versions = {"Yosys": yosys.version(), **(programs.versions or _ask_version(programs))}
-    delays = synthesise(top, directory)
-    area = Area.of(read_cells(directory / "cells.json"))
-    counts = {"LUTs": area.luts, "Flip-flops": area.flip_flops, "RAMB36": area.ramb36}
-    used = {}
-    for (kind, count), most in zip(counts.items(), _CAPACITY.get(die_of(part), ())):
-        used[kind] = f"{count:,g} of {most:,}"
-        if count > most:
-            raise ToolError(f"the design needs {used[kind]} {kind}; try fewer operators or inputs")
+    module = synthesise(top, directory)
+    used = _utilisation(part, directory)
 
-    routed = closure.close_timing(programs, part, clock_hz, top, directory, progress)
-    facts = dict(routed.facts)
-    if routed.slack_ns and not routed.missed:
-        facts["Hold"] = f"met on every path, with {delays:,} more LUTs as delays before block RAM"
-        progress("Assembling the bitstream, and reading it back")
-        with (directory / f"{top}.fasm").open(encoding="utf-8") as lines:
-            wanted = fasm.assemble(lines, database)
-        (directory / f"{STEM}.bit").write_bytes(_pack(programs, database, wanted, top, directory))
-        facts["Read back"] = f"all {len(wanted.bits):,} set bits, which decode to the same features"
-    facts["Tools"] = ", ".join(f"{name} {version}" for name, version in versions.items())
-    return Outcome(used or routed.utilisation, routed.slack_ns, facts)
+    def lay_out(seed: int) -> Layout:
+        nextpnr.place_and_route(programs, part, max(clocks_hz), seed, top, directory, progress)
+        progress("Signing off: decoding the bitstream, comparing it with the netlist, timing it")
+        places = placement.read_places(directory, database)
+        files = {name: tools.read_log(directory / name) for name in (fasm, placement.PLACEMENT)}
+        files[fasm] = placement.with_contents(files[fasm], module, places)
+        bitstream, bits = packing.pack(files[fasm], programs, database, top, directory)
+        return Layout(seed, bitstream, sign_off(bits, module, places, database), files)
+
+    fasm = f"{top}.fasm"
+    best = close_timing(lay_out, max(clocks_hz), progress)
+    met_hz = best.highest_of(clocks_hz)
+    clock_hz = met_hz or min(clocks_hz)
+    for name, text in {**best.files, TIMING_REPORT: best.verdict.details(max(clocks_hz))}.items():
+        (directory / name).write_text(text, encoding="utf-8")
+    if met_hz:
+        (directory / f"{STEM}.bit").write_bytes(best.bitstream)
+
+    record = best.verdict.at(clock_hz)
+    facts = {**best.verdict.rows(), "Seed": str(best.seed)}
+    facts["Tools"] = "\n".join(f"{name} {version}" for name, version in versions.items())
+    slack_ns = {"setup": record.setup_slack_ns, "hold": record.hold_slack_ns}
+    return Outcome(used, slack_ns, facts, clock_hz, record)
 
 
-def synthesise(top: str, directory: Path) -> int:
-    """Write ``top``.json as nextpnr will read it; return how many delays repair its hold time."""
+def synthesise(top: str, directory: Path) -> netlist.Module:
+    """Write ``top``.json as nextpnr will read it, and return its module."""
     yosys.run_script("yosys.ys", directory)
     path = directory / f"{top}.json"
     design = json.loads(path.read_bytes())
-    netlist.avoid_single_port_ram(design["modules"][top])
-    delays = netlist.repair_hold(design["modules"][top])
-    design["modules"][top]["settings"] = closure.SETTINGS
+    module: netlist.Module = design["modules"][top]
+    netlist.refuse_unknown_cells(module)
+    netlist.repair_hold(module)
+    module["settings"] = nextpnr.SETTINGS
     path.write_text(json.dumps(design), encoding="utf-8")
-    return delays
+    return module
 
 
-def _pack(
-    programs: Programs, database: Database, wanted: fasm.Configuration, top: str, directory: Path
-) -> bytes:
-    frames, packed, bits = (directory / f"{top}.{kind}" for kind in ("frames", "partial", "bits"))
-
-    def run(program: str, *arguments: str) -> None:
-        command = [*programs.command(program), "--part_file", str(database.part_file), *arguments]
-        if failure := tools.call(command, directory, f"{program}.log"):
-            raise ToolError(f"{program} failed: {failure}")
-
-    try:
-        frames.write_text(wanted.frames())
-        files = ["--frm_file", frames.name, "--output_file", packed.name]
-        run(FRAMES_TO_BIT, "--part_name", database.part, *files)
-        # The header that it writes has the time of day.
-        content = Bitstream.parse(packed.read_bytes()).to_bit(top)
-        packed.write_bytes(content)
-        run(BITREAD, "-y", "-z", "-o", bits.name, packed.name)
-        readback.check(readback.parse_bits(bits.read_text()), wanted, database)
-    finally:
-        for scratch in packed, bits:
-            scratch.unlink(missing_ok=True)
-    return content
+def _utilisation(part: str, directory: Path) -> dict[str, str]:
+    area = Area.of(read_cells(directory / "cells.json"))
+    counts = {"LUTs": area.luts, "Flip-flops": area.flip_flops, "RAMB36": area.ramb36}
+    used = {}
+    for (kind, count), most in zip(counts.items(), _CAPACITY[die_of(part)]):
+        used[kind] = f"{count:,g} of {most:,}"
+        if count > most:
+            raise ToolError(f"the design needs {used[kind]} {kind}; try fewer operators or inputs")
+    return used
 
 
 def _ask_version(programs: Programs) -> dict[str, str]:

@@ -34,15 +34,20 @@ def serves(part: str) -> bool:
 
 @dataclass(frozen=True)
 class Programs:
-    """The tools and data under ``prefix``, as under /usr. ``launcher`` starts each program."""
+    """The tools and data under ``prefix``, as under /usr. ``launcher`` starts each program.
+
+    Without one they are on PATH, and there nextpnr may have another name.
+    """
 
     prefix: Path
     chipdb: Path | None
     database: Path
     launcher: Sequence[str]
     versions: Mapping[str, str]
+    nextpnr: str = NEXTPNR
 
     def command(self, program: str) -> list[str]:
+        program = self.nextpnr if program == NEXTPNR else program
         return [*self.launcher, str(self.prefix / "bin" / program)] if self.launcher else [program]
 
     def chipdb_of(self, die: str) -> Path:
@@ -65,14 +70,14 @@ def find() -> Programs | None:
         usr, versions = root / "usr", json.loads((root / _VERSIONS).read_bytes())
         shown = {name: versions[name] for name in PACKAGES}
         return Programs(usr, None, usr / _DATABASES / "zynq7", debian.launcher(root), shown)
-    nextpnr = tools.find(NEXTPNR)
+    nextpnr = tools.find(NEXTPNR) or tools.find("nextpnr-himbaechel")
     if nextpnr is None or not all(map(tools.find, (FRAMES_TO_BIT, BITREAD))):
         return None
     prefix, chipdb = Path(nextpnr).resolve().parents[1], os.environ.get("CHIPDB")
     database = Path(os.environ.get("PRJXRAY_DB_DIR") or prefix / _DATABASES).absolute() / "zynq7"
     if not database.is_dir():
         return None
-    return Programs(prefix, Path(chipdb).absolute() if chipdb else None, database, (), {})
+    return Programs(prefix, Path(chipdb).absolute() if chipdb else None, database, (), {}, nextpnr)
 
 
 def dtc() -> list[str] | None:
@@ -97,7 +102,7 @@ def install(
     if (problem := debian.unsupported()) and not _is_whole(folder()):
         raise ToolError(
             f"the tools are Debian's packages, and {problem}. Build on Debian or Ubuntu, for "
-            "example in a container or under WSL, or install openXC7 or Vivado"
+            "example in a container or under WSL, or install nextpnr and Project X-Ray, or Vivado"
         )
 
     def make(root: Path, scratch: Path) -> None:
@@ -118,7 +123,7 @@ def install(
         nextpnr = [*debian.launcher(root), str(root / "usr/bin" / NEXTPNR), "--version"]
         if tools.call(nextpnr, scratch, "version.log"):
             why = tools.cause(tools.read_log(scratch / "version.log"))
-            raise ToolError(f"Debian's nextpnr does not run here ({why}); use openXC7 or Vivado")
+            raise ToolError(f"Debian's nextpnr does not run here ({why}); use your own, or Vivado")
 
     debian.make_once(folder(), make, is_whole=_is_whole, progress=progress)
     return folder()

@@ -22,9 +22,7 @@ from .verdict import Verdict
 __all__ = ["Pin", "Verdict", "sign_off"]
 
 
-def sign_off(
-    bits: Set[int], top: Module, places: Mapping[str, Pin], database: Database
-) -> Verdict:
+def sign_off(bits: Set[int], top: Module, places: Mapping[str, Pin], database: Database) -> Verdict:
     """Time the chip that has ``bits`` set; raise ``ToolError`` unless it equals ``top``."""
     reference = Reference(top, places)
     netlist, processor = reference.circuit, reference.processor

@@ -97,7 +97,7 @@ class Routes:
 
     def _wires_joined_to(self, tile: str, wire: str) -> list[tuple[str, str]]:
         found, seen = [(tile, wire)], {(tile, wire)}
-        for tile, wire in found:  # noqa: B020, PLR1704 - it grows as it is walked
+        for tile, wire in found:
             place = self._grid[tile]
             for right, down, kind, theirs in self._neighbours.get((place["type"], wire), ()):
                 other = self._tile_at.get((place["grid_x"] + right, place["grid_y"] + down))

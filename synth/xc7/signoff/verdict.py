@@ -69,7 +69,9 @@ class Verdict:
         for path in paths:
             if len(found) == count:
                 break
-            found.setdefault(re.sub(r"\[\d+\]|[.\d]*\d(?= |$)", "", " ".join(self._ends(path))), path)
+            found.setdefault(
+                re.sub(r"\[\d+\]|[.\d]*\d(?= |$)", "", " ".join(self._ends(path))), path
+            )
         return list(found.values())
 
     def _summary(self, path: Path) -> str:
