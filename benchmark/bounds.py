@@ -7,16 +7,16 @@ from math import ceil
 
 import numpy as np
 
-from ..driver.operators.nodes import Expand, Mask
 from ..driver.operators import Operand, View
+from ..driver.operators.nodes import Expand, Mask
 from ..driver.selftest.workloads import Workload
-from ..sim.device.memory import OUTSTANDING, Timing
+from ..sim.device.memory import OUTSTANDING, MemoryTiming
 
 
 @dataclass(frozen=True)
 class Bus:
     word_bytes: int = 8
-    read_latency: int = Timing.read_latency
+    read_latency: int = MemoryTiming.read_latency
 
     def bound(self, workload: Workload) -> int:
         """Return the larger of the cycles for reading what is needed and for writing."""

@@ -12,7 +12,7 @@ from .. import abi, golden, hdl
 from ..driver import ConcatPE, Device, Program, open_device
 from ..driver.selftest.workloads import Workload, require_same
 from ..sim.bench.units import UnitJob, run_unit
-from ..sim.device.memory import Timing
+from ..sim.device.memory import MemoryTiming
 from ..sim.progress import ProgressOption
 from . import planning
 from .bounds import Bus
@@ -34,7 +34,7 @@ class Configuration:
     slack: Slack | None = None
     move_slack: Slack | None = None
     engine: abi.EngineParameters = field(default_factory=abi.EngineParameters)
-    timing: Timing = field(default_factory=Timing)
+    timing: MemoryTiming = field(default_factory=MemoryTiming)
     only: Collection[str] | None = None
 
     @property
@@ -94,7 +94,7 @@ CONFIGURATIONS = (
     Configuration(
         "double_latency",
         (1.01, 300),
-        timing=Timing(2 * Timing.read_latency, 2 * Timing.write_latency),
+        timing=MemoryTiming(2 * MemoryTiming.read_latency, 2 * MemoryTiming.write_latency),
     ),
     WITHOUT_SHUFFLE,
 )

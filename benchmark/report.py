@@ -8,7 +8,7 @@ from importlib import metadata
 from typing import Any
 
 from ..driver.selftest.workloads import Workload
-from ..sim.progress import Progress
+from ..sim.progress import ProgressReporter
 from . import cycles, growth, host, planning
 from .table import WORKLOADS
 
@@ -37,7 +37,7 @@ def measure(
     workloads: Sequence[Workload], *, only_workloads: bool = False, quick: bool = False
 ) -> Results:
     """Return every figure, ready for JSON. A wrong result raises ``WrongResult``."""
-    progress = Progress()
+    progress = ProgressReporter()
     results: Results = {"version": metadata.version("streampe"), "workloads": {}}
     for configuration in cycles.CONFIGURATIONS:
         suitable = list(filter(configuration.suits, workloads))

@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _synthesise() -> dict[str, Any]:
-    from ..sim.progress import Progress
+    from ..sim.progress import ProgressReporter
     from ..synth.measure import measure_all
 
-    notice = Progress().notice
+    notice = ProgressReporter().notice
     return {"synthesis": measure_all(clock=True, progress=lambda n: notice(f"synthesising {n}"))}

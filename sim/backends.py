@@ -14,12 +14,12 @@ from .device.board import choose_board
 from .device.compiled import CompiledMachine
 from .device.interpreted import InterpretedMachine
 from .device.machine import Machine
-from .device.memory import MemoryModel, Timing
+from .device.memory import MemoryModel, MemoryTiming
 from .device.region import blank_region, supplied_region
 from .device.simulator import SimulatorBackend
 from .fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, missing_tool
 from .options import require_file_path
-from .progress import Progress
+from .progress import ProgressReporter
 
 __all__ = ["open_amaranth", "open_cxxrtl", "open_sim"]
 
@@ -28,7 +28,7 @@ MEMORY_BASE = 0x1000_0000
 """Not zero, so that an offset that is mistaken for an address shows."""
 
 _ENGINE_OPTIONS = [field.name for field in fields(EngineParameters)]
-_TIMING_OPTIONS = [field.name for field in fields(Timing)]
+_TIMING_OPTIONS = [field.name for field in fields(MemoryTiming)]
 _MEMORY_OPTIONS = ["memory", "memory_bytes", "memory_base"]
 _OPTIONS = [
     *_ENGINE_OPTIONS,
@@ -55,7 +55,7 @@ def open_sim(**options: Any) -> SimulatorBackend:
     """Run the engine in the fastest simulator that works here."""
     if (missing := missing_tool()) is not None:
         notice = f"using Amaranth's simulator, which is far slower, because {missing}"
-        Progress(options.get("progress", True)).notice(notice)
+        ProgressReporter(options.get("progress", True)).notice(notice)
     return _open(options, compiled=missing is None)
 
 
@@ -70,11 +70,11 @@ def _open(options: dict[str, Any], *, compiled: bool) -> SimulatorBackend:
 
     cores = load_cores(options.get("cores") or ())
     described = {**chosen(_ENGINE_OPTIONS), "cores": [core.parameters for core in cores]}
-    engine, timing = EngineParameters(**described), Timing(**chosen(_TIMING_OPTIONS))
+    engine, timing = EngineParameters(**described), MemoryTiming(**chosen(_TIMING_OPTIONS))
     board = choose_board(engine, options.get("board"), options.get("clock_mhz"))
     if board is not None:
         timing.require_default_latencies()
-    progress, vcd = Progress(options.get("progress", True)), options.get("vcd")
+    progress, vcd = ProgressReporter(options.get("progress", True)), options.get("vcd")
     vcd = None if vcd is None else require_file_path("vcd", vcd)
     region = _region(options, engine.address_width)
     design = Blueprint(

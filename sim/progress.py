@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
 
-ProgressOption = bool | Callable[[str], object]
+from ..synth.tools import Progress
+
+ProgressOption = bool | Progress
 
 _TERMINAL_SECONDS, _LOG_SECONDS = 1.0, 15.0
 
 
-class Progress:
+class ProgressReporter:
     """Writes to standard error if ``option`` is true, or hands each message to a callable."""
 
     def __init__(self, option: ProgressOption = True) -> None:
@@ -33,7 +34,7 @@ class Progress:
             print(f"streampe: {message}", file=sys.stderr, flush=True)
 
     def update(self, message: str) -> None:
-        """Show ``message``, unless the work is young or was shown a moment ago."""
+        """Show ``message``, unless the work began, or was last shown, a moment ago."""
         now = time.monotonic()
         if not self._option or now - self._shown < _TERMINAL_SECONDS:
             return

@@ -209,6 +209,8 @@ def make_once(
         except BlockingIOError:
             progress(f"Waiting for another process that is making {folder}")
             fcntl.flock(lock, fcntl.LOCK_EX)
+        except OSError:
+            pass  # Some network file systems have no locks.
         prefix = f"{folder.name}.partial-"
         for abandoned in folder.parent.iterdir():
             if abandoned.name.startswith(prefix):

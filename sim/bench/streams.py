@@ -87,7 +87,8 @@ class _Source(Monitor):
         if isinstance(shape, ShapeCastable) and not isinstance(payload, int | Word):
             payload = Const.cast(shape.const(payload)).value
         bits, width = int(payload), len(self._payload)
-        if not -(1 << width) // 2 <= bits < 1 << width:
+        lowest = -(2**width) // 2
+        if not lowest <= bits < 2**width:
             raise ValueError(f"{bits:#x} does not fit the {width} bits of {self.name}")
         return bits % (1 << width)
 
@@ -124,7 +125,8 @@ class _Sink(Monitor):
     def _observe(self, cycle: int, valid: int, ready: int, payload: int) -> None:
         super()._observe(cycle, valid, ready, payload)
         if valid and ready:
-            self._ended += self._last is not None and payload >> self._last & 1
+            if self._last is not None and (payload >> self._last) & 1:
+                self._ended += 1
             # A receiver may wait for valid, which hangs a transmitter that waits for ready.
             self._waits_for_valid = self._rng.random() < self._stall / 4
 
@@ -244,7 +246,8 @@ class StreamBench:
                     if isinstance(signal, Signal) and driven.get(id(signal)) != value:
                         driven[id(signal)] = value
                         changed.append(signal)
-                        bits, width = bits | value << width, width + len(signal)
+                        bits |= value << width
+                        width += len(signal)
             if changed:
                 ctx.set(Cat(*changed), bits)
 

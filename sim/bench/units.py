@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -118,6 +118,7 @@ def run_unit(
     sink = bench.sink(unit.o, packets=due, stall=stalls.get("o"), name="o")
     status = bench.probe(unit.status)
     if max_cycles is None:
+        # Far more than any working unit needs: the limit only stops one that hangs.
         work = sum(len(packet) + 16 for packets in sent.values() for packet in packets)
         work += sum(_work(word) for job in jobs for word in job.commands)
         max_cycles = int((500 + 4 * work) / (1 - max(stalls.values(), default=0)))
@@ -216,11 +217,10 @@ def _beats(array: npt.NDArray[Any] | None, unit: Any, junk: random.Random) -> It
     size, layout = unit.lanes * lane_bytes, unit.o.payload.shape()
     for start in range(0, len(data), size):
         part = data[start : start + size]
-        yield (
-            int.from_bytes(part + junk.randbytes(size - len(part)), "little")
-            | (1 << -(-len(part) // lane_bytes)) - 1 << layout["keep"].offset
-            | (start + size >= len(data)) << layout["last"].offset
-        )
+        lanes = int.from_bytes(part + junk.randbytes(size - len(part)), "little")
+        keep = (1 << ceil(len(part) / lane_bytes)) - 1
+        last = int(start + size >= len(data))
+        yield lanes | (keep << layout["keep"].offset) | (last << layout["last"].offset)
 
 
 def _packets(sink: Monitor, unit: Any) -> Iterator[tuple[bytes, list[int]]]:
@@ -246,13 +246,14 @@ def _array(job: UnitJob, data: bytes) -> npt.NDArray[Any]:
     dtype = next((a.dtype for a in job.inputs if a is not None), np.dtype(np.float16))
     if (command := _logical_command(job)) is not None:
         dtype = np.dtype(np.float16 if command["mode_mask"] else bool)
-        results = command["groups"] * command["group_bytes"] >> command["mode_size"]
+        results = command["groups"] * command["group_bytes"] // 2 ** command["mode_size"]
         if len(data) == results * dtype.itemsize + 1:
             data = data[:-1]  # An odd number of one-byte results ends halfway through a lane.
     if (command := _conversion(job)) is not None:
         if target := Format(command["conversion_target"]):
             integer = target is Format.BYTE or command["conversion_integer_target"]
-            kind = "ui"[command["conversion_signed"]] if integer else "f"
+            integer_kind = "i" if command["conversion_signed"] else "u"
+            kind = integer_kind if integer else "f"
             dtype = np.dtype(f"{kind}{target.bytes}")
         elements = (
             prod(job.shape)

@@ -14,7 +14,7 @@ from ...abi import ddr, parameters
 from ...hdl import axi
 from ..bench.streams import CLOCK_PERIOD
 from ..fast.compiler import PACKAGE, Blueprint, load_model
-from ..progress import Progress
+from ..progress import ProgressReporter
 from ..waveform import Waveform
 from . import memory
 from .machine import Machine, Stretch
@@ -28,7 +28,9 @@ class _CStretch(ctypes.Structure):
     ]
 
 
-def _load(design: Blueprint, word_bytes: int, waveform: bool, progress: Progress) -> ctypes.CDLL:
+def _load(
+    design: Blueprint, word_bytes: int, waveform: bool, progress: ProgressReporter
+) -> ctypes.CDLL:
     constants = {
         "WORD_BYTES": word_bytes,
         "WAVEFORM": int(waveform),
@@ -79,7 +81,7 @@ class CompiledMachine(Machine):
         base: int,
         word_bytes: int,
         vcd: str | None,
-        progress: Progress,
+        progress: ProgressReporter,
     ) -> None:
         self._library = library = _load(design, word_bytes, vcd is not None, progress)
         self._array = array  # The model holds only its address.

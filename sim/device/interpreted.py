@@ -12,9 +12,9 @@ from ..bench.streams import CLOCK_PERIOD
 from ..waveform import Waveform
 from .harness import Harness
 from .machine import Machine, Stretch
-from .memory import Conditions, MasterPins, MemoryModel, Request, SlavePins, WriteBeat
+from .memory import AxiRequest, Conditions, MasterPins, MemoryModel, SlavePins, WriteBeat
 
-_CHANNELS: dict[str, Any] = {"ar": Request, "aw": Request, "w": WriteBeat}
+_CHANNELS: dict[str, Any] = {"ar": AxiRequest, "aw": AxiRequest, "w": WriteBeat}
 
 
 class InterpretedMachine(Machine):
@@ -51,7 +51,8 @@ class InterpretedMachine(Machine):
             for signal, old, new in zip(self._inputs, before, self._driven):
                 if new != old:
                     changed.append(signal)
-                    bits, width = bits | new << width, width + len(signal)
+                    bits |= new << width
+                    width += len(signal)
             if changed:
                 ctx.set(Cat(*changed), bits)
             before = self._driven

@@ -22,6 +22,9 @@ JUNK_BYTE = 0xA5
 """Fills read data that means nothing."""
 
 DICE_BITS = 12
+"""Each channel takes this many bits of one random number to decide whether it stalls."""
+
+CACHE_MODIFIABLE, CACHE_ALLOCATE = 0b0010, 0b1100
 MAX_LATENCY = 1 << 20
 _MASK64 = (1 << 64) - 1
 
@@ -45,7 +48,7 @@ class Breach(Enum):
 
 
 @dataclass(frozen=True)
-class Timing:
+class MemoryTiming:
     """The defaults are those of the memory on which the peers were measured."""
 
     read_latency: int = 30
@@ -68,7 +71,7 @@ class Timing:
     def require_default_latencies(self) -> None:
         """Refuse what a board's DDR would ignore."""
         for name in "read_latency", "write_latency":
-            if getattr(self, name) != getattr(Timing, name):
+            if getattr(self, name) != getattr(MemoryTiming, name):
                 raise ValueError(f"{name} cannot be set with a board, whose DDR decides it")
 
     @property
@@ -88,14 +91,14 @@ class Failure(NamedTuple):
 class Conditions:
     """All that may change about a memory while it runs."""
 
-    timing: Timing = field(default_factory=Timing)
+    timing: MemoryTiming = field(default_factory=MemoryTiming)
     failures: tuple[Failure, ...] = ()
     frozen: bool = False
     ddr: DdrSettings | None = None
     """A board's DDR, which decides the latencies in place of ``timing`` from the next reset on."""
 
 
-class Request(NamedTuple):
+class AxiRequest(NamedTuple):
     addr: int
     len: int
     size: int
@@ -113,8 +116,8 @@ class WriteBeat(NamedTuple):
 class MasterPins(NamedTuple):
     """A channel is ``None`` while its VALID is low."""
 
-    ar: Request | None
-    aw: Request | None
+    ar: AxiRequest | None
+    aw: AxiRequest | None
     w: WriteBeat | None
     rready: int
     bready: int
@@ -134,14 +137,14 @@ class SlavePins(NamedTuple):
 
 @dataclass
 class _Read:
-    request: Request
+    request: AxiRequest
     beats: deque[tuple[int, int]]
     due: int = 0
 
 
 @dataclass
 class _Write:
-    request: Request
+    request: AxiRequest
     beats: list[WriteBeat] = field(default_factory=list)
     due: int = 0
     response: int = OKAY
@@ -188,7 +191,7 @@ class MemoryModel:
     def _clear(self) -> None:
         for queue in self._reads, self._writes, self._answers:
             queue.clear()
-        self._stalled: dict[str, Request | WriteBeat] = {}
+        self._stalled: dict[str, AxiRequest | WriteBeat] = {}
         self._just_reset = True
         settings = self._conditions.ddr
         self._ddr = None if settings is None else DdrController(settings, self._cycle)
@@ -209,11 +212,12 @@ class MemoryModel:
                 self._stalled[channel] = beat
         self._just_reset = False
 
-    def _check_request(self, request: Request, channel: str) -> None:
+    def _check_request(self, request: AxiRequest, channel: str) -> None:
         self._require(request.len < MAX_BURST_BEATS, Breach.LENGTH, channel)
         self._require(1 << request.size == self._word_bytes, Breach.SIZE, channel)
         self._require(request.burst == INCR, Breach.BURST, channel)
-        self._require(request.cache & 0b0010 or not request.cache & 0b1100, Breach.CACHE, channel)
+        reserved = request.cache & CACHE_ALLOCATE and not request.cache & CACHE_MODIFIABLE
+        self._require(not reserved, Breach.CACHE, channel)
         end = self._address(request, request.len)
         self._require(request.addr // PAGE_BYTES == end // PAGE_BYTES, Breach.PAGE, channel)
 
@@ -240,8 +244,8 @@ class MemoryModel:
         write = self._writes[0]
         position = len(write.beats)
         self._require(beat.last == (position == write.request.len), Breach.LAST, "W")
-        below = (1 << write.request.addr % self._word_bytes) - 1
-        self._require(position or not beat.strb & below, Breach.STROBE, "W")
+        below = (1 << (write.request.addr % self._word_bytes)) - 1
+        self._require(position > 0 or not beat.strb & below, Breach.STROBE, "W")
         response = self._response(self._address(write.request, position), write=True)
         write.response = max(write.response, response)
         write.beats.append(beat if response == OKAY else beat._replace(strb=0))
@@ -258,6 +262,7 @@ class MemoryModel:
         reads, answers = self._reads, self._answers
         r = r and bool(reads) and reads[0].due <= self._cycle
         b = b and bool(answers) and answers[0].due <= self._cycle
+        # A beat that is on offer stays there, whatever the dice say.
         r |= bool(self.pins.rvalid and not master.rready)
         b |= bool(self.pins.bvalid and not master.bready)
         rdata, rresp = reads[0].beats[0] if r else (self._junk, OKAY)
@@ -273,7 +278,7 @@ class MemoryModel:
             bresp=answers[0].response if b else OKAY,
         )
 
-    def _address(self, request: Request, beat: int) -> int:
+    def _address(self, request: AxiRequest, beat: int) -> int:
         return (request.addr // self._word_bytes + beat) * self._word_bytes
 
     def _response(self, address: int, *, write: bool) -> int:
@@ -294,7 +299,7 @@ class MemoryModel:
         for position, beat in enumerate(write.beats):
             offset = self._address(write.request, position) - self._base
             for lane, byte in enumerate(beat.data.to_bytes(self._word_bytes, "little")):
-                if beat.strb >> lane & 1:
+                if (beat.strb >> lane) & 1:
                     self._bytes[offset + lane] = byte
 
     def _schedule(self, burst: _Read | _Write, *, write: bool) -> None:
@@ -310,7 +315,7 @@ class MemoryModel:
 
     def _random(self) -> int:
         """SplitMix64, which is short enough to write alike in both languages."""
-        self._state = x = self._state + 0x9E3779B97F4A7C15 & _MASK64
-        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & _MASK64
-        x = (x ^ x >> 27) * 0x94D049BB133111EB & _MASK64
-        return x ^ x >> 31
+        self._state = x = (self._state + 0x9E3779B97F4A7C15) & _MASK64
+        x = ((x ^ (x >> 30)) * 0xBF58476D1CE4E5B9) & _MASK64
+        x = ((x ^ (x >> 27)) * 0x94D049BB133111EB) & _MASK64
+        return x ^ (x >> 31)

@@ -19,11 +19,11 @@ from ...driver.errors import DeviceError
 from ...driver.memory.region import Region
 from ..errors import ProtocolError
 from ..options import require_integer
-from ..progress import Progress
+from ..progress import ProgressReporter
 from .board import SimulatedBoard
 from .harness import ANSWER, REQUEST, Activity
 from .machine import Machine, Stretch
-from .memory import Conditions, Failure, Timing
+from .memory import Conditions, Failure, MemoryTiming
 
 __all__ = ["SimulatorBackend"]
 
@@ -59,8 +59,8 @@ class SimulatorBackend(Backend):
         self,
         machine: Machine,
         region: Region,
-        timing: Timing,
-        progress: Progress,
+        timing: MemoryTiming,
+        progress: ProgressReporter,
         board: SimulatedBoard | None = None,
         cores: Sequence[CoreParameters] = (),
     ) -> None:
@@ -98,7 +98,8 @@ class SimulatorBackend(Backend):
         with self._exclusive():
             for observer in self._observers:
                 observer.writing(offset, value)
-            self.running |= offset == START.offset
+            if offset == START.offset:
+                self.running = True
             self._access(offset, aw=1, w=1, data=value)
             self._clock(1)  # So that ``interrupt`` shows the write's effect.
 
@@ -108,7 +109,8 @@ class SimulatorBackend(Backend):
         core_silence = max((core.timeout_clocks for core in self.cores or ()), default=0)
         for activity in self._advance(math.inf, until=Activity.INTERRUPT):
             timing, frozen = self._conditions.timing, self._conditions.frozen
-            silent = 0 if frozen or activity.strip(b"\0") else silent + len(activity)
+            bus_was_used = bool(activity.strip(b"\0"))
+            silent = 0 if frozen or bus_was_used else silent + len(activity)
             patience = SILENT_CYCLES + timing.read_latency + timing.write_latency + timing.jitter
             if activity[-1] & Activity.INTERRUPT:
                 return True
@@ -151,7 +153,7 @@ class SimulatorBackend(Backend):
 
         Random stalls start afresh from the seed.
         """
-        known = [field.name for field in fields(Timing)]
+        known = [field.name for field in fields(MemoryTiming)]
         if unknown := sorted(timing.keys() - known):
             raise TypeError(f"there is no timing option {unknown[0]!r}; there are {known}")
         changed = replace(self._conditions.timing, **timing)
@@ -216,7 +218,8 @@ class SimulatorBackend(Backend):
             stretch = self._machine.run(cycles, **pins)
             self.cycle += len(stretch.activity)
             self.interrupt = bool(stretch.activity[-1] & Activity.INTERRUPT)
-            self.running &= not self.interrupt
+            if self.interrupt:
+                self.running = False
             if self.interrupt and stretch.open_bursts:
                 raise ProtocolError(f"the engine is done with {stretch.open_bursts} bursts open")
         except ProtocolError as breach:

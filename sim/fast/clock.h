@@ -9,7 +9,7 @@
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 // What kept the design from the lean runtime, if anything did.
-EXPORT const char *model_obstacle() { return OBSTACLE; }
+EXPORT const char *model_unsupported() { return UNSUPPORTED; }
 
 namespace streampe {
 

@@ -1,22 +1,22 @@
-"""Write a netlist as C++ for ``lean.h``, which shows an example."""
+"""MemoryWrite a netlist as C++ for ``lean.h``, which shows an example."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import accumulate, groupby
 
-from .netlist import MUX, Bits, Gate, Level, Memory, Net, Netlist
-from .schedule import Bank, Schedule
+from .netlist import MUX, Bits, CellNetlist, Level, LogicCell, MemoryCell, Net
+from .schedule import Bank, EvaluationOrder
 
 
-def to_cpp(netlist: Netlist) -> str:
+def to_cpp(netlist: CellNetlist) -> str:
     """Return the struct ``cxxrtl_design::p_top``, whose ports are named as CXXRTL names them."""
     return "\n".join(_Emitter(netlist).lines())
 
 
 class _Emitter:
-    def __init__(self, netlist: Netlist) -> None:
-        self._netlist, self._schedule = netlist, Schedule(netlist)
+    def __init__(self, netlist: CellNetlist) -> None:
+        self._netlist, self._schedule = netlist, EvaluationOrder(netlist)
         variables = {
             **{_port(name): bits for name, bits in netlist.inputs.items()},
             **{f"n{n}": gate.output for n, gate in enumerate(netlist.gates)},
@@ -79,7 +79,7 @@ class _Emitter:
             yield f"{self._name(register.output)} = {self._value(register.reset_value)};"
         yield "}"
 
-    def _compute(self, gates: list[Gate]) -> Iterator[str]:
+    def _compute(self, gates: list[LogicCell]) -> Iterator[str]:
         for gate in gates:
             name, operands = self._name(gate.output), [*map(self._value, gate.operands)]
             if any(arm.gates for arm in self._schedule.arms.get(gate, ())):
@@ -87,7 +87,9 @@ class _Emitter:
             else:
                 yield f"const auto {name} = {gate.function}({', '.join(operands)});"
 
-    def _branch(self, gate: Gate, name: str, select: str, low: str, high: str) -> Iterator[str]:
+    def _branch(
+        self, gate: LogicCell, name: str, select: str, low: str, high: str
+    ) -> Iterator[str]:
         assert gate.function == MUX
         yield f"value<{len(gate.output)}> {name};\nif ({select}) {{"
         yield from self._compute(self._schedule.arms[gate][1].gates)
@@ -141,7 +143,7 @@ class _Emitter:
         return name if whole else f"slice<{start}, {width}>({name})", width
 
 
-def _declare(memory: Memory) -> Iterator[str]:
+def _declare(memory: MemoryCell) -> Iterator[str]:
     name, width = memory.name, memory.width
     last_one = "".join(map(str, memory.initial)).rfind("1")
     count = max(last_one, 0) // width + 1

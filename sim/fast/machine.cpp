@@ -36,7 +36,7 @@ struct Stretch {
 
 #define GET(port) top.p_##port.get<uint32_t>()
 #define REQUEST(channel)                                                          \
-  Request {                                                                       \
+  AxiRequest {                                                                       \
     top.p_##channel##addr.get<uint64_t>(), GET(channel##len), GET(channel##size), \
         GET(channel##burst), GET(channel##cache), GET(channel##prot)              \
   }
@@ -110,7 +110,7 @@ EXPORT Machine *machine_open(uint8_t *bytes, uint64_t size, uint64_t base) {
   return machine;
 }
 
-EXPORT void machine_configure(Machine *machine, const Timing *timing, const Failure *failures,
+EXPORT void machine_configure(Machine *machine, const MemoryTiming *timing, const Failure *failures,
                               size_t count, bool frozen, const DdrSettings *ddr) {
   const auto settings = ddr ? std::optional(*ddr) : std::nullopt;
   machine->memory.configure({*timing, {failures, failures + count}, frozen, settings});

@@ -24,7 +24,7 @@ struct ProtocolError {
   Channel channel;
 };
 
-struct Timing {
+struct MemoryTiming {
   uint64_t read_latency, write_latency, jitter, stall_threshold, seed;
 };
 
@@ -33,13 +33,13 @@ struct Failure {
 };
 
 struct Conditions {
-  Timing timing;
+  MemoryTiming timing;
   std::vector<Failure> failures;
   bool frozen;
   std::optional<DdrSettings> ddr;
 };
 
-struct Request {
+struct AxiRequest {
   uint64_t addr;
   uint32_t len, size, burst, cache, prot;
 
@@ -56,7 +56,7 @@ struct WriteBeat {
 };
 
 struct MasterPins {
-  std::optional<Request> ar, aw;
+  std::optional<AxiRequest> ar, aw;
   std::optional<WriteBeat> w;
   bool rready, bready;
 };
@@ -108,7 +108,7 @@ class MemoryModel {
   };
 
   struct Write {
-    Request request;
+    AxiRequest request;
     uint64_t due;
     uint32_t position, response;
     WriteBeat beats[MAX_BURST_BEATS];
@@ -152,7 +152,7 @@ class MemoryModel {
     held = ready ? std::nullopt : beat;
   }
 
-  static void check_request(const Request &request, Channel channel) {
+  static void check_request(const AxiRequest &request, Channel channel) {
     require(request.len < MAX_BURST_BEATS, Breach::LENGTH, channel);
     require(1u << request.size == WORD_BYTES, Breach::SIZE, channel);
     require(request.burst == INCR, Breach::BURST, channel);
@@ -222,7 +222,7 @@ class MemoryModel {
     return OKAY;
   }
 
-  void load(const Request &request, Read &read) {
+  void load(const AxiRequest &request, Read &read) {
     schedule(request, read.due, false);
     read.len = request.len;
     read.position = 0;
@@ -242,8 +242,8 @@ class MemoryModel {
     }
   }
 
-  void schedule(const Request &request, uint64_t &due, bool write) {
-    const Timing &timing = conditions.timing;
+  void schedule(const AxiRequest &request, uint64_t &due, bool write) {
+    const MemoryTiming &timing = conditions.timing;
     const uint64_t delay = timing.jitter ? random() % (timing.jitter + 1) : 0;
     if (ddr)
       ddr->submit(cycle, request.address(0), request.address(request.len + 1), due, delay, write);

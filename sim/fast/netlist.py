@@ -25,12 +25,12 @@ _OPERATORS = {
 }
 
 
-class BeyondLean(Exception):
+class UnsupportedDesign(Exception):
     """The design has something that only CXXRTL's own runtime can run. The message names it."""
 
 
 @dataclass(eq=False)
-class Gate:
+class LogicCell:
     """``output = function(*operands)``. A ``MUX`` takes a select, then its values at 0 and 1."""
 
     output: Bits
@@ -46,7 +46,7 @@ class Level(NamedTuple):
 
 
 @dataclass(eq=False)
-class Register:
+class RegisterCell:
     """An edge loads ``reset_value`` if ``reset`` holds, else ``data`` if ``enable`` does."""
 
     output: Bits
@@ -57,7 +57,7 @@ class Register:
     initial: Bits = ()
 
 
-class Write(NamedTuple):
+class MemoryWrite(NamedTuple):
     """A port's address, data and mask wait in registers until all reads of the clock are done."""
 
     enable: Bits
@@ -65,24 +65,24 @@ class Write(NamedTuple):
 
 
 @dataclass
-class Memory:
+class MemoryCell:
     name: str
     width: int
     depth: int
     initial: Bits
-    writes: list[Write] = field(default_factory=list)
+    writes: list[MemoryWrite] = field(default_factory=list)
 
 
-class Netlist:
+class CellNetlist:
     """Made from a module as ``write_json`` gives it, after ``memory_collect``."""
 
     def __init__(self, module: Mapping[str, Any]) -> None:
         ports = module["ports"].items()
         self.inputs = {name: p["bits"] for name, p in ports if p["direction"] == "input"}
         self.outputs = {name: p["bits"] for name, p in ports if p["direction"] == "output"}
-        self.gates: list[Gate] = []
-        self.registers: list[Register] = []
-        self.memories: list[Memory] = []
+        self.gates: list[LogicCell] = []
+        self.registers: list[RegisterCell] = []
+        self.memories: list[MemoryCell] = []
         self._new_nets = count(-1, -1)
         self._initial = {
             net: bit
@@ -91,6 +91,7 @@ class Netlist:
         }
         for cell in module["cells"].values():
             kind, pins = cell["type"], cell["connections"]
+            # Yosys writes constants with the top bit first; ``Bits`` have the lowest first.
             parameters = {name: text[::-1] for name, text in cell["parameters"].items()}
             if kind in _REGISTERS:
                 self._add_register(kind, pins, parameters)
@@ -105,20 +106,22 @@ class Netlist:
         return [next(self._new_nets) for _ in range(width)]
 
     def _gate(self, width: int, function: str, *operands: Bits) -> Bits:
-        self.gates.append(Gate(self._nets(width), function, operands))
+        self.gates.append(LogicCell(self._nets(width), function, operands))
         return self.gates[-1].output
 
     def _require_clock(self, net: Net, polarity: str) -> None:
         if [net] != self.inputs.get("clk") or polarity != "1":
-            raise BeyondLean("a second clock")
+            raise UnsupportedDesign("a second clock")
 
     def _add_operator(self, kind: str, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
         signed = "1" in given.get("A_SIGNED", "")
         odd_shift = kind in _SHIFTS and ("1" in given["B_SIGNED"] or len(pins["B"]) > 64)
         if kind not in _OPERATORS or odd_shift:
-            raise BeyondLean(f"a {kind} cell")
+            raise UnsupportedDesign(f"a {kind} cell")
         function = f"cell_{kind[1:]}<{len(pins['Y'])}, {str(signed).lower()}>"
-        self.gates.append(Gate(pins["Y"], function, [pins[pin] for pin in "AB" if pin in pins]))
+        self.gates.append(
+            LogicCell(pins["Y"], function, [pins[pin] for pin in "AB" if pin in pins])
+        )
 
     def _add_mux(self, pins: Mapping[str, Bits]) -> None:
         width, value = len(pins["Y"]), pins["A"]
@@ -137,7 +140,7 @@ class Netlist:
             arms = (data, reset_value) if reset.high else (reset_value, data)
             data, reset = self._gate(len(data), MUX, [reset.net], *arms), None
         initial = [self._initial.get(net, "0") for net in pins["Q"]]
-        self.registers.append(Register(pins["Q"], data, enable, reset, reset_value, initial))
+        self.registers.append(RegisterCell(pins["Q"], data, enable, reset, reset_value, initial))
 
     def _add_memory(self, pins: Mapping[str, Bits], given: Mapping[str, str]) -> None:
         width, depth, address_bits, reads, writes, offset = (
@@ -146,8 +149,8 @@ class Netlist:
         )
         wide = given["RD_WIDE_CONTINUATION"] + given["WR_WIDE_CONTINUATION"]
         if offset or "1" in wide or {*pins["RD_SRST"], *pins["RD_ARST"]} - {"0"}:
-            raise BeyondLean("a memory with an offset, a wide port or a reset")
-        memory = Memory(f"memory{len(self.memories)}", width, depth, given["INIT"])
+            raise UnsupportedDesign("a memory with an offset, a wide port or a reset")
+        memory = MemoryCell(f"memory{len(self.memories)}", width, depth, given["INIT"])
         self.memories.append(memory)
 
         sizes = {"WR_ADDR": address_bits, "WR_DATA": width, "WR_EN": width}
@@ -157,11 +160,11 @@ class Netlist:
             enables = list(dict.fromkeys(mask))
             enable = self._gate(1, "cell_reduce_or<1, false>", enables)
             held = [
-                Register(self._nets(len(bits)), bits, Level(enable[0], True))
+                RegisterCell(self._nets(len(bits)), bits, Level(enable[0], True))
                 for bits in ((address, data, mask) if len(enables) > 1 else (address, data))
             ]
             self.registers += held
-            memory.writes.append(Write(enable, [register.output for register in held]))
+            memory.writes.append(MemoryWrite(enable, [register.output for register in held]))
 
         for n in range(reads):
             address, output = (
@@ -178,7 +181,7 @@ class Netlist:
                     word = self._gate(width, "write_through", word, address, *port)
             initial = _part(given["RD_INIT_VALUE"], n, width)
             self.registers.append(
-                Register(output, word, Level(pins["RD_EN"][n], True), initial=initial)
+                RegisterCell(output, word, Level(pins["RD_EN"][n], True), initial=initial)
             )
 
 

@@ -26,7 +26,7 @@ from ...synth import debian
 from ...synth.boards import BOARDS
 from ...synth.design import Design
 from ..backends import open_cxxrtl
-from ..progress import Progress, ProgressOption
+from ..progress import ProgressOption, ProgressReporter
 from . import image
 from .chips import CHIPS, Chip
 from .downloads import Downloads, unsupported
@@ -68,7 +68,7 @@ class VirtualBoard:
         progress: ProgressOption = True,
     ) -> None:
         require_choice("family", family, CHIPS)
-        chip, named, report = CHIPS[family], _by_name(files), Progress(progress)
+        chip, named, report = CHIPS[family], _by_name(files), ProgressReporter(progress)
         design = Design.checked(
             BOARDS[chip.board],
             clock_mhz=None,

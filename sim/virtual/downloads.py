@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ...abi.folders import cache_folder
 from ...synth import debian
-from ...synth.tools import Progress, ToolError
+from ...synth.tools import Progress, ToolError, cause
 from .chips import CHIPS, Chip
 
 GUEST_SUITE, LINUX, PYTHON = "bookworm", "6.1", "python3.11"
@@ -29,7 +29,7 @@ _TOOLS = (
 )
 _LINUX_FILES = sorted({name for chip in CHIPS.values() for name in (chip.tree, *chip.drivers)})
 _USERLAND = ("busybox-static", "python3-numpy")
-_DEAD_WEIGHT = (
+_UNUSED = (
     *("usr/share", "usr/include", "usr/lib/*/gconv", "usr/lib/*/perl-base"),
     "usr/lib/python3/dist-packages/numpy/**/tests",
 )
@@ -49,7 +49,9 @@ def unsupported() -> str | None:
     return debian.unsupported()
 
 
-def kept(name: str, recipe: object, make: Callable[[Path, Path], None], progress: Progress) -> Path:
+def cached_folder(
+    name: str, recipe: object, make: Callable[[Path, Path], None], progress: Progress
+) -> Path:
     """Return the cache's folder for ``recipe``, which ``make(folder, scratch)`` fills once."""
     digest = hashlib.sha256(repr((_LAYOUT, recipe)).encode()).hexdigest()[:12]
     folder = cache_folder() / "virtual-board" / f"{name}-{digest}"
@@ -72,8 +74,7 @@ class Toolbox:
             words, cwd=folder, env={"PATH": path}, input=feed, capture_output=True
         )
         if done.returncode:
-            last_words = done.stderr.decode(errors="replace").strip().splitlines()[-8:]
-            raise ToolError("\n".join([f"{words[0]} failed:", *last_words]))
+            raise ToolError(f"{words[0]} failed: {cause(done.stderr.decode(errors='replace'))}")
         return done.stdout
 
     def compile_python(self, root: Path, folders: Sequence[Path]) -> None:
@@ -105,7 +106,7 @@ class Downloads:
                     f"functions inside QEMU {QEMU_MAJOR}, which other versions may have changed"
                 )
 
-        return kept("qemu", (QEMU_SUITE, QEMU_MAJOR), make, self.progress)
+        return cached_folder("qemu", (QEMU_SUITE, QEMU_MAJOR), make, self.progress)
 
     def toolbox(self) -> Toolbox:
         def make(root: Path, scratch: Path) -> None:
@@ -121,7 +122,7 @@ class Downloads:
             Toolbox(root).run("tar", "-xf", tarball, *options, *members, folder=scratch)
 
         recipe = GUEST_SUITE, _TOOLS, _LINUX_FILES
-        return Toolbox(kept("tools", recipe, make, self.progress))
+        return Toolbox(cached_folder("tools", recipe, make, self.progress))
 
     def system(self, chip: Chip) -> Path:
         """The folder has ``vmlinuz``, ``uio.ko``, ``userland.cpio`` and the kernel's headers."""
@@ -132,7 +133,7 @@ class Downloads:
             userland = scratch / "userland"
             debian.unpack(archive.download(_USERLAND), userland)
             self.progress("Packing the guest's Python")
-            for pattern in _DEAD_WEIGHT:
+            for pattern in _UNUSED:
                 for path in list(userland.glob(pattern)):
                     shutil.rmtree(path)
             # The packages' scripts would have made these links.
@@ -143,7 +144,7 @@ class Downloads:
             (root / "userland.cpio").write_bytes(toolbox.pack(userland))
 
         toolbox, recipe = self.toolbox(), (GUEST_SUITE, chip.kernel_flavour, _USERLAND)
-        return kept(chip.architecture, recipe, make, self.progress)
+        return cached_folder(chip.architecture, recipe, make, self.progress)
 
     def _archive(self, scratch: Path, suite: str, architecture: str = "amd64") -> debian.Archive:
         return debian.Archive(

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...synth import tools
 from ..fast.compiler import PACKAGE, find_compiler
 from .chips import Chip
-from .downloads import LINUX, Downloads, Toolbox, kept
+from .downloads import LINUX, Downloads, Toolbox, cached_folder
 
 HERE = Path(__file__).parent
 STAND_INS = ("u-dma-buf.c", "fabric-settings.c")
@@ -88,7 +88,7 @@ def _built(chip: Chip, toolbox: Toolbox, system: Path, progress: tools.Progress)
     sources = Path(__file__), HERE / "bridge.c", tree, *(HERE / "guest" / x for x in STAND_INS)
     # A download that is made again may bring another kernel.
     recipe = [path.read_bytes() for path in (*sources, system / "versions.json")]
-    return kept(f"built-{chip.architecture}", recipe, make, progress)
+    return cached_folder(f"built-{chip.architecture}", recipe, make, progress)
 
 
 def _build_modules(

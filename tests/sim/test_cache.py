@@ -1,3 +1,4 @@
+import errno
 import os
 import threading
 
@@ -5,7 +6,7 @@ import pytest
 
 from streampe.abi.folders import cache_folder
 from streampe.sim.fast.cache import cached
-from streampe.sim.progress import Progress
+from streampe.sim.progress import ProgressReporter
 
 KEY, OTHER = "a" * 32, "b" * 32
 
@@ -20,7 +21,7 @@ class Builder:
         return folder / "product"
 
     def get(self, key=KEY, build=None):
-        progress = Progress(self.notices.append)
+        progress = ProgressReporter(self.notices.append)
         return cached(key, build or self.build, lambda path: path.read_bytes(), progress)
 
 
@@ -42,7 +43,7 @@ def test_builds_once_per_key(builder):
 
 def test_a_damaged_entry_is_built_again(builder, models):
     builder.get()
-    next(models.glob("*.so")).write_bytes(b"mod")
+    next(models.glob("*/*.so")).write_bytes(b"mod")
     assert (builder.get(), builder.builds) == (b"model", 2)
 
 
@@ -76,11 +77,11 @@ def test_a_build_clears_out_leftovers_and_nothing_else(builder, models):
     (models / "notes.txt").touch()
     for path in models.iterdir():
         os.utime(path, (0, 0))
-    (models / f"{KEY}-killed.build").mkdir()
+    (models / f"{KEY}.partial-killed").mkdir()
     builder.get()
     assert sorted(path.name[:1] + path.suffix for path in models.iterdir()) == [
+        "a",
         "a.lock",
-        "a.so",
         "n.txt",
     ]
 
@@ -95,3 +96,11 @@ def test_follows_the_xdg_convention(monkeypatch, tmp_path):
     monkeypatch.delenv("STREAMPE_CACHE_DIR", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache_folder() == tmp_path / "streampe"
+
+
+def test_works_on_a_file_system_without_locks(builder, monkeypatch):
+    def no_locks(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", no_locks)
+    assert (builder.get(), builder.get(), builder.builds) == (b"model", b"model", 1)

@@ -8,7 +8,7 @@ import pytest
 from streampe.driver import DeviceError
 from streampe.sim.fast import compiler
 from streampe.sim.fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
-from streampe.sim.progress import Progress
+from streampe.sim.progress import ProgressReporter
 from support.hdl.puppet import needs_compiler
 
 COUNTER = """
@@ -52,7 +52,7 @@ def counter(tmp_path, monkeypatch):
         (tmp_path / "counter.py").write_text(f"STEP = {step}{COUNTER}")
         (tmp_path / "loop.cpp").write_text(loop)
         design = Blueprint("counter:Counter", [tmp_path / "counter.py"], {"scale": scale})
-        options = {"constants": {"CYCLES": 10}, "progress": Progress(progress)}
+        options = {"constants": {"CYCLES": 10}, "progress": ProgressReporter(progress)}
         return load_model(design, tmp_path / "loop.cpp", **options).count()
 
     return count
@@ -87,7 +87,7 @@ def test_ctrl_c_stops_a_tool_and_its_children(tmp_path):
     os.mkfifo(pipe)
     readers = []
 
-    class Impatient(Progress):
+    class Impatient(ProgressReporter):
         def update(self, message):
             readers.append(pipe.open())
             raise KeyboardInterrupt

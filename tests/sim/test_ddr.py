@@ -7,7 +7,7 @@ from streampe.abi import EngineParameters
 from streampe.abi.ddr import BOARD_DDR, on_board
 from streampe.driver import open_device
 from streampe.sim.device.board import SimulatedBoard
-from streampe.sim.device.memory import Conditions, MasterPins, MemoryModel, Request, WriteBeat
+from streampe.sim.device.memory import AxiRequest, Conditions, MasterPins, MemoryModel, WriteBeat
 from support.hdl.puppet import BASE, needs_compiler, open_puppet, play
 
 KIB = 1024
@@ -35,7 +35,9 @@ def ideal_master(board, mhz, kind, beats, stride, bursts=BURSTS):
     memory.clock(idle, reset=False)
     asked = sent = done = cycles = 0
     while done < bursts:
-        request = Request(base + asked * stride, beats - 1, 3, 1, 3, 0) if asked < bursts else None
+        request = (
+            AxiRequest(base + asked * stride, beats - 1, 3, 1, 3, 0) if asked < bursts else None
+        )
         pins = memory.pins
         if kind == "read":
             memory.clock(MasterPins(request, None, None, 1, 1), reset=False)

@@ -15,9 +15,9 @@ from amaranth.sim import Simulator
 from streampe.driver import open_device
 from streampe.sim.fast.compiler import Blueprint, load_model
 from streampe.sim.fast.emitter import to_cpp
-from streampe.sim.fast.netlist import BeyondLean, Netlist
+from streampe.sim.fast.netlist import CellNetlist, UnsupportedDesign
 from streampe.sim.fast.schedule import MAX_DEPTH
-from streampe.sim.progress import Progress
+from streampe.sim.progress import ProgressReporter
 from support.hdl.puppet import needs_compiler
 
 WIDTHS = [(1, 1), (7, 3), (32, 32), (33, 20), (64, 64), (65, 128), (256, 130)]
@@ -128,8 +128,8 @@ def test_agrees_with_amaranth(loop, tmp_path, monkeypatch):
     )
     (tmp_path / "loop.cpp").write_text(LOOP.replace("READ_OUTPUTS", "\n".join(copies)))
     design = Blueprint(f"{Path(__file__).stem}:Operators", [Path(__file__)], {"loop": loop})
-    model = load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
-    load_model(design, tmp_path / "loop.cpp", progress=Progress(notices.append))
+    model = load_model(design, tmp_path / "loop.cpp", progress=ProgressReporter(notices.append))
+    load_model(design, tmp_path / "loop.cpp", progress=ProgressReporter(notices.append))
     slow = "this model will be slow, because the design has a loop between multi-bit cells"
     assert [notice for notice in notices if "slow" in notice] == [slow] * 2 * loop
 
@@ -167,9 +167,9 @@ def test_logic_that_only_an_enabled_register_needs_is_computed_under_that_enable
         "netnames": {},
         "cells": dict(enumerate([*cells, cell("$and", A=[2], B=[3], Y=[5])])),
     }
-    text = to_cpp(Netlist(module))
+    text = to_cpp(CellNetlist(module))
     assert text.index("cell_and") < text.index("if (p_go)") < text.index("cell_not")
 
     module["cells"][0]["connections"]["A"] = [4]
-    with pytest.raises(BeyondLean, match="a loop"):
-        to_cpp(Netlist(module))
+    with pytest.raises(UnsupportedDesign, match="a loop"):
+        to_cpp(CellNetlist(module))

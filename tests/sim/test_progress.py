@@ -3,7 +3,7 @@ import io
 import pytest
 
 from streampe.sim import progress
-from streampe.sim.progress import Progress
+from streampe.sim.progress import ProgressReporter
 
 
 class Terminal(io.StringIO):
@@ -16,7 +16,7 @@ def shown(monkeypatch, stream, option, seconds):
     now = 0
     monkeypatch.setattr(progress, "time", type("Time", (), {"monotonic": lambda: now}))
     monkeypatch.setattr("sys.stderr", stream)
-    report = Progress(option)
+    report = ProgressReporter(option)
     for now in seconds:  # noqa: B007
         report.update("busy")
     report.finish()
@@ -39,4 +39,4 @@ def test_a_function_or_nobody_may_be_told_instead(monkeypatch):
     assert shown(monkeypatch, Terminal(), False, [20]) == ""
     assert said == ["busy (1 s)"]
     with pytest.raises(TypeError, match="progress must be True, False or a function, not 'yes'"):
-        Progress("yes")
+        ProgressReporter("yes")

@@ -11,11 +11,11 @@ from streampe.driver.backend import Backend
 from streampe.hdl.zynq import ZynqTop
 from streampe.hdl.zynq.processor import BLOCKS
 from streampe.sim.device.memory import (
+    AxiRequest,
     Conditions,
     MasterPins,
     MemoryModel,
-    Request,
-    Timing,
+    MemoryTiming,
     WriteBeat,
 )
 from streampe.sim.device.region import blank_region
@@ -77,7 +77,7 @@ class ZynqModel(Backend):
         self._fabric = fabric or Fabric(family, **engine)
         self._storage = blank_region(1 << 20, memory_base, self._family.address_width)
         self._memory = MemoryModel(self._storage.array, memory_base, self._family.data_width // 8)
-        self._memory.configure(Conditions(Timing(read_latency=8, write_latency=5, stall=0.1)))
+        self._memory.configure(Conditions(MemoryTiming(read_latency=8, write_latency=5, stall=0.1)))
         self._memory.clock(MasterPins(None, None, None, 0, 0), reset=True)
         self._random, self._ids = random.Random(1), 1 << BLOCKS[family].control.id_width
 
@@ -98,7 +98,7 @@ class ZynqModel(Backend):
             kind(*(hp(channel + field) for field in kind._fields))
             if hp(f"{channel}valid")
             else None
-            for channel, kind in (("ar", Request), ("aw", Request), ("w", WriteBeat))
+            for channel, kind in (("ar", AxiRequest), ("aw", AxiRequest), ("w", WriteBeat))
         ]
         self._memory.clock(MasterPins(*beats, hp("rready"), hp("bready")), reset=False)
         return {name.removeprefix("MAXIGP0"): value for name, value in seen.items()}

@@ -12,11 +12,11 @@ from streampe.hdl.axi import axi_lite_signature, axi_signature
 from streampe.sim.device import harness
 from streampe.sim.device.compiled import CompiledMachine
 from streampe.sim.device.interpreted import InterpretedMachine
-from streampe.sim.device.memory import MemoryModel, Timing
+from streampe.sim.device.memory import MemoryModel, MemoryTiming
 from streampe.sim.device.region import blank_region
 from streampe.sim.device.simulator import SimulatorBackend
 from streampe.sim.fast.compiler import Blueprint, missing_tool
-from streampe.sim.progress import Progress
+from streampe.sim.progress import ProgressReporter
 
 needs_compiler = pytest.mark.skipif(missing_tool() is not None, reason=str(missing_tool()))
 SIMULATORS = ["amaranth", pytest.param("cxxrtl", marks=needs_compiler)]
@@ -115,12 +115,12 @@ def open_puppet(simulator, vcd=None, board=None, **timing):
     design = Blueprint(
         "support.hdl.puppet:puppet_harness", [Path(__file__), Path(harness.__file__)]
     )
-    region, progress = blank_region(SIZE, BASE, 32), Progress(False)
+    region, progress = blank_region(SIZE, BASE, 32), ProgressReporter(False)
     if simulator == "cxxrtl":
         machine = CompiledMachine(design, region.array, BASE, 8, vcd, progress)
     else:
         machine = InterpretedMachine(design.create(), MemoryModel(region.array, BASE, 8), vcd)
-    return SimulatorBackend(machine, region, Timing(**timing), progress, board)
+    return SimulatorBackend(machine, region, MemoryTiming(**timing), progress, board)
 
 
 def start(backend, script):
