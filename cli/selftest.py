@@ -7,7 +7,7 @@ from math import floor, log10
 
 from .. import golden
 from ..driver import Device, open_device
-from ..driver.selftest import check_operators
+from ..driver.selftest.checks import check_operators
 from ..driver.selftest.throughput import measure_throughput
 from .device_options import SIMULATORS, add_device_arguments, device_options
 

@@ -62,7 +62,7 @@ def planning_engine(engine: EngineLike) -> EngineParameters:
 
 
 class StandIn(SymbolicTensor):
-    """A tensor of a traced function. It has a shape, a type, a layout and views, but no elements."""
+    """A tensor of a traced function. It has a shape, a type and a layout, but no elements."""
 
     __slots__ = ("_tracer",)
 

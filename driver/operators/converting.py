@@ -121,7 +121,7 @@ class DequantizeOp(UnaryOp):
 
 @dataclass
 class QuantizeOp(UnaryOp):
-    """Give ``round(x / scale) + zero_point`` as int8, uint8 or int16. ``scale`` is a power of two."""
+    """Give ``round(x / scale) + zero_point`` in 8 bits or int16. ``scale`` is a power of two."""
 
     scale: float
     zero_point: int = 0

@@ -27,7 +27,7 @@ class TensorOwner(ABC, Generic[T]):
 
     @abstractmethod
     def owned(self, name: str, value: object) -> T:
-        """Return ``value`` if it is a tensor of this owner's; else raise an error about ``name``."""
+        """Return ``value`` if it is a tensor of this owner's; else raise, naming ``name``."""
 
     @abstractmethod
     def for_result(self, form: Form) -> T:

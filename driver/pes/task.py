@@ -19,7 +19,7 @@ from .state import CheckedOp, OpState, clock
 
 
 class Task:
-    """Runs the operators of ``states`` with one doorbell. If they are ``numbered``, errors say which is meant."""
+    """Runs the operators of ``states`` with one doorbell. If ``numbered``, errors say which."""
 
     def __init__(self, pool: Pool, states: Sequence[OpState], numbered: bool = False) -> None:
         self._pool, self._runner = pool, pool.runner

@@ -75,7 +75,7 @@ class Dataflow:
                 self.work.append(NamedNode(origin, node, len(self.host_calls)))
 
     def stored(self, origin: Hashable, x: Operand, form: Form) -> Operand:
-        """Return the elements of ``x`` as a whole tensor of ``form``; by a copy, unless they are."""
+        """Return the elements of ``x`` as a whole tensor of ``form``, by a copy if need be."""
         space = x.view.space
         view, whole = x.view.reshaped(form.shape), form.view(space)
         if view is None:
@@ -88,7 +88,7 @@ class Dataflow:
         return self._copy(origin, x, form)
 
     def host(self, onnx: bytes, inputs: Named, outputs: Mapping[str, Form | None]) -> Named:
-        """Add a part for the host, whose ``inputs`` come from :meth:`stored`. Return its outputs."""
+        """Add a part for the host, whose ``inputs`` come from :meth:`stored`."""
         made = {name: form and Operand.of(form) for name, form in outputs.items()}
         self.host_calls.append(_HostCall(onnx, inputs, made))
         return made

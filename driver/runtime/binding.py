@@ -44,7 +44,7 @@ class Relocatable:
         self._positions = np.array([positions[buffer] for buffer in run.pattern_buffers], np.intp)
 
     def bind(self, pool: Pool, buffers: Sequence[Memory]) -> Job:
-        """Write the descriptors for ``buffers`` to new memory. The caller holds the runner's lock."""
+        """Write the descriptors for ``buffers`` to new memory, under the runner's lock."""
         descriptors = pool.allocate(len(self._run.image))
         used = [buffers[number] for number in self._used]
         image = self._relocated([memory.start for memory in (*used, descriptors)])

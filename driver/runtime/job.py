@@ -38,7 +38,7 @@ class Job:
     """The registers to set before the doorbell, as (offset, value)."""
     memories: Sequence[Memory] = ()
     writes: Sequence[Memory] = ()
-    """What the run touches and what it writes, with the allocations that borrowed memory lies in."""
+    """What the run touches and writes, with the allocations that borrowed memory lies in."""
 
     counted: bool = False
     """Whether each run leaves its counters in ``stats``, before another can replace them."""

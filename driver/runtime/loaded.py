@@ -24,7 +24,7 @@ StageCallback = Callable[[int, int], object]
 
 
 class LoadedExecutable:
-    """What ``device.load`` returns. Threads may share one; their calls of :meth:`run` take turns."""
+    """What ``device.load`` returns. Threads may share one; their runs take turns."""
 
     def __init__(
         self, executable: Executable, pool: Pool, host: Host | None, tensors: Mapping[str, Tensor]

@@ -25,7 +25,7 @@ _OFFSET = attrgetter("offset")
 
 
 def composed(reader: Move, writers: Sequence[Move]) -> list[Move]:
-    """Return moves that do what ``reader`` would after ``writers``, which fill its source's space."""
+    """Return moves that do what ``reader`` would after ``writers`` have filled what it reads."""
     if len(writers) > MAX_PIECES or any(move.has_table_per_channel for move in writers):
         raise Unfusable
     if reader.has_table_per_channel:
@@ -113,7 +113,7 @@ def _is_all_fill(block: Block) -> bool:
 
 
 def _move(block: Block, like: Move) -> Move:
-    """Return ``block`` as a move with the spaces, the types, the fill and the conversion of ``like``."""
+    """Return ``block`` as a move with the spaces, types, fill and conversion of ``like``."""
     axes = block.axes[::-1] or (Axis(1, like.source.dtype.itemsize, like.target.dtype.itemsize),)
     extents, strides, pitches, picks = zip(*axes)
     target = View(like.target.space, block.target, extents, pitches, like.target.dtype)

@@ -6,8 +6,8 @@ bytes from address 100 on into bytes 5 to 7 of rows of 8:
     Block(source=100, target=5, axes=[Axis(3, 1, 1), Axis(4, 3, 8)])
 
 A reader takes all 32 bytes as one axis. To make its digit at stride 8 a linear function of its
-positions, that axis is split into 4 x 8. The next digit, at stride 1, must lie in 5 to 7, which cuts
-the 8 to 3. Each digit, times the writer's source stride, then adds to the true source address.
+positions, that axis is split into 4 x 8. The next digit, at stride 1, must lie in 5 to 7, which
+cuts the 8 to 3. Each digit, times the writer's source stride, then adds to the true source address.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from .digits import Unfusable
 
 
 class NamedNode(NamedTuple):
-    """A node of the engine's stage number ``stage``. ``origin`` is the call or layer that it serves."""
+    """A node in the engine's run number ``stage``, which serves the call or layer ``origin``."""
 
     origin: Hashable
     node: Node
@@ -35,7 +35,7 @@ class Boundary:
 def draft(
     work: Sequence[NamedNode], boundary: Boundary, kept: Collection[Space] = ()
 ) -> list[NamedNode]:
-    """Return nodes that give the required spaces what ``work`` would, and also write the ``kept``."""
+    """Return nodes that give the required spaces what ``work`` would. ``kept`` are not fused."""
     fuser = _Fuser(boundary, kept)
     for each in work:
         fuser.add(each)

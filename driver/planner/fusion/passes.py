@@ -117,7 +117,7 @@ def _connected(work: Sequence[NamedNode]) -> Iterable[list[NamedNode]]:
 
 
 def _turns(work: Sequence[NamedNode]) -> Iterator[Turn]:
-    """Yield each node's first turn after all that it reads is written, and what it writes is free."""
+    """Yield each node's earliest turn: what it reads is written, and what it writes is free."""
     readable: dict[Hashable, Turn] = {}
     writable: dict[Hashable, Turn] = {}
     for _, node, stage in work:

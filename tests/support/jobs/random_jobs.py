@@ -9,6 +9,7 @@ from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators import Draw, Form, Operand
 from streampe.driver.selftest.trial import Trial
 from support.jobs.guarded import ALIGNED, CHANNELS_LAST, DENSE, Playground
+from support.jobs.random_functions import traced_job
 from support.jobs.view_chains import disturb, view_chain_job
 
 
@@ -77,4 +78,5 @@ def hidden_in_a_tensor(ground, draw, array, written):
     return select(ground.changed(before if written else after, after, **layout))
 
 
-JOBS = {name: partial(operator_job, name) for name in CALLS} | {"views": view_chain_job}
+JOBS = {name: partial(operator_job, name) for name, op in CALLS.items() if not op.needs_core}
+JOBS |= {"views": view_chain_job, "traced": traced_job}
