@@ -39,10 +39,11 @@ def chart(workloads: Mapping[str, Sequence[Mapping[str, Any]]]) -> str:
     moves = _Panel({"streampe": svg.BLUE, _PLAIN: svg.SKY}, {})
     plain = {row["name"]: [row["cycles"]] for row in workloads.get(WITHOUT_SHUFFLE.name, ())}
     for row in workloads[DEFAULT.name]:
-        for panel, others in (copies, row["peer_cycles"].values()), (moves, plain.get(row["name"])):
+        name = row["name"]
+        for panel, others in (copies, PEER_CYCLES.get(name)), (moves, plain.get(name)):
             if others:
                 counts = row["cycles"], *others
-                panel.groups[row["name"]] = [row["bound"] / n if n else 0 for n in counts]
+                panel.groups[name] = [row["bound"] / n if n else 0 for n in counts]
 
     panels = [panel for panel in (copies, moves) if panel.groups]
     drawing = svg.Drawing(_WIDTH, _TOP + sum(panel.height for panel in panels) + 4, TITLE)

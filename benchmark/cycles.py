@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,22 @@ from .. import abi, golden, hdl
 from ..driver import ConcatPE, Device, Program, open_device
 from ..driver.selftest.workloads import Workload, require_same
 from ..sim.bench.units import UnitJob, run_unit
+from ..sim.device.board import DEFAULT_CLOCK_MHZ, SimulatedBoard
 from ..sim.device.memory import MemoryTiming
 from ..sim.progress import ProgressOption
 from . import planning
 from .bounds import Bus
-from .table import CHARTED_MOVES, CONVERSIONS, FRAGMENTS, MOVES, PEER_CYCLES, PEERS, SLOW
+from .table import (
+    CHARTED_MOVES,
+    CONVERSIONS,
+    FRAGMENTS,
+    MOVES,
+    PEER_CYCLES,
+    PEERS,
+    SLOW,
+    TRANSPOSER,
+    TRANSPOSER_CYCLES,
+)
 
 Slack = tuple[float, int]
 """A workload may take this many times its bound, and this many cycles more."""
@@ -24,6 +36,9 @@ Slack = tuple[float, int]
 FRAGMENT_SLACK: Slack = (1.05, 400)
 PROGRAM_STEPS, PROGRAM_INPUT_BYTES, PROGRAM_STEP_LIMIT = 100, 64, 40
 IDLE_CLOCK_LIMIT = 4
+
+RATE_BOUND = 8000
+"""A board's mean rate is over the workloads of this many words or more."""
 
 
 @dataclass(frozen=True)
@@ -36,20 +51,34 @@ class Configuration:
     engine: abi.EngineParameters = field(default_factory=abi.EngineParameters)
     timing: MemoryTiming = field(default_factory=MemoryTiming)
     only: Collection[str] | None = None
+    board: SimulatedBoard | None = None
+    least_rate: int | None = None
+    """What the mean rate of all the workloads must reach on the board, in MB/s."""
+
+    @classmethod
+    def on(cls, board: SimulatedBoard, least_rate: int | None = None) -> Configuration:
+        return cls(f"{board.name}_{board.clock_hz / 1e6:g}_mhz", board=board, least_rate=least_rate)
 
     @property
     def bus(self) -> Bus:
         return Bus(self.engine.word_bytes)
 
     def open(self, progress: ProgressOption = True) -> Device:
-        return open_device("cxxrtl", progress=progress, **vars(self.engine), **vars(self.timing))
+        options = vars(self.engine) | vars(self.timing)
+        if self.board is not None:
+            options |= {"board": self.board.name, "clock_mhz": self.board.clock_hz / 1e6}
+        return open_device("cxxrtl", progress=progress, **options)
+
+    def microseconds(self, cycles: int) -> float:
+        assert self.board is not None
+        return cycles * 1e6 / self.board.clock_hz
 
     def suits(self, workload: Workload) -> bool:
         """Runs must be long enough for the reads in flight to hide this memory's latency."""
         if self.only is not None:
             return workload.name in self.only
         if workload in SLOW:
-            return self is DEFAULT
+            return self is DEFAULT or self.board is not None
         slower = Bus(self.bus.word_bytes, self.timing.read_latency)
         return slower == self.bus or slower.bound(workload) == self.bus.bound(workload)
 
@@ -62,15 +91,14 @@ class Configuration:
         slack = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
         if workload in MOVES + CONVERSIONS or (workload.call == "split" and self is not DEFAULT):
             slack = self.move_slack
-        if slack is None or workload in SLOW:
+        if slack is None or self.slack is None or workload in SLOW:
             return None
-        return int(self.bus.bound(workload) * slack[0] + slack[1])
+        return int(self.bus.bound(workload, expanded=True) * slack[0] + slack[1])
 
     def measure(self, workload: Workload, device: Device) -> dict[str, Any]:
-        estimate, seconds = planning.estimate(workload, self.engine)
+        estimate, seconds = planning.estimate(workload, device.parameters)
         cycles, bound = workload.run(device, golden), self.bus.bound(workload)
-        peers = PEER_CYCLES.get(workload.name, ()) if self is DEFAULT else ()
-        return {
+        row = {
             "name": workload.name,
             "operator": workload.call,
             "network": workload.network,
@@ -78,16 +106,36 @@ class Configuration:
             "bound": bound,
             "share": round(bound / cycles, 4),
             "limit": self.limit(workload),
-            "peer_cycles": dict(zip(PEERS, peers)),
+            "peer_cycles": _peer_cycles(workload.name) if self is DEFAULT else {},
             "estimate": estimate,
             "planning_milliseconds": round(1000 * seconds, 2),
         }
+        if self.board is not None:
+            microseconds = self.microseconds(cycles)
+            row["microseconds"] = round(microseconds, 1)
+            row["megabytes_per_second"] = round(bound * self.bus.word_bytes / microseconds, 1)
+        return row
+
+
+def _peer_cycles(name: str) -> dict[str, int | None]:
+    if name in TRANSPOSER_CYCLES:
+        return {TRANSPOSER: TRANSPOSER_CYCLES[name]}
+    return dict(zip(PEERS, PEER_CYCLES.get(name, ())))
+
+
+def mean_rate(rows: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    """Return the geometric mean of the large workloads' rates on a board, if there are any."""
+    rates = [row["megabytes_per_second"] for row in rows if row["bound"] >= RATE_BOUND]
+    if not rates:
+        return None
+    return {"workloads": len(rates), "megabytes_per_second": round(geometric_mean(rates))}
 
 
 DEFAULT = Configuration("64_bits", (1.01, 200), (1.25, 1500))
 WITHOUT_SHUFFLE = Configuration(
     "without_shuffle", engine=abi.EngineParameters(operators=abi.OPERATORS), only=CHARTED_MOVES
 )
+PYNQ_Z2 = Configuration.on(SimulatedBoard("pynq_z2", DEFAULT_CLOCK_MHZ * 10**6), least_rate=830)
 CONFIGURATIONS = (
     DEFAULT,
     Configuration("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
@@ -97,6 +145,7 @@ CONFIGURATIONS = (
         timing=MemoryTiming(2 * MemoryTiming.read_latency, 2 * MemoryTiming.write_latency),
     ),
     WITHOUT_SHUFFLE,
+    PYNQ_Z2,
 )
 
 

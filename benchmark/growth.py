@@ -113,15 +113,6 @@ def measure_growth(case: Case, open_device: Callable[[], Device]) -> dict[str, A
     }
 
 
-def as_scaling(found: dict[str, Any]) -> dict[str, Any]:
-    """Return the first case's figures as the JSON's "scaling" has them."""
-    costs = zip(found["sizes"], found["seconds"], found["memory_bytes"])
-    sizes = [
-        {"bytes": 8 * n, "seconds": seconds, "memory_bytes": used} for n, seconds, used in costs
-    ]
-    return {"sizes": sizes, **{key: found[key] for key in ("time_ratio", "memory_ratio")}}
-
-
 def seconds_of(work: Work) -> float:
     """Return processor time. A collection is left out, as in ``timeit``: it visits all objects."""
     enabled = gc.isenabled()

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..driver import ConcatPE, Device, open_device
-from ..driver.backend import Backend
-from ..sim.backends import open_cxxrtl
+from ..driver import ConcatPE, Device, open_device, trace
 from ..sim.progress import ProgressOption
 from .growth import Work, seconds_of
+from .instant import InstantEngine
 
 REGISTER_ACCESS_LIMIT, PYTHON_CALL_LIMIT = 6, 60
 SPEED_PIXELS = {"cxxrtl": 200_000, "amaranth": 300}
-DISPATCHES = 1000
+RUNS = 400
 
 
 def _rgb_and_mask(device: Device, pixels: int) -> ConcatPE:
@@ -83,44 +82,27 @@ def measure_simulators(progress: ProgressOption) -> dict[str, float]:
     }
 
 
-def measure_dispatch_time() -> float:
-    """Return the microseconds that the driver spends on a dispatch, engine aside."""
-    backend: Any = _Replay(open_cxxrtl())
-    with Device(backend) as device:
+def measure_driver_times() -> dict[str, float]:
+    """Return the driver's microseconds for one small concat in each way, engine aside."""
+    with Device(InstantEngine()) as device:
         pes = [_rgb_and_mask(device, 8) for _ in range(2)]
-        _dispatch_all(pes)
-        backend.replaying = True
-        seconds = _best_seconds(partial(_dispatch_all, pes * (DISPATCHES // 2)), rounds=15)
-    return round(1e6 * seconds / DISPATCHES, 1)
+        x, y = pes[0].param.inputs
+        executable = trace(lambda d, x, y: {"z": d.concat([x, y], axis=1)}, {"x": x, "y": y})
+        # Two take turns, so that each run has to set the engine's registers.
+        ways: dict[str, list[Work]] = {
+            "pe": [pe.dispatch for pe in pes],
+            "executable": [device.load(executable).dispatch for _ in range(2)],
+            "repeated_call": [partial(device.concat, pe.param.inputs, axis=1) for pe in pes],
+        }
+        return {name: _microseconds_each(works * (RUNS // 2)) for name, works in ways.items()}
 
 
-class _Replay:
-    """A simulator until ``replaying``; then an engine that answers as it last did, at once."""
+def _microseconds_each(works: Sequence[Work]) -> float:
+    def run_all() -> None:
+        for work in works:
+            work()
 
-    def __init__(self, backend: Backend) -> None:
-        self.replaying = False
-        self._backend = backend
-        self._registers: dict[int, int] = {}
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._backend, name)
-
-    def read_register(self, offset: int) -> int:
-        if not (self.replaying and offset in self._registers):
-            self._registers[offset] = self._backend.read_register(offset)
-        return self._registers[offset]
-
-    def write_register(self, offset: int, value: int) -> None:
-        if not self.replaying:
-            self._backend.write_register(offset, value)
-
-    def wait(self, timeout: float) -> bool:
-        return self.replaying or self._backend.wait(timeout)
-
-
-def _dispatch_all(pes: Sequence[ConcatPE]) -> None:
-    for pe in pes:
-        pe.dispatch()
+    return round(1e6 * _best_seconds(run_all, rounds=15) / len(works), 1)
 
 
 def _best_seconds(work: Work, *, rounds: int) -> float:

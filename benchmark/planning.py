@@ -7,10 +7,10 @@ from statistics import median
 from typing import Any
 
 from ..abi import EngineParameters
-from ..driver.operators import Operand
 from ..driver.planner import RUN_CLOCKS, plan
 from ..driver.selftest.workloads import Workload
 from .growth import seconds_of
+from .outputs import outputs_of
 
 MILLISECOND_LIMIT = 50
 LARGE_BOUND, TOLERANCE = 4000, 0.1
@@ -23,7 +23,7 @@ def estimate(workload: Workload, engine: EngineParameters) -> tuple[int, float]:
 
     def work() -> None:
         operation = workload.op(workload.operands()).trace()
-        nodes = operation.nodes([Operand.of(result.form) for result in operation.results])
+        nodes = operation.nodes(outputs_of(workload, operation))
         clocks.extend(plan(node, engine).clocks for node in nodes)
 
     seconds = seconds_of(work)

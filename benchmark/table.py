@@ -4,6 +4,7 @@ The peers are copy engines: iDMA 0.6.5 (pulp-platform/iDMA, two-dimensional, 16 
 flight), and axi_dma and axi_cdma (alexforencich/verilog-axi at 516bd5da). Their cycles were
 measured under Verilator 5.052 on a memory with this simulator's default timing, from the first
 descriptor to the last write response, with their descriptors free of cost and in the best order.
+iDMA 0.7.0 also has a transposer, which was measured in the same way.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import numpy as np
 
 from ..driver.selftest.workloads import Workload, lod_of, samples
 from ..golden.rules.arguments import Shape
+from .outputs import IntoChannels
 
 PEERS = ("iDMA", "axi_dma", "axi_cdma")
 PEER_CYCLES = {
@@ -33,6 +35,14 @@ PEER_CYCLES = {
     "crop_rgb_window": (1_828, 1_893, 3_408),
 }
 """By workload, in the order of ``PEERS``; ``None`` where a core hangs."""
+
+TRANSPOSER = "iDMA 0.7.0"
+TRANSPOSER_CYCLES = {
+    "transpose_ssd_head": 117_550,
+    "transpose_tokens": 97_249,
+    "transpose_audio": 1_116_031,
+    "layout_to_nhwc": 48_645,
+}
 
 Shapes = Sequence[Shape]
 
@@ -92,6 +102,7 @@ _dice = random.Random(0)
 _UP_TO_FOUR = [int(5 * _dice.random()) for _ in range(2000)]
 _RAGGED = [1 + count for count in _UP_TO_FOUR]
 _TINY_AND_LONG = ([1] * 200 + [1100]) * 4
+_SHUFFLED = sorted(range(512), key=lambda _: _dice.random())
 _GAMMA = np.array([255 * (level / 255) ** (1 / 2.2) for level in range(256)]).astype(np.uint8)
 _MIRRORED_JOINTS = [0, *(joint + side for joint in range(1, 17, 2) for side in (1, 0))]
 
@@ -167,8 +178,11 @@ FRAGMENTS: list[Workload] = [
     _focus("aligned_slice", 300, 1, 1, **_ALIGNED),
     _mask("compare_threshold", [(8732, 21)], "greater_than", 0.25, network="SSD300"),
     _mask("compare_tensors", [(257, 255)] * 2, "less_equal"),
+    _expand("expand_mixed", [(sum(_TINY_AND_LONG), 4)], [2] * len(_TINY_AND_LONG),
+            rows=_TINY_AND_LONG),
+    _expand("expand_ragged", [(sum(_RAGGED), 4)], [n % 2 for n in _UP_TO_FOUR[::-1]], rows=_RAGGED),
 ]
-"""Split, strided slice, aligned tensors and comparisons."""
+"""Split, strided slice, aligned tensors, comparisons and uneven sequences."""
 
 MOVES: list[Workload] = [
     _move("transpose_camera", None, "transpose", (240, 320, 3), axes=(2, 0, 1), dtype="uint8"),
@@ -214,6 +228,9 @@ CONVERSIONS: list[Workload] = [
           zero_point=41, dtype="int8"),
     _move("dequantize_camera", "ResNet-18", "dequantize", (1, 3, 224, 224), dtype="uint8",
           scale=(1 / 58.4, 1 / 57.1, 1 / 57.4), zero_point=(124, 116, 104)),
+    _move("to_fixed16", None, "quantize", (96, 96, 3), scale=2**-10, rounding="floor",
+          to_dtype="int16", dtype="float32"),
+    _move("from_fixed16", None, "dequantize", (96, 96, 3), scale=2**-10, dtype="int16"),
     _move("lookup_gamma", None, "lookup", (240, 320, 3), table=_GAMMA, dtype="uint8"),
     _mask("compare_tokens", [(64, 512)], "not_equal", 0, dtype="int64", network="BERT"),
 ]
@@ -225,12 +242,10 @@ SLOW: list[Workload] = [
     _mask("slow_broadcast_row_16", [(1024, 16), (16,)], "logical_and"),
     _mask("slow_broadcast_column", [(4096, 3), (4096, 1)], "logical_and", dtype="bool"),
     _expand("slow_expand_bytes_5", [(2000, 5)], _UP_TO_FOUR, dtype="int8"),
-    _expand("slow_expand_mixed", [(sum(_TINY_AND_LONG), 4)], [2] * len(_TINY_AND_LONG),
-            rows=_TINY_AND_LONG),
-    _expand("slow_expand_ragged", [(sum(_RAGGED), 4)], [n % 2 for n in _UP_TO_FOUR[::-1]],
-            rows=_RAGGED),
+    _move("slow_take_short_rows", None, "take", (512, 8), indices=_SHUFFLED, axis=0),
+    IntoChannels("slow_out_3_of_4", "copy", [(8192, 3)], channels=4),
 ]
-"""The kinds of shape on which the engine may fall short of the bound. They have no limit."""
+"""The kinds of shape on which the engine falls short of the bound. They have no limit."""
 # fmt: on
 
 WORKLOADS = {

@@ -7,7 +7,9 @@ import json
 import sys
 from typing import Any
 
+from ..abi import EngineParameters
 from . import outputs
+from .board_options import add_board_arguments, board_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--synth", action="store_true", help="also measure area and clock; needs the synth extra"
     )
     parser.add_argument(
+        "--processor",
+        action="store_true",
+        help="also count numpy's and the driver's ARM instructions; fetches QEMU from Debian",
+    )
+    parser.add_argument(
         "--quick", action="store_true", help="leave out the large workloads and jobs"
     )
     parser.add_argument(
@@ -31,27 +38,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run just these workloads; * and ? are wildcards",
     )
     parser.add_argument("--check", action="store_true", help="fail if a figure is over its limit")
+    add_board_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..benchmark import chart, report
+    from ..benchmark import chart, cycles, report, text
+    from ..sim.device.board import choose_board
 
     workloads = report.select(args.only, quick=args.quick)
     if not workloads:
         raise ValueError("--quick leaves out every workload that --only names")
+    board = choose_board(EngineParameters(), **board_options(args))
+    on_board = [] if board is None else [cycles.Configuration.on(board)]
+    if args.chart and on_board:
+        raise ValueError("--chart cannot go with --board: the peers ran on the default memory")
     if args.chart and not any(workload.name in chart.CHARTED for workload in workloads):
         raise ValueError(f"--chart needs a workload among {', '.join(chart.CHARTED)}")
 
     names = {"json": None if args.json == "-" else args.json, "chart": args.chart}
     names = {option: name for option, name in names.items() if name is not None}
     with outputs.staged(list(names.values())) as files:
-        # This comes first, so that a missing tool shows at once.
+        # These come first, so that a missing tool shows at once.
         more = _synthesise() if args.synth else {}
-        results = report.measure(workloads, only_workloads=bool(args.only), quick=args.quick) | more
+        if args.processor:
+            more |= _count_instructions(on_board[0] if on_board else cycles.PYNQ_Z2)
+        only_workloads = bool(args.only or on_board)
+        results = report.measure(
+            workloads, only_workloads=only_workloads, quick=args.quick, configurations=on_board
+        )
+        results |= more
         texts = {"json": json.dumps(results, indent=2) + "\n"}
         if args.chart:
             texts["chart"] = chart.chart(results["workloads"])
-        description = "\n".join(report.describe(results)) + "\n"
+        description = "\n".join(text.describe(results)) + "\n"
         sys.stdout.write(texts["json"] if args.json == "-" else description)
         for option, file in zip(names, files):
             outputs.write(file, texts[option].encode())
@@ -64,3 +83,10 @@ def _synthesise() -> dict[str, Any]:
 
     notice = ProgressReporter().notice
     return {"synthesis": measure_all(clock=True, progress=lambda n: notice(f"synthesising {n}"))}
+
+
+def _count_instructions(configuration: Any) -> dict[str, Any]:
+    from ..benchmark.processor import measure_processor
+    from ..sim.progress import ProgressReporter
+
+    return {"processor": measure_processor(configuration, ProgressReporter())}

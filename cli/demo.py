@@ -6,6 +6,9 @@ import argparse
 
 from .. import golden
 from ..driver import open_device
+from .board_options import add_board_arguments, board_options
+
+_COLUMNS = "<15", "<7", "<27", "<15", "<5", ">8", ">13", ">8", ">5"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,24 +16,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--small", action="store_true", help="use small tensors, as amaranth always does"
     )
+    add_board_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from ..benchmark.bounds import Bus
     from ..benchmark.table import DEMO, SMALL_DEMO
 
-    with open_device(args.device) as device:
+    with open_device(args.device, **board_options(args)) as device:
         name, engine = getattr(device.backend, "name", args.device), device.parameters
-        print(f"Tensors through the {engine.data_width}-bit engine, on {name}\n")
-        _print_row("operator", "type", "inputs", "network", "numpy", "cycles", "of bus limit")
+        mhz = (device.backend.clock_hz or 0) / 1e6
+        where = (
+            f"{name}, with the DDR of {device.backend.board} at {mhz:g} MHz" if args.board else name
+        )
+        print(f"Tensors through the {engine.data_width}-bit engine, on {where}\n")
+        header = ["operator", "type", "inputs", "network", "numpy", "cycles", "of bus limit"]
+        _print_row([*header, "us", "MB/s"] if mhz else header)
         for workload in SMALL_DEMO if args.small or name == "amaranth" else DEMO:
-            cycles = workload.run(device, golden)
-            share = Bus(engine.word_bytes).bound(workload) / cycles
-            names = workload.call, workload.dtype, workload.describe_inputs()
-            _print_row(*names, workload.network or "-", "equal", f"{cycles:,}", f"{share:.1%}")
+            cycles, bound = workload.run(device, golden), Bus(engine.word_bytes).bound(workload)
+            row = [
+                workload.call,
+                workload.dtype,
+                workload.describe_inputs(),
+                workload.network or "-",
+            ]
+            row += ["equal", f"{cycles:,}", f"{bound / cycles:.1%}"]
+            if mhz:
+                microseconds = cycles / mhz
+                row += [f"{microseconds:,.1f}", f"{bound * engine.word_bytes / microseconds:,.0f}"]
+            _print_row(row)
     print("\nEvery result equals numpy's, byte for byte.")
     return 0
 
 
-def _print_row(*cells: str) -> None:
-    print("{:15} {:7} {:27} {:15} {:5} {:>8} {:>13}".format(*cells), flush=True)
+def _print_row(cells: list[str]) -> None:
+    print(" ".join(map(format, cells, _COLUMNS)), flush=True)

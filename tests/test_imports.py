@@ -19,7 +19,7 @@ ALLOWED = {
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2", "tomli", "tomllib"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
     "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
-    "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "numpy"],
+    "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
     "cli": ["abi", "benchmark", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]

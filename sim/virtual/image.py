@@ -83,7 +83,7 @@ def _built(chip: Chip, toolbox: Toolbox, system: Path, progress: tools.Progress)
         options = "-P", "-nostdinc", "-undef", "-x", "assembler-with-cpp", *includes
         source = toolbox.run(f"{chip.triplet}-cpp-12", *options, tree, folder=scratch)
         toolbox.run("dtc", "-@", "-o", "base.dtb", folder=folder, feed=source)
-        _build_bridge(folder / "bridge.so")
+        build_plugin(HERE / "bridge.c", folder / "bridge.so")
 
     sources = Path(__file__), HERE / "bridge.c", tree, *(HERE / "guest" / x for x in STAND_INS)
     # A download that is made again may bring another kernel.
@@ -127,10 +127,10 @@ def _build_modules(
         shutil.copy(module, release)
 
 
-def _build_bridge(library: Path) -> None:
-    # With no libraries of its own, it takes the C library of the QEMU that loads it.
+def build_plugin(source: Path, library: Path) -> None:
+    """Compile a QEMU plugin. With no libraries of its own, it takes the C library of its QEMU."""
     options = ["-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-o", str(library)]
-    command = [*(find_compiler() or []), *options, str(HERE / "bridge.c")]
+    command = [*(find_compiler() or []), *options, str(source)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise tools.ToolError(f"compiling QEMU's plugin failed: {tools.cause(done.stderr)}")

@@ -17,9 +17,10 @@ from streampe.driver.selftest.workloads import Workload
         ("slice_focus_odd", 320 * 480),  # Every other row, whole.
         ("aligned_concat_3_1", 227 * 912 // 4),  # Rows of 908 elements are padded to 912.
         ("aligned_crop", 34 * 720 // 4),
-        ("padding_and_causal", 2 * 32 * 128 * 128 // 8),
+        ("padding_and_causal", 32 * 128 * 128 // 8),  # The result: each operand is read once.
+        ("slow_out_3_of_4", 8192),  # Every word of the larger tensor is written.
         ("compare_threshold", 8732 * 21 // 4),
-        ("slow_expand_mixed", 2 * 4 * (200 + 1100)),
+        ("expand_mixed", 2 * 4 * (200 + 1100)),
         ("beam_states", (4 + 1) * 128),  # Four copies and one dropped sequence.
         ("transpose_tokens", 196 * 512 // 4),
         ("flip_bgr", 224 * 224 * 3 // 8),
@@ -39,3 +40,7 @@ def test_a_wider_bus_has_fewer_words():
 def test_a_short_run_costs_a_share_of_the_latency_or_the_gap_behind_it(words, latency, cost):
     column = Workload("column", "crop", [(81, 4 * words)], {"offsets": (0, 0), "shape": (81, 4)})
     assert Bus(read_latency=latency).bound(column) == 80 * cost + 1
+
+
+def test_a_broadcast_operand_can_count_as_often_as_it_is_used():
+    assert Bus().bound(WORKLOADS["padding_and_causal"], expanded=True) == 2 * 32 * 128 * 128 // 8

@@ -70,5 +70,8 @@ def test_memory_grows_no_faster_than_the_job(case, monkeypatch):
     assert 0.5 < found["memory_ratio"] <= 15
 
 
-def test_a_workload_keeps_its_released_name():
-    assert report.select(["slow_split_3_1"]) == [WORKLOADS["split_3_1"]]
+@pytest.mark.verify
+def test_the_workloads_fill_a_pynq_z2s_memory():
+    large = [x for x in WORKLOADS.values() if cycles.PYNQ_Z2.bus.bound(x) >= cycles.RATE_BOUND]
+    results = report.measure(large, only_workloads=True, configurations=[cycles.PYNQ_Z2])
+    assert 830 <= results["rates"]["pynq_z2_125_mhz"]["megabytes_per_second"] < 1000

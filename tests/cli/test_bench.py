@@ -18,8 +18,8 @@ def test_prints_json_and_draws_the_chart_from_it(capsys, tmp_path):
     svg = tmp_path / "chart.svg"
     assert main(["bench", "--only", "concat_3_1", "loop_*", "--json", "--chart", str(svg)]) == 0
     workloads = json.loads(capsys.readouterr().out)["workloads"]
-    assert list(workloads) == ["64_bits", "128_bits", "double_latency"]
-    default, wide, slow = (rows[0] for rows in workloads.values())
+    assert list(workloads) == ["64_bits", "128_bits", "double_latency", "pynq_z2_125_mhz"]
+    default, wide, slow, _ = (rows[0] for rows in workloads.values())
     assert (default["bound"], default["limit"], wide["bound"]) == (4096, 4336, 2048)
     assert wide["cycles"] < default["cycles"] < slow["cycles"]
 
@@ -67,6 +67,26 @@ def test_the_manuals_tables_and_the_chart_follow_from_the_results(monkeypatch):
 
 
 @needs_compiler
+def test_a_board_gives_times_and_rates(capsys):
+    arguments = "bench --only copy_256k concat_3_1 --board zedboard --clock 50"
+    assert main([*arguments.split(), "--json"]) == 0
+    results = json.loads(capsys.readouterr().out)
+    [[_, row]] = results["workloads"].values()
+    assert row["microseconds"] == pytest.approx(row["cycles"] / 50, abs=0.1)
+    assert 390 < row["megabytes_per_second"] < 8 * 50
+    rate = results["rates"]["zedboard_50_mhz"]
+    assert (rate["workloads"], rate["least"]) == (1, None)
+    assert rate["megabytes_per_second"] == pytest.approx(row["megabytes_per_second"], abs=0.5)
+
+    rate["least"] = 400
+    assert report.misses(results) == [
+        f"zedboard_50_mhz, MB/s: {rate['megabytes_per_second']} < 400"
+    ]
+    assert main(arguments.split()) == 0
+    assert capsys.readouterr().out.splitlines()[0].split()[-2:] == ["us", "MB/s"]
+
+
+@needs_compiler
 def test_check_fails_on_a_count_over_its_limit(capsys, monkeypatch):
     monkeypatch.setattr(cycles, "CONFIGURATIONS", [replace(cycles.DEFAULT, slack=(1, 0))])
     assert main(["bench", "--only", "loop_condition"]) == 0
@@ -83,6 +103,9 @@ def test_check_fails_on_a_count_over_its_limit(capsys, monkeypatch):
         ),
         (["--only", "unet_crop", "--quick"], "--quick leaves out every workload"),
         (["--only", "not_bool", "--chart", "chart.svg"], "--chart needs a workload"),
+        (["--board", "kv260"], "there is no model of the memory of board 'kv260'"),
+        (["--clock", "100"], "--clock needs --board"),
+        (["--board", "pynq_z2", "--chart", "chart.svg"], "--chart cannot go with --board"),
         (["--json", "no/such/folder.json"], "cannot write no/such/folder.json: No such file"),
     ],
 )

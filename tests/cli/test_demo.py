@@ -28,6 +28,17 @@ def test_runs_large_tensors_near_the_bus_limit(capsys):
     assert all(75 < float(row[-1].rstrip("%")) <= 100 for row in found)
 
 
+@needs_compiler
+def test_a_board_adds_times_and_rates(capsys):
+    assert main(["demo", "--small", "--board", "pynq_z2", "--clock", "100"]) == 0
+    found = rows(capsys.readouterr().out)
+    assert len(found) == len(SMALL_DEMO)
+    for row in found:
+        cycles, share, microseconds, rate = (float(x.strip("%").replace(",", "")) for x in row[-4:])
+        assert microseconds == pytest.approx(cycles / 100, abs=0.06)
+        assert rate == pytest.approx(8 * share, abs=1)
+
+
 def test_a_wrong_result_is_a_failure(capsys, monkeypatch):
     monkeypatch.setattr(golden, "concat", lambda inputs, axis: np.concatenate(inputs[::-1], axis))
     assert main(["demo", "--small"]) == 1
