@@ -76,21 +76,16 @@ def test_the_bits_read_back_to_the_features_that_have_any(database):
         *("INT_X0Y0.EAST.A", "INT_X0Y1.EAST.B", "RAM_X1Y0.WIDTH_4", "RAM_X1Y0.ALWAYS"),
         *(f"RAM_X1Y0.Y0.INIT[{n}]" for n in (0, 2, 10, 11)),
     }
-    readback.check(listed(BITS), assemble(DESIGN.splitlines(), database), database)
+    readback.compare(listed(BITS), assemble(DESIGN.splitlines(), database).bits)
 
 
 @pytest.mark.parametrize("flipped", [(0x100, 0, 1), (0x100, 0, 2)])
-def test_one_bit_lost_or_gained_fails_the_check(database, flipped):
+def test_one_bit_lost_or_gained_fails_the_comparison(database, flipped):
     wanted = assemble(DESIGN.splitlines(), database)
     with pytest.raises(ToolError, match=f"1 bits .* first bit {flipped[2]} of frame 0x100"):
-        readback.check(listed(BITS ^ {flipped}), wanted, database)
+        readback.compare(listed(BITS ^ {flipped}), wanted.bits)
 
 
-def test_bits_that_mean_other_features_fail_the_check(database):
-    wanted = assemble(DESIGN.splitlines(), database)
-    for bits, cause in [
-        (BITS | {(0x101, 1, 31)}, "also holds 1 features, such as INT_X0Y0.EAST.C"),
-        (BITS | {(0x183, 51, 4)}, "lacks 1 features, such as RAM_X1Y0.WIDTH_4"),
-    ]:
-        with pytest.raises(ToolError, match=cause):
-            readback.check(listed(bits), type(wanted)(wanted.features, listed(bits)), database)
+def test_a_bit_that_belongs_to_no_whole_feature_is_refused(database):
+    with pytest.raises(ToolError, match="mean nothing .* first bit 2 of frame 0x100"):
+        readback.decode(listed(BITS | {(0x100, 0, 2)}), database)

@@ -72,12 +72,12 @@ def test_without_a_toolchain_the_folder_is_complete_and_the_status_is_failure(tm
     error = capsys.readouterr().err.splitlines()[-1]
     assert "no bitstream was made: vivado is not on PATH" in error
     assert "run `streampe toolchain install`" in error
-    assert "`vivado -mode batch -nojournal -source vivado.tcl` or `sh openxc7.sh`" in error
+    assert "`vivado -mode batch -nojournal -source vivado.tcl` in that folder" in error
 
     folder = tmp_path / "build/pynq_z2"
     assert {path.name for path in folder.iterdir()} == {
         *("streampe_top.v", "streampe_top.xdc", "streampe.dts", "streampe.json", "report.txt"),
-        *("vivado.tcl", "openxc7.sh", "yosys.ys"),
+        *("vivado.tcl", "yosys.ys", "memories.txt", "shifters.v", ".streampe-files"),
     }
     assert Manifest.read(folder / "streampe.json") == Manifest(
         board="pynq_z2",
@@ -110,19 +110,43 @@ def test_initial_values_are_on_registers_alone():
     assert "reg [15:0] resetting = 16'hffff;" in verilog
 
 
-def test_an_earlier_bitstream_is_kept_apart_from_new_sources(tmp_path, capsys):
+@pytest.fixture
+def rebuild(monkeypatch):
+    monkeypatch.setattr(Design, "logic", lambda self: {"streampe_top.v": "// logic"})
+    return lambda: main(["build", "--part", "xczu3eg-sbva484-1-e", "--sources-only", "-o", "out"])
+
+
+def test_an_earlier_bitstream_is_kept_apart_from_new_sources(tmp_path, capsys, rebuild):
     folder = tmp_path / "out"
     folder.mkdir()
     for name in ("streampe.bit", "streampe.bin", "streampe.json", "notes.txt"):
         (folder / name).write_text("earlier")
-    options = ["--part", "xczu3eg-sbva484-1-e", "--sources-only", "-o", "out", *SMALL]
-    assert main(["build", *options]) == 0
+    assert rebuild() == 0
     assert "Bitstream  none" in capsys.readouterr().out
     assert not list(folder.glob("*.bi?"))
-    assert [path.read_text() for path in (folder / "previous").iterdir()] == ["earlier"] * 3
+    assert [path.read_text() for path in (folder / "kept/1").iterdir()] == ["earlier"] * 3
     assert (folder / "notes.txt").exists()
     manifest = Manifest.read(folder / "streampe.json")
     assert (manifest.board, manifest.parameters.data_width) == (None, 128)
+
+
+@pytest.mark.parametrize(
+    "name", ["streampe.bin", "report.txt", "streampe_top.xdc", "streampe_top.v", "timing.txt"]
+)
+def test_a_file_that_the_user_put_or_changed_outlives_every_later_build(
+    tmp_path, capsys, rebuild, name
+):
+    folder = tmp_path / "out"
+    assert rebuild() == rebuild() == 0
+    assert not (folder / "kept").exists()
+    for text in "first", "second":
+        (folder / name).write_text(text)
+        assert rebuild() == rebuild() == 0
+    assert f"Moving {name}, which this build would replace, to " in capsys.readouterr().err
+    assert [path.read_text() for path in sorted(folder.glob(f"kept/*/{name}"))] == [
+        "first",
+        "second",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
-"""How the open flow reacts to what its tools say. support.tools.check_build has the real ones."""
+"""How the open flow reacts to what its tools and the sign-off say. test_signoff has real ones."""
 
 import json
 import os
-import sys
+from dataclasses import dataclass
 
 import pytest
 
 from streampe.abi.bitstream import Bitstream
+from streampe.abi.manifest import Manifest, SignOff
 from streampe.synth import ToolError, build, design, tools
-from streampe.synth.xc7 import netlist
+from streampe.synth.xc7 import chipdb, flow, netlist
+from streampe.synth.xc7.signoff import Verdict
 from support.boards.bitfiles import PAYLOAD, bit_file
 from support.tools.stand_ins import install
 from support.tools.xray import write_database
@@ -16,45 +18,52 @@ from support.tools.xray import write_database
 CELLS = {
     "near": ("FDRE", {"D": [9], "Q": [2]}),
     "logic": ("LUT2", {"I0": [2], "I1": [2], "O": [3]}),
-    "ram0": ("RAMB36E1", {"DIADI": [2, 3, "0"], "DIPBDIP": [2], "ADDRBWRADDR": [2]}),
+    "ram0": ("RAMB18E1", {"DIADI": [2, 3, "0"], "DIPBDIP": [2], "ADDRBWRADDR": [2]}),
     "ram1": ("RAMB18E1", {"DIBDI": [2], "DOADO": [9]}),
-    "small": ("RAM64X1S", {"O": [4], **{f"A{n}": [n] for n in range(6)}}),
 }
 
 
 def top():
     cells = {
-        name: {"type": kind, "connections": pins, "port_directions": dict.fromkeys(pins, "")}
+        name: {"type": kind, "connections": pins, "parameters": {}}
         for name, (kind, pins) in json.loads(json.dumps(CELLS)).items()
     }
-    return {"cells": cells, "netnames": {"unused": {"bits": [10]}}}
+    return {"cells": cells, "netnames": {"unused": {"bits": [10]}, "flag": {"bits": [2]}}}
 
 
-YOSYS = f"""[ "$1" = -V ] && echo "Yosys 0.71" && exit
+YOSYS = f"""[ "$1" = -V ] && echo "Yosys ${{YOSYS_VERSION:-0.71}}" && exit
 echo '{json.dumps({"modules": {"streampe_top": top()}})}' > streampe_top.json
 echo '{{"design": {{"num_cells_by_type": {{"LUT2": '${{LUTS:-1}}'}}}}}}' > cells.json"""
 
-# SEEDS has a word for each seed: the clock that it reaches, "hold", "stuck" or "crash".
+# SEEDS has a word for each seed: the clock that it reaches, "hold", "wrong", "stuck" or "crash".
 NEXTPNR = r"""[ "$1" = --version ] && echo "(Version 0.11)" && exit
 echo "$@" >> calls.txt
 for seed; do :; done
 result=$(echo $SEEDS | cut -d ' ' -f $seed)
-echo INT_X0Y0.EAST.A > streampe_top.fasm
+echo "INT_X0Y0.EAST.A # $result" > streampe_top.fasm
+echo {} > placement.json
 case $result in
-    stuck) seq -f 'Info:     iter=%g wires=9 overused=1' 1000; exit;;
+    stuck) seq -f 'Info:     iter=%g wires=9 overused=1' 1000;;
     crash) echo "ERROR: no such bel"; exit 1;;
-esac
-cat > nextpnr.log <<LOG
-Info: Router2 time 9.00s
-Info: Max frequency for clock 'clk': $(echo $result | sed s/hold/150/) MHz
-LOG
-[ $result != hold ] || cat >> nextpnr.log <<LOG
-ERROR: Hold/min time violation for clock 'posedge clk':
-Info:       hold -0.67 ${HOLD:--0.06} Source ram.DIADI1
-LOG
-[ $result != hold ] && [ $result -ge 100 ]"""
+esac"""
 
 BITREAD = r'printf "bit_00000100_000_00\nbit_00000100_000_01\n${LAST-bit_0000019b_051_00}\n" > "$6"'
+
+
+@dataclass
+class Scripted:
+    """Stands in for the sign-off's verdict."""
+
+    period_ns: float
+    hold_slack_ns: float
+    highest_clock_hz = Verdict.highest_clock_hz
+    at = Verdict.at
+
+    def rows(self):
+        return {"Worst paths": "a -> b\nc -> d"}
+
+    def details(self, clock_hz):
+        return f"{self.period_ns:g} ns"
 
 
 @pytest.fixture
@@ -74,6 +83,15 @@ def run(tmp_path, monkeypatch):
     for variable in "PRJXRAY_DB_DIR", "CHIPDB":
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setattr(design.Design, "logic", lambda self: {})
+    monkeypatch.setattr(chipdb, "calibrated", lambda *_: b"")
+
+    def sign_off(*_):
+        word = (tmp_path / "out/streampe_top.fasm").read_text().split()[-1]
+        if word == "wrong":
+            raise ToolError("the bitstream differs from the netlist")
+        return Scripted(5, -0.06) if word == "hold" else Scripted(1000 / float(word), 0.05)
+
+    monkeypatch.setattr(flow, "sign_off", sign_off)
 
     def run(seeds, **options):
         monkeypatch.setenv("SEEDS", seeds)
@@ -86,29 +104,56 @@ def calls(tmp_path):
     return (tmp_path / "out/calls.txt").read_text().splitlines()
 
 
-def test_debians_own_install_is_found_and_seeds_are_tried_until_timing_is_met(run, tmp_path):
+def rows_of(done):
+    return {line[:13].strip(): line[15:] for line in done.report.splitlines()}
+
+
+@pytest.mark.parametrize("name", ["nextpnr-himbaechel-xilinx", "nextpnr-himbaechel"])
+def test_the_systems_nextpnr_is_found_and_seeds_are_tried_until_the_sign_off_passes(
+    run, tmp_path, name
+):
+    (tmp_path / "usr/bin/nextpnr-himbaechel-xilinx").rename(tmp_path / "usr/bin" / name)
     messages = []
-    done = run("90 hold 125", progress=messages.append)
+    done = run("120 hold 160", progress=messages.append)
     assert len(calls(tmp_path)) == 3
-    assert f"--chipdb {tmp_path}/usr/share/nextpnr/" in calls(tmp_path)[0]
-    assert "Seed 1 missed timing: setup slack is -1.111 ns" in messages
-    assert "Seed 2 missed timing: hold slack is -0.060 ns" in messages
-    rows = {line[:13].strip(): line[15:] for line in done.report.splitlines()}
-    assert rows["LUTs"] == "1 of 17,600"
-    assert (rows["Highest clock"], rows["Seed"]) == ("125.0 MHz", "3")
-    assert rows["Tools"] == "Yosys 0.71, nextpnr-himbaechel-xilinx 0.11"
+    assert "Seed 1 reaches 120.0 MHz, and meets hold" in messages
+    assert "Seed 2 reaches 200.0 MHz, and misses hold" in messages
+    rows = rows_of(done)
+    assert (rows["LUTs"], rows["Clock"]) == ("1 of 17,600", "125 MHz")
+    assert (rows["Highest clock"], rows["Seed"]) == ("160.0 MHz", "3")
+    assert "Worst paths    a -> b\n               c -> d\n" in done.report
     assert Bitstream.parse(done.bitstream.read_bytes()).payload == PAYLOAD
     assert b"1970/01/01" in done.bitstream.read_bytes()
+    assert Manifest.read(done.directory / "streampe.json").sign_off == SignOff(
+        highest_clock_hz=160_000_000, setup_slack_ns=1.75, hold_slack_ns=0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("seeds", "tries", "best", "clock_hz"),
+    [("110 124.9 115", 3, "124.9", 111_111_111), ("hold 80 125", 2, "80", 71_428_571)],
+)
+def test_with_no_clock_named_the_build_takes_the_highest_usual_rate_and_says_so(
+    run, tmp_path, seeds, tries, best, clock_hz
+):
+    done = run(seeds)
+    assert len(calls(tmp_path)) == tries
+    assert rows_of(done)["Clock"].startswith(f"{clock_hz / 1e6:g} MHz: 125 MHz was missed")
+    assert rows_of(done)["Highest clock"] == f"{float(best):.1f} MHz"
+    assert Manifest.read(done.directory / "streampe.json").clock_hz == clock_hz
+    assert f"<{clock_hz}>" in (done.directory / "streampe.dts").read_text()
+    assert (done.directory / "streampe_top.fasm").read_text().split()[-1] == best
 
 
 @pytest.mark.parametrize(
     ("seeds", "variables", "tries", "cause"),
     [
-        ("80 95 90 125", {}, 3, r"missed at 100 MHz.* reaches 95\.0 MHz"),
-        ("60 125", {}, 1, r"reaches 60\.0 MHz"),
-        ("hold stuck hold", {"HOLD": "0.00"}, 3, r"hold slack is -0\.001 ns"),
+        ("88 95 90 125", {}, 3, r"missed at 100 MHz.* reaches 95\.0 MHz"),
+        ("62.5 125", {}, 1, r"reaches 62\.5 MHz"),
+        ("hold stuck hold", {}, 3, r"hold slack is -0\.060 ns"),
         ("stuck stuck stuck", {}, 3, "routing did not settle in 300 rounds"),
         ("crash 125", {}, 1, "nextpnr failed: ERROR: no such bel"),
+        ("wrong 125", {}, 1, "differs from the netlist"),
         ("125", {"LAST": ""}, 1, "1 bits of the bitstream are wrong"),
     ],
 )
@@ -116,48 +161,48 @@ def test_a_failure_leaves_no_bitstream(run, tmp_path, monkeypatch, seeds, variab
     for variable, value in variables.items():
         monkeypatch.setenv(variable, value)
     with pytest.raises(ToolError, match=cause):
-        run(seeds)
+        run(seeds, clock_mhz=100)
     assert len(calls(tmp_path)) == tries
     assert not [*tmp_path.glob("out/*.bi[nt]"), *tmp_path.glob("out/*.partial")]
 
 
-def test_a_design_too_large_is_refused_before_it_is_placed(run, tmp_path, monkeypatch):
-    monkeypatch.setenv("LUTS", "17601")
-    with pytest.raises(ToolError, match="needs 17,601 of 17,600 LUTs"):
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [
+        ("LUTS", "17601", "needs 17,601 of 17,600 LUTs"),
+        ("YOSYS_VERSION", "0.38+92", r"is 0\.38\+92, and Yosys before 0\.65 miswires"),
+        ("YOSYS_VERSION", "0.9", r"is 0\.9, and Yosys before 0\.65"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_it_is_placed(
+    run, tmp_path, monkeypatch, variable, value, cause
+):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(ToolError, match=cause):
         run("125")
     assert not (tmp_path / "out/calls.txt").exists()
 
 
-def test_the_script_in_the_folder_gives_the_same_bitstream(run, tmp_path):
-    made = run("125").bitstream.read_bytes()
-    by_hand = ["sh", "openxc7.sh"], tmp_path / "out", "by_hand.log"
-    # The stand-in has to lead the path that the script's own streampe searches, too.
-    python = f'exec {sys.executable} -c "$LED" "$@"'
-    install(tmp_path, "python", python)
-    led = (
-        "import os, runpy, sys; from streampe.synth import tools; del sys.argv[1:3];"
-        "tools.search_path = lambda: os.environ['PATH'];"
-        "runpy.run_module('streampe.synth.xc7', run_name='__main__')"
-    )
-    variables = {"PYTHON": str(tmp_path / "python"), "LED": led}
-    assert tools.call(*by_hand, **variables) is None
-    assert (tmp_path / "out/streampe.bit").read_bytes() == made
-    assert "timing was not met" in tools.call(*by_hand, **variables, SEEDS="60")
-    assert not (tmp_path / "out/streampe.bit").exists()
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"type": "DSP48E1"}, "a DSP48E1, which flag is"),
+        ({"parameters": {"IS_C_INVERTED": "1"}}, "a FDRE with IS_C_INVERTED, which flag is"),
+    ],
+)
+def test_a_cell_that_the_sign_off_does_not_know_is_refused_by_name(change, cause):
+    netlist.refuse_unknown_cells(module := top())
+    module["cells"]["$1"] = module["cells"].pop("near") | change
+    with pytest.raises(ToolError, match=cause):
+        netlist.refuse_unknown_cells(module)
 
 
 def test_each_register_that_feeds_block_ram_data_gets_one_delay():
     module = top()
-    assert netlist.repair_hold(module) == 1
+    netlist.repair_hold(module)
     pins = {name: cell["connections"] for name, cell in module["cells"].items()}
+    assert pins.keys() - CELLS.keys() == {"hold_lut_11"}
     assert pins["hold_lut_11"] == {"I0": [2], "O": [11]}
     assert pins["ram0"] == {"DIADI": [11, 3, "0"], "DIPBDIP": [11], "ADDRBWRADDR": [2]}
     assert pins["ram1"]["DIBDI"] == [11]
     assert pins["logic"] == CELLS["logic"][1]
-
-
-def test_nextpnr_is_spared_single_port_ram():
-    netlist.avoid_single_port_ram(module := top())
-    ram = module["cells"]["small"]
-    addresses = {f"{port}{n}": [n] for port in ("A", "DPRA") for n in range(6)}
-    assert (ram["type"], ram["connections"]) == ("RAM64X1D", {"DPO": [4], **addresses})

@@ -1,4 +1,4 @@
-"""The one form in which both the bitstream and the netlist are read: gates, and what holds state."""
+"""The one form in which the bitstream and the netlist are read: gates, and what holds state."""
 
 from __future__ import annotations
 

@@ -72,7 +72,7 @@ class _Sdf:
             [(kind, instance)] = _SDF_CELL.findall(cell)
             for *key, values in _SDF_ENTRY.findall(cell):
                 numbers = list(map(float, re.findall(r"-?\d+\.\d+", values)))
-                self._entries[instance, *key].append((kind, numbers))
+                self._entries[(instance, *key)].append((kind, numbers))
 
     def _values(self, cell: str, *key: str) -> list[list[float]]:
         found = [values for kind, values in self._entries[key] if re.match(cell, kind)]

@@ -112,7 +112,7 @@ class Reference:
         self._gates[ports["Q"][0]] = Gate(Output(place), address)
 
     def _add_lut_ram(self, name: str, cell: Any, ports: dict[str, list[Signal]], site: Pin) -> None:
-        """Each of four LUTs is 64 words of a bit, or 32 of two with the second in its upper half."""
+        """Each of four LUTs is 64 words of a bit, or 32 of two, the second in its upper half."""
         is_small = cell["type"] == "RAM32M"
         luts, mode = (["5LUT", "6LUT"], {"RAM", "SMALL"}) if is_small else (["6LUT"], {"RAM"})
         shared = {f"address {bit}": net for bit, net in enumerate(ports["ADDRD"])}

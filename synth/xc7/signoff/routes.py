@@ -16,6 +16,8 @@ from .tiles import NO_DELAY, Delay, Link, TileWiring
 _FEMTOSECONDS = 1e6
 """In a nanosecond."""
 
+_NO_LINK = Link(NO_DELAY, 0.0, 0.0)
+
 _CLOCK_ENABLES = ("ENABLE_BUFFER.{source}", "{source}_ACTIVE")
 """Where a tile has such a feature for a switch's source, the switch works only with it."""
 
@@ -31,13 +33,13 @@ class Node:
     capacitance: float = 0.0
     driver: Pin | None = None
     parent: Node | None = None
-    link: Link = Link(NO_DELAY, 0.0, 0.0)
+    link: Link = _NO_LINK
     children: list[Node] = field(default_factory=list)
     delay: Delay | None = None
 
 
 class Routes:
-    """The interconnect of a chip on which ``features`` are on. Two drivers of a node are an error."""
+    """The interconnect of a chip with ``features`` on. Two drivers of a node are an error."""
 
     def __init__(self, features: Iterable[Feature], database: Database) -> None:
         self._database, self._grid = database, database.grid

@@ -21,15 +21,19 @@ class Verdict:
     elements: int
 
     @property
+    def period_ns(self) -> float:
+        return self.timing.setup[0].ns
+
+    @property
     def highest_clock_hz(self) -> int:
-        return math.floor(1e9 / self.timing.setup[0].ns)
+        return math.floor(1e9 / self.period_ns)
 
     @property
     def hold_slack_ns(self) -> float:
         return self.timing.hold[0].ns
 
     def at(self, clock_hz: int) -> SignOff:
-        setup = 1e9 / clock_hz - self.timing.setup[0].ns
+        setup = 1e9 / clock_hz - self.period_ns
         return SignOff(
             highest_clock_hz=self.highest_clock_hz,
             setup_slack_ns=_whole_ps(setup),

@@ -5,8 +5,8 @@
 // The contents start unknown, and so is a read of a byte that is being written: the logic claims
 // to need neither.
 //
-// With the argument +miswired, a 72-bit port stores its low parity inputs twice, as if Yosys 0.64
-// had mapped it. That shows whether a test would notice, without compiling a second netlist.
+// With the argument +miswired, a port of the full width stores its low parity inputs twice, a
+// mistake that Yosys 0.64 made. That shows whether a test would notice, with no second netlist.
 
 `define BLOCK_RAM(NAME, LANES, ADDRESS_BITS) \
 module NAME #( \
@@ -29,7 +29,7 @@ module NAME #( \
     always @(posedge CLKARDCLK) if (RSTRAMARSTRAM || RSTRAMB || CLKBWRCLK === 0) \
         $fatal(1, "block_ram.v models neither resets nor a second clock"); \
     reg miswired; \
-    initial miswired = WRITE_WIDTH_B == 72 && $test$plusargs("miswired"); \
+    initial miswired = WRITE_WIDTH_B == 18 * LANES && $test$plusargs("miswired"); \
     block_ram #( \
         LANES, RAM_MODE == "SDP", \
         READ_WIDTH_A, READ_WIDTH_B, WRITE_WIDTH_A, WRITE_WIDTH_B \

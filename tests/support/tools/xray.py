@@ -5,8 +5,9 @@ import json
 PART = "xc7z010clg400-1"
 
 
-def _place(frame, word):
-    return {"baseaddr": f"0x{frame:08X}", "offset": word}
+def _tile(kind, x, y, **buses):
+    bits = {bus: {"baseaddr": f"0x{frame:08X}", "offset": at} for bus, (frame, at) in buses.items()}
+    return {"type": kind, "grid_x": x, "grid_y": y, "bits": bits}
 
 
 def write_database(folder):
@@ -15,12 +16,9 @@ def write_database(folder):
         f"{PART}/required_features.fasm": "RAM_X1Y0.ALWAYS\n",
         "xc7z010/tilegrid.json": json.dumps(
             {
-                "INT_X0Y0": {"type": "INT", "bits": {"CLB_IO_CLK": _place(0x100, 0)}},
-                "INT_X0Y1": {"type": "INT", "bits": {"CLB_IO_CLK": _place(0x100, 2)}},
-                "RAM_X1Y0": {
-                    "type": "RAM",
-                    "bits": {"CLB_IO_CLK": _place(0x180, 51), "BLOCK_RAM": _place(0x800000, 91)},
-                },
+                "INT_X0Y0": _tile("INT", 0, 0, CLB_IO_CLK=(0x100, 0)),
+                "INT_X0Y1": _tile("INT", 0, 1, CLB_IO_CLK=(0x100, 2)),
+                "RAM_X1Y0": _tile("RAM", 1, 0, CLB_IO_CLK=(0x180, 51), BLOCK_RAM=(0x800000, 91)),
             }
         ),
         "tile_type_INT.json": json.dumps({"wires": dict.fromkeys(["EAST", "WEST", *"ABCD"])}),
