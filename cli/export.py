@@ -97,10 +97,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--from", dest="source", choices=FORMATS, help="convert: the input's type")
     group.add_argument("--to", dest="target", choices=FORMATS, help="convert: the output's type")
-    group.add_argument("--scale", type=float, help="convert to 8 bits: a power of two; default: 1")
+    group.add_argument("--scale", type=float, help="convert: 2**n, an integer's step; default: 1")
     group.add_argument("--zero-point", type=int, metavar="N", help="convert to 8 bits; default: 0")
     group.add_argument(
-        "--rounding", choices=ROUNDINGS, help="convert to 8 bits; default: half_even"
+        "--rounding", choices=ROUNDINGS, help="convert to an integer; default: half_even"
     )
     group.add_argument(
         "--axes", **lists, help="transpose: the input's dimensions, in their new order"

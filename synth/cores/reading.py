@@ -68,6 +68,7 @@ def read_verilog(sources: Sources, copies: Copies) -> Module:
     for path in sources.files:
         if path.suffix.lower() not in (".v", ".sv", ".vh", ".svh"):
             raise ValueError(f"{str(path)!r} is not Verilog (.v) or SystemVerilog (.sv)")
+    _require_parameters(sources, copies)
     defines = (f"`define {name} {_text(value)}\n" for name, value in sources.defines.items())
     files = {_DEFINES: "".join(defines).encode(), **copies.texts}
     try:
@@ -95,6 +96,19 @@ def read_rtlil(text: str) -> Module:
         return _run(script, {"top.il": text.encode()}, Path())
     except _Refusal as refusal:
         raise ValueError(_plain(tools.cause(str(refusal)))) from None
+
+
+def _require_parameters(sources: Sources, copies: Copies) -> None:
+    """slang ignores a parameter that the top module lacks, so a misspelt one would go unnoticed."""
+    text = b"\n".join(copies.texts.values()).decode("latin-1")
+    text = re.sub(r"//[^\n]*|/\*.*?\*/", "", text, flags=re.DOTALL)
+    top = re.search(rf"\bmodule\s+{re.escape(sources.top)}\b.*?\bendmodule\b", text, re.DOTALL)
+    if top and "`include" not in top[0]:
+        text = top[0]
+    words = set(re.findall(r"[\w$]+", text))
+    for name in sources.parameters:
+        if name not in words:
+            raise ValueError(f"{sources.top} has no parameter {name}")
 
 
 def _with_slang(sources: Sources, copies: Copies, refused: Sequence[str]) -> str:

@@ -21,6 +21,10 @@ Setting = int | float | str
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _NAMED_FILE = re.compile(rb'(`include\s*|\$readmem[hb]\s*\(\s*)"([^"\n]+)"')
 _COMPUTED_FILE = re.compile(rb'(`include|\$readmem[hb]\s*\()\s*[^"\s]')
+# Vivado takes `type(x) y;` for `var type(x) y;`, and FINN's width converter relies on that.
+_MISSING_VAR = re.compile(
+    rb"^([ \t]*)((?:automatic\s+|static\s+)?type\s*\(\w+\)\s+\w)", re.MULTILINE
+)
 _COPY = re.compile(rf"/?{MOUNT[1:]}/(\d+\.\w+)")
 
 
@@ -85,6 +89,7 @@ class Copies:
         if is_verilog:
             self.complete &= not _COMPUTED_FILE.search(text)
             text = _NAMED_FILE.sub(lambda mention: self._redirect(mention, path.parent), text)
+            text = _MISSING_VAR.sub(rb"\1var \2", text)
         self.texts[name] = text
         return name
 

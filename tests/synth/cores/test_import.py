@@ -159,6 +159,18 @@ def test_systemverilog_may_instantiate_verilog_that_slang_refuses(tmp_path):
     assert simulate(dut, [{"a": n} for n in (200, 201, 202, 203)]) == [0, 0, 200, 201]
 
 
+def test_a_type_reference_needs_no_var(tmp_path):
+    (tmp_path / "top.sv").write_text("""
+        module top (input logic [7:0] a, output logic [8:0] y);
+            always_comb begin
+                automatic type(a) twice = a + a;
+                y = twice;
+            end
+        endmodule
+    """)
+    assert simulate(import_verilog("top", [tmp_path / "top.sv"], clock=None), [{"a": 130}]) == [4]
+
+
 def test_a_long_chain_of_logic_is_no_trouble(tmp_path):
     (tmp_path / "count.v").write_text("""
         module count (input [599:0] a, output reg [9:0] y);

@@ -1,12 +1,15 @@
-"""The engine's two ports keep AXI's rules for ever, whatever software and descriptors do.
+"""The engine's two ports keep AXI's rules for ever, whatever software, descriptors and cores do.
 
 Each proof is of the whole ``Engine``, with the components that it does not rely on left free.
+The unit that talks to users' cores is always among those, so nothing is assumed of a core.
 """
 
 import pytest
 from amaranth import Cat, Const
 
+from streampe.abi import EngineParameters
 from streampe.hdl import Engine
+from streampe.hdl.cores.unit import StreamUnit
 from streampe.hdl.engine.decoder import Decoder
 from streampe.hdl.engine.fetcher import Fetcher
 from streampe.hdl.engine.gather import Gather
@@ -18,6 +21,7 @@ from streampe.hdl.engine.writer import Writer
 from streampe.hdl.parts.banks import LaneQueue
 from streampe.hdl.parts.fifo import Fifo
 from streampe.hdl.parts.ram import Ram
+from support.hdl.toy_cores import CORES
 
 from . import lemmas
 from .harness import Scope, implies
@@ -36,21 +40,22 @@ from .solver import Disproved, prove
 
 pytestmark = pytest.mark.verify
 
-DATAPATH = {ReadPort, Fetcher, Decoder, Reader, Switchyard, Writer, WritePort}
+DATAPATH = {ReadPort, Fetcher, Decoder, Reader, Switchyard, StreamUnit, Writer, WritePort}
+WITH_CORES = {"cores": [core.parameters for core in CORES]}
 
-both_widths = pytest.mark.parametrize(
-    "widths",
-    [{"data_width": 64, "address_width": 32}, {"data_width": 128, "address_width": 49}],
-    ids=["64", "128"],
+every_engine = pytest.mark.parametrize(
+    "options",
+    [{}, {"data_width": 128, "address_width": 49}, WITH_CORES],
+    ids=["64", "128", "with cores"],
 )
 
 
 class Setting:
     """An engine in which only the ``real`` components of the datapath keep their logic."""
 
-    def __init__(self, real, *, free=(), **widths):
+    def __init__(self, real, *, free=(), **options):
         self.s = s = Scope()
-        self.engine = s.add("engine", Engine(**widths), free=[*DATAPATH - {*real}, *free])
+        self.engine = s.add("engine", Engine(**options), free=[*DATAPATH - {*real}, *free])
         self.bus, self.word_bytes = self.engine.memory, self.engine.parameters.word_bytes
         supervisor = self.engine["supervisor"]
         self.idle, self.stop = ~supervisor.report.status.busy, supervisor.stop
@@ -63,8 +68,9 @@ class Setting:
         s.asserts("window_is_fixed_during_a_run", self.idle | (bounds == s.past(bounds)))
 
     def prove(self, directory, *, depth, cover_depth):
-        """The assumptions are the same at both widths, so one shows that they allow traffic."""
-        prove(self.s, directory, depth=depth, cover_depth=cover_depth * (self.word_bytes == 8))
+        """The assumptions are the same for every engine, so one shows that they allow traffic."""
+        is_default = self.engine.parameters == EngineParameters()
+        prove(self.s, directory, depth=depth, cover_depth=cover_depth if is_default else None)
 
     def covers_stop_while(self, stalled):
         self.s.covers(
@@ -85,14 +91,15 @@ def covers_a_second_turn(s, side):
     s.covers("joined_patterns_take_turns", turns.joined & turns.served & (turns.slot == 1))
 
 
-def test_the_control_port_answers_every_request_exactly_once(tmp_path):
+@pytest.mark.parametrize("options", [{}, WITH_CORES], ids=["alone", "with cores"])
+def test_the_control_port_answers_every_request_exactly_once(options, tmp_path):
     s = Scope()
-    axi_lite_slave(s, s.add("engine", Engine(), free=DATAPATH).control, patience=3)
+    axi_lite_slave(s, s.add("engine", Engine(**options), free=DATAPATH).control, patience=3)
     prove(s, tmp_path, depth=8, cover_depth=14)
 
 
-def prove_reads(directory, **widths):
-    at = Setting([ReadPort, Fetcher, Reader], free=[Gather, Fifo, Ram], **widths)
+def prove_reads(directory, **options):
+    at = Setting([ReadPort, Fetcher, Reader], free=[Gather, Fifo, Ram], **options)
     s, ar = at.s, at.bus.ar
     unanswered = axi_reads(s, at.bus)
     legal_burst(s, "ar_burst", ar.payload, at.word_bytes, when=ar.valid)
@@ -108,9 +115,9 @@ def prove_reads(directory, **widths):
     at.prove(directory, depth=6, cover_depth=24)
 
 
-@both_widths
-def test_read_bursts_are_legal_and_finished_before_the_engine_is_idle(widths, tmp_path):
-    prove_reads(tmp_path, **widths)
+@every_engine
+def test_read_bursts_are_legal_and_finished_before_the_engine_is_idle(options, tmp_path):
+    prove_reads(tmp_path, **options)
 
 
 def test_a_walker_with_larger_pages_is_caught(tmp_path, monkeypatch):
@@ -119,9 +126,9 @@ def test_a_walker_with_larger_pages_is_caught(tmp_path, monkeypatch):
         prove_reads(tmp_path)
 
 
-@both_widths
-def test_the_writer_makes_legal_bursts_within_the_window(widths, tmp_path):
-    at = Setting([Writer], free=[LaneQueue, Fifo, Ram], **widths)
+@every_engine
+def test_the_writer_makes_legal_bursts_within_the_window(options, tmp_path):
+    at = Setting([Writer], free=[LaneQueue, Fifo, Ram], **options)
     port = at.engine["write_port"]
     bursts = write_bursts(at.run, port.requests, port.beats, at.window, output=True)
     lemmas.writer(at.run, at.engine["writer"], bursts, at.window)
@@ -129,9 +136,9 @@ def test_the_writer_makes_legal_bursts_within_the_window(widths, tmp_path):
     at.prove(tmp_path, depth=8, cover_depth=34)
 
 
-@both_widths
-def test_the_write_port_sends_the_writers_bursts_unchanged_or_not_at_all(widths, tmp_path):
-    at = Setting([WritePort], **widths)
+@every_engine
+def test_the_write_port_sends_the_writers_bursts_unchanged_or_not_at_all(options, tmp_path):
+    at = Setting([WritePort], **options)
     s, aw, w, port = at.s, at.bus.aw, at.bus.w, at.engine["write_port"]
     bursts = write_bursts(at.run, port.requests, port.beats, at.window, output=False)
     bus, size = axi_writes(s, at.bus), at.word_bytes.bit_length() - 1
