@@ -86,7 +86,7 @@ def _synthesise() -> dict[str, Any]:
 
 
 def _count_instructions(configuration: Any) -> dict[str, Any]:
-    from ..benchmark.processor import measure_processor
+    from ..benchmark.processor.estimates import measure_processor
     from ..sim.progress import ProgressReporter
 
     return {"processor": measure_processor(configuration, ProgressReporter())}

@@ -94,9 +94,6 @@ BLOCKS = {
         "0101111100",
         show=lambda bits: str(int(bits != 0)),
     ),
-    "expand_timing": lambda: timing(
-        hdl.SequenceExpand(), abi.sequence_expand_commands([3, 2, 4], [2, 0, 1]), "abcDEfghi"
-    ),
 }
 
 

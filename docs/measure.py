@@ -11,8 +11,9 @@ import runpy
 import sys
 from pathlib import Path
 
-from streampe.benchmark import chart, report
+from streampe.benchmark import chart, text
 from streampe.benchmark import table as workloads
+from streampe.benchmark.cycles import PYNQ_Z2
 from streampe.cli import main
 
 DOCS = Path(__file__).parent
@@ -20,62 +21,70 @@ BLOCK = re.compile(r"(<!-- measured: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL
 table = runpy.run_path(DOCS / "generate.py")["table"]
 
 HEADLINES = """
-concat_1_1_1 concat_3_1 concat_5_7 concat_58_58 concat_256_512 yolov5_focus
-crop_3_of_4_channels crop_rgb_window unet_crop and_fp16 padding_and_causal compare_threshold
-expand_narrow_rows attention_states split_shufflenet split_csp slice_focus_even aligned_concat_3_1
+concat_1_1_1 concat_3_1 concat_58_58 concat_256_512 crop_3_of_4_channels crop_rgb_window unet_crop
+and_fp16 compare_threshold attention_states split_shufflenet transpose_camera transpose_ssd_head
+transpose_tokens transpose_audio layout_to_nhwc pad_reflect to_half_nhwc to_fixed16 dequantize_camera
 """
-"""Of the many workloads with the tightest limits, those that the manual shows."""
+"""The workloads that the manual shows."""
+
+SHARES = {"64_bits": "Share", "128_bits": "At 128 bits"}
 
 
 def cycles(results, chosen):
-    """Return a table with a column for each configuration that ran any of ``chosen``."""
-    names = [workload.name for workload in chosen]
-    default, *_ = found = [
-        {row["name"]: row for row in results["workloads"].get(configuration, ())}
-        for configuration in ("64_bits", "128_bits", "double_latency", "without_shuffle")
-    ]
-    if not default.keys() >= set(names):
-        return None
-    titles = "Share", "At 128 bits", "At twice the latency", "Without Shuffle"
-    shares = {title: rows for title, rows in zip(titles, found) if rows.keys() & names}
-    peers = {
-        name: min(filter(None, default[name]["peer_cycles"].values()), default=0) for name in names
+    """Return a row for each of ``chosen``. A column that none has a figure for is left out."""
+    measured = {
+        configuration: {row["name"]: row for row in rows}
+        for configuration, rows in results["workloads"].items()
     }
-    header = ["Workload", "Call and inputs", "Cycles", *shares]
-    rows = [
-        [
-            f"`{workload.name}`" + f" ({workload.network})" * bool(workload.network),
-            f"{workload.call}, {workload.dtype} {workload.describe_inputs()}"
-            + (", aligned" if workload.aligned else ", channels last" * workload.channels_last),
-            f"{default[name]['cycles']:,}",
-            *(f"{rows[name]['share']:.1%}" if name in rows else "" for rows in shares.values()),
-            *[f"{peers[name]:,}" if peers[name] else ""] * any(peers.values()),
-        ]
-        for name, workload in zip(names, chosen)
-    ]
-    return table(header + ["Best peer's cycles"] * any(peers.values()), rows)
+    default = measured.get("64_bits", {})
+    if any(workload.name not in default for workload in chosen):
+        return None
+    rows = []
+    for workload in chosen:
+        name, inputs = workload.name, f"{workload.dtype} {workload.describe_inputs()}"
+        found = {key: each[name] for key, each in measured.items() if name in each}
+        row = {
+            "Workload": f"`{name}`",
+            "Inputs": f"{inputs}, channels last" if workload.channels_last else inputs,
+            "Cycles": f"{default[name]['cycles']:,}",
+        }
+        row |= {
+            title: f"{found[key]['share']:.1%}" for key, title in SHARES.items() if key in found
+        }
+        if PYNQ_Z2.name in found:
+            row["MB/s on a PYNQ-Z2"] = f"{found[PYNQ_Z2.name]['megabytes_per_second']:,.0f}"
+        if peers := [count for count in default[name]["peer_cycles"].values() if count]:
+            row["Best peer's cycles"] = f"{min(peers):,}"
+        rows.append(row)
+    header = list(max(rows, key=len))
+    return table(header, ([row.get(title, "") for title in header] for row in rows))
 
 
 def host(results):
     if "program" not in results:
         return None
-    return table(["Figure", "Measured"], report.other_figures(results))
+    return table(["Figure", "Measured"], text.other_figures(results))
 
 
-def area(results):
-    if "synthesis" not in results:
-        return None
-    header, *rows = report.area_table(results["synthesis"])
-    return table(header, rows)
+def optional(key, make_rows):
+    """Return what makes a table of a part of the results that only some runs have."""
+
+    def block(results):
+        if key not in results:
+            return None
+        header, *rows = make_rows(results[key])
+        return table(header, rows)
+
+    return block
 
 
 BLOCKS = {
     "cycles": lambda results: cycles(results, [*map(workloads.WORKLOADS.get, HEADLINES.split())]),
-    "moves": lambda results: cycles(results, workloads.MOVES),
-    "conversions": lambda results: cycles(results, workloads.CONVERSIONS),
     "slow": lambda results: cycles(results, workloads.SLOW),
     "host": host,
-    "area": area,
+    "area": optional("synthesis", text.area_table),
+    "instructions": optional("processor", text.instruction_table),
+    "break_even": optional("processor", text.break_even_table),
 }
 
 

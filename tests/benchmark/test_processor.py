@@ -3,7 +3,8 @@ import pytest
 
 from streampe import golden
 from streampe.benchmark import cycles, text
-from streampe.benchmark.processor import PROCESSOR_MHZ, break_even, jobs, measure_processor
+from streampe.benchmark.processor import jobs
+from streampe.benchmark.processor.estimates import PROCESSOR_MHZ, break_even, measure_processor
 from streampe.sim.progress import ProgressReporter
 
 

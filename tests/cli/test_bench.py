@@ -48,17 +48,18 @@ def test_the_report_has_every_figure(capsys, tmp_path, monkeypatch):
 @needs_compiler
 def test_the_manuals_tables_and_the_chart_follow_from_the_results(monkeypatch):
     monkeypatch.setattr(cycles, "CONFIGURATIONS", [cycles.DEFAULT, cycles.WITHOUT_SHUFFLE])
-    monkeypatch.setattr(table, "MOVES", [WORKLOADS["layout_to_nhwc"]])
-    results = report.measure(table.MOVES, only_workloads=True)
+    chosen = [WORKLOADS["layout_to_nhwc"]]
+    results = report.measure(chosen, only_workloads=True)
     (fast,), (plain,) = results["workloads"].values()
     assert abs(fast["estimate"] / fast["cycles"] - 1) < 0.1
 
     measure = runpy.run_path(Path(__file__).parents[2] / "docs" / "measure.py")
     assert set(measure["HEADLINES"].split()) <= WORKLOADS.keys()
+    monkeypatch.setattr(table, "SLOW", chosen)
     page = "".join(f"<!-- measured: {name} -->\nold\n<!-- end -->\n" for name in measure["BLOCKS"])
     page = measure["render"](page, results)
-    figures = f"| {fast['cycles']:,} | {fast['share']:.1%} | {plain['share']:.1%} |"
-    assert f"| `layout_to_nhwc` (ResNet-18) | copy, int8 [1,128,28,28] {figures}\n" in page
+    figures = f"| {fast['cycles']:,} | {fast['share']:.1%} | 48,645 |"
+    assert f"| `layout_to_nhwc` | int8 [1,128,28,28] {figures}\n" in page
     assert page.count("\nold\n") == len(measure["BLOCKS"]) - 1
 
     boxes = ElementTree.fromstring(chart.chart(results["workloads"])).iterfind("{*}rect")
