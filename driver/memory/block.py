@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
+import sys
+from collections.abc import Callable
 
 import numpy as np
 import numpy.typing as npt
@@ -38,8 +39,10 @@ class Memory:
         self.hosts: tuple[Memory, ...] = ()
         """The device's own allocations that this borrowed memory lies in."""
 
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         # At exit a run may still be going, so memory is left to the operating system.
-        weakref.finalize(self, buffer.release).atexit = False
+        if not is_finalizing():
+            self.buffer.release()
 
     @property
     def writable(self) -> bool:

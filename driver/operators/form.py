@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...abi import MAX_TENSOR_BYTES
+from ...abi.executable import ROW_ALIGNMENT
 from ...golden.rules.arguments import (
     Array,
     Shape,
@@ -20,9 +21,6 @@ from ...golden.rules.arguments import (
     show,
 )
 from .view import Space, View
-
-ROW_ALIGNMENT = 16
-"""An aligned tensor pads each row of W x C elements to a multiple of this."""
 
 _NHWC = (0, 2, 3, 1)
 

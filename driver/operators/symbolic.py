@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from numbers import Number
 from typing import Any, NamedTuple, TypeVar
@@ -30,7 +29,7 @@ class _Derivation(NamedTuple):
     step: ViewMap
 
 
-class SymbolicTensor(ABC):
+class SymbolicTensor:
     """A tensor of ``form`` that fills ``space``, which starts at the address ``base``.
 
     Shapes and axes are logical, whatever the layout. Indexing, :meth:`transpose`, :meth:`reshape`
@@ -135,9 +134,9 @@ class SymbolicTensor(ABC):
     def __reduce__(self) -> str:
         raise TypeError("a tensor cannot be copied or pickled; use the array from numpy()")
 
-    @abstractmethod
     def _alias(self: T, form: Form) -> T:
         """Return another tensor on this one's memory."""
+        raise NotImplementedError
 
     @property
     def _is_view(self) -> bool:
@@ -158,17 +157,31 @@ class SymbolicTensor(ABC):
     def _geometry(self) -> tuple[object, ...]:
         """All that a plan can know of this tensor, but for its labels and which space it is in."""
         view, form = self._view, self._form
-        memory = view.space.nbytes, view.space.misalignment, view.offset, view.strides
-        return memory, view.shape, view.dtype, form.channels_last, form.aligned, self._is_view
+        return (
+            view.space.nbytes,
+            view.space.misalignment,
+            view.offset,
+            view.shape,
+            view.strides,
+            view.dtype.num,
+            form.channels_last,
+            form.aligned,
+            self._derivation is None,
+        )
 
     def _operand(self, name: str) -> Operand:
         """Return this tensor as an operator sees it."""
         return self._labelled(name, self._lod.value, self._scale.value)
 
     def _labelled(self, name: str, lod: FrozenLod | Lod, scale: Scale | None) -> Operand:
-        if not isinstance(lod, FrozenLod):  # The user has had the list, and may have edited it.
-            lod = FrozenLod.of(check_lod(f"the lod of {name}", lod, len(self)))
-        return Operand(self._view, None if self._is_view else self._form, lod, scale)
+        form = None if self._is_view else self._form
+        return Operand(self._view, form, self._frozen(name, lod), scale)
+
+    def _frozen(self, name: str, lod: FrozenLod | Lod) -> FrozenLod:
+        if isinstance(lod, FrozenLod):
+            return lod
+        # The user has had the list, and may have edited it.
+        return FrozenLod.of(check_lod(f"the lod of {name}", lod, len(self)))
 
     def _target(self) -> Operand:
         return Operand(self._view, None if self._is_view else self._form)

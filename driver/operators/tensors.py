@@ -5,7 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from ...golden.rules.arguments import Array, array_and_type, common_type, require_rank
 from ...golden.rules.scales import Scale, concat_scale
@@ -40,22 +42,25 @@ def call_inputs(op: Op, owner: TensorOwner[T], place: Callable[[Form, Array], T]
     An array takes the layout of the tensors beside it.
     """
     operands = op.operands()
-    tensors = {
-        id(x): owner.owned(op.aliases.get(name, name), x)
-        for name, x in operands.items()
-        if isinstance(x, SymbolicTensor)
-    }
-    others = {id(x): (name, x) for name, x in operands.items() if id(x) not in tensors}
-    if others:
-        arrays = {key: array_and_type(*named) for key, named in others.items()}
-        channels_last = any(x.channels_last for x in tensors.values())
-        ranks = [x.ndim for x in tensors.values()] + [x.ndim for x, _ in arrays.values()]
-        for key, (array, dtype) in arrays.items():
-            if op.broadcasts:
-                array = array[(None,) * (max(ranks) - array.ndim) + (...,)]
-            require_rank("the tensor", array.shape)
-            tensors[key] = place(Form(array.shape, dtype, channels_last and array.ndim == 4), array)
-    return {op.aliases.get(name, name): tensors[id(x)] for name, x in operands.items()}
+    arrays: dict[int, tuple[Array, np.dtype[Any]]] = {}
+    tensors = []
+    for name, x in operands.items():
+        if isinstance(x, SymbolicTensor):
+            tensors.append(owner.owned(op.aliases.get(name, name), x))
+        elif id(x) not in arrays:
+            arrays[id(x)] = array_and_type(name, x)
+    if not arrays:
+        return operands
+
+    channels_last = any(x.channels_last for x in tensors)
+    rank = max([x.ndim for x in tensors] + [x.ndim for x, _ in arrays.values()])
+    placed = {}
+    for key, (array, dtype) in arrays.items():
+        if op.broadcasts:
+            array = array[(None,) * (rank - array.ndim) + (...,)]
+        require_rank("the tensor", array.shape)
+        placed[key] = place(Form(array.shape, dtype, channels_last and array.ndim == 4), array)
+    return {name: placed.get(id(x), x) for name, x in operands.items()}
 
 
 def provide_outputs(
@@ -70,6 +75,8 @@ def provide_outputs(
     A given one that does not fit is an error, unless it is ``replaceable``.
     """
     given = op.given_outputs()
+    if not given or (given[0] is None and not op.many):
+        return [owner.for_result(result.form) for result in results]
     fixed = [y for y in given if y is not None and not _is_among(y, replaceable)]
     if fixed and len(given) != len(results):
         raise ValueError(f"outputs has {len(given)} tensors, but there are {len(results)} parts")
@@ -87,7 +94,10 @@ def provide_outputs(
         elif tensor._form == result.form:
             kept[k] = tensor
     if kept:
-        require_apart(inputs, {names[k]: y for k, y in kept.items()})
+        require_apart(
+            {op.aliases.get(name, name): x for name, x in inputs.items()},
+            {names[k]: y for k, y in kept.items()},
+        )
     return [kept[k] if k in kept else owner.for_result(r.form) for k, r in enumerate(results)]
 
 
@@ -105,6 +115,7 @@ def new_labels(
 
 
 def set_labels(output: SymbolicTensor, result: Result) -> None:
+    """Label what a call has written. Unlike a PE, it is no label's author."""
     for label, value in new_labels(output, result, lambda: output.scale):
         label.set(LabelState(value))
 

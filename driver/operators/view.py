@@ -30,7 +30,7 @@ class Space:
     misalignment: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class View:
     """Elements of ``space``, the first at byte ``offset``. ``strides`` are bytes, of any sign.
 

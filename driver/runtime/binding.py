@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -45,20 +45,21 @@ class Relocatable:
 
     def bind(self, pool: Pool, buffers: Sequence[Memory]) -> Job:
         """Write the descriptors for ``buffers`` to new memory, under the runner's lock."""
-        descriptors = pool.allocate(len(self._run.image))
+        descriptors = pool.for_descriptors(len(self._run.image))
         used = [buffers[number] for number in self._used]
         image = self._relocated([memory.start for memory in (*used, descriptors)])
         np.asarray(descriptors.buffer.array)[: len(image)] = image
         descriptors.flush()
 
-        writes = _with_hosts([buffers[number] for number in self._written])
-        job = Job(self._run, buffers, descriptors, (), _with_hosts(used), writes)
-        starts, ends = zip(*job.addresses(self._run.writes))
+        first = min([buffers[number].start + start for number, start, _ in self._run.writes])
+        last = max([buffers[number].start + end for number, _, end in self._run.writes]) - 1
         settings = []
-        for (high, low), address in zip(_SETTINGS, (descriptors.start, min(starts), max(ends) - 1)):
+        for (high, low), address in zip(_SETTINGS, (descriptors.start, first, last)):
             settings += [(high, address // REGION_BYTES), (low, address % REGION_BYTES)]
-        job.settings = settings
-        return job
+        written = [buffers[number] for number in self._written]
+        return Job(
+            self._run, buffers, descriptors, settings, _with_hosts(used), _with_hosts(written)
+        )
 
     def _relocated(self, starts: list[int]) -> npt.NDArray[np.uint8]:
         """No buffer crosses a multiple of 4 GiB, so nothing carries from the low address bits."""
@@ -100,5 +101,6 @@ def bind_in_place(
     return compiled(False).bind(pool, given)
 
 
-def _with_hosts(memories: Iterable[Memory]) -> list[Memory]:
-    return list({each: None for memory in memories for each in (memory, *memory.hosts)})
+def _with_hosts(memories: list[Memory]) -> list[Memory]:
+    hosts = [host for memory in memories for host in memory.hosts]
+    return list(dict.fromkeys(memories + hosts)) if hosts else memories

@@ -5,17 +5,19 @@ from __future__ import annotations
 import pickle
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from ...golden.rules.arguments import Array
 from ...golden.rules.scales import Scale
-from ..operators import Form, Op, Operand, Result, Space
+from ..operators import Form, Op, Operation, Result, Space
 from ..operators.labels import FrozenLod
 from ..operators.tensors import call_inputs, provide_outputs, set_labels
 from ..planner.linker import compile_in_place
 from .binding import InPlaceRun, bind_in_place
+from .job import Job
 from .pool import Pool
 from .tensor import Tensor
 
@@ -39,12 +41,15 @@ class _Key(NamedTuple):
     lods: tuple[FrozenLod, ...]
 
 
-class _KnownCall(NamedTuple):
+@dataclass(eq=False)
+class _KnownCall:
     """The results for operands with these ``scales``, and the runs with and without scratch."""
 
     scales: list[Scale | None]
     results: Sequence[Result]
-    runs: dict[bool, InPlaceRun]
+    runs: dict[bool, InPlaceRun] = field(default_factory=dict)
+    nbytes: int = 0
+    """Its share of the cache."""
 
 
 class Caller:
@@ -53,7 +58,6 @@ class Caller:
     def __init__(self, pool: Pool) -> None:
         self._pool, self._runner = pool, pool.runner
         self._known: OrderedDict[_Key, _KnownCall] = OrderedDict()
-        self._nbytes = 0
 
     def call(self, op: Op) -> list[Tensor]:
         """Run ``op``, wait, and return its outputs."""
@@ -65,53 +69,59 @@ class Caller:
 
         with self._runner.lock:
             self._runner.require_open()
-            engine = self._runner.parameters
             inputs = call_inputs(op, self._pool, place)
-            operands = [x._operand(name) for name, x in inputs.items()]
-            scales = [x.scale for x in operands]
-            key = _key(op, list(inputs.values()), operands)
-            known = self._known.get(key) if key else None
-
-            operation = None
-            if known is None or known.scales != scales:
-                operation = op.describe_for(engine, *operands)
-                known = _KnownCall(scales, operation.results, known.runs if known else {})
-            outputs = provide_outputs(op, inputs, known.results, self._pool)
-            memories = list({x._memory: None for x in (*inputs.values(), *outputs) if x._memory})
-            runs = dict(known.runs)
-
-            def compiled(scratch: bool) -> InPlaceRun:
-                if scratch not in runs:
-                    described = operation or op.describe_for(engine, *operands)
-                    nodes = [(op.name, n) for n in described.nodes([y._target() for y in outputs])]
-                    spaces = [memory.space for memory in memories]
-                    runs[scratch] = InPlaceRun(
-                        compile_in_place(nodes, spaces, engine, scratch=scratch)
-                    )
-                return runs[scratch]
-
-            job = bind_in_place(self._pool, memories, compiled)
-            if key and (operation or runs != known.runs):
-                self._remember(key, known._replace(runs=runs))
-            elif key:
-                self._known.move_to_end(key)
+            outputs, results, job = self._prepare(op, inputs)
             for tensor, array in uploads:
                 tensor.write(array)
             self._runner.run(job, wait=True)
-            for output, result in zip(outputs, known.results):
+            for output, result in zip(outputs, results):
                 set_labels(output, result)
             return outputs
 
+    def _prepare(
+        self, op: Op, inputs: dict[str, Tensor]
+    ) -> tuple[list[Tensor], Sequence[Result], Job]:
+        key, scales = _key(op, inputs), [x.scale for x in inputs.values()]
+        operation = None
+        if key is not None and (recalled := self._known.get(key)):
+            call = recalled
+            self._known.move_to_end(key)
+            if call.scales != scales:
+                call.results, call.scales = self._describe(op, inputs).results, scales
+        else:
+            operation = self._describe(op, inputs)
+            call = _KnownCall(scales, operation.results)
+        outputs = provide_outputs(op, inputs, call.results, self._pool)
+        memories = list({x._memory: None for x in (*inputs.values(), *outputs) if x._memory})
+
+        def compiled(scratch: bool) -> InPlaceRun:
+            if scratch not in call.runs:
+                nodes = (operation or self._describe(op, inputs)).nodes(
+                    [y._target() for y in outputs]
+                )
+                named, spaces = [(op.name, n) for n in nodes], [each.space for each in memories]
+                executable = compile_in_place(
+                    named, spaces, self._runner.parameters, scratch=scratch
+                )
+                call.runs[scratch] = InPlaceRun(executable)
+                if key is not None:
+                    self._remember(key, call)
+            return call.runs[scratch]
+
+        return outputs, call.results, bind_in_place(self._pool, memories, compiled)
+
+    def _describe(self, op: Op, inputs: dict[str, Tensor]) -> Operation:
+        operands = (x._operand(op.aliases.get(name, name)) for name, x in inputs.items())
+        return op.describe_for(self._runner.parameters, *operands)
+
     def _remember(self, key: _Key, call: _KnownCall) -> None:
-        if key in self._known:
-            self._nbytes -= _weight(key, self._known.pop(key))
-        self._known[key] = call
-        self._nbytes += _weight(key, call)
-        while len(self._known) > MAX_CALLS or self._nbytes > MAX_BYTES:
-            self._nbytes -= _weight(*self._known.popitem(last=False))
+        call.nbytes, self._known[key] = _weight(key, call), call
+        total = sum(each.nbytes for each in self._known.values())
+        while len(self._known) > MAX_CALLS or total > MAX_BYTES:
+            total -= self._known.popitem(last=False)[1].nbytes
 
 
-def _key(op: Op, inputs: list[Tensor], operands: list[Operand]) -> _Key | None:
+def _key(op: Op, inputs: dict[str, Tensor]) -> _Key | None:
     """Return None if the call cannot be told from others, as when a tensor is an argument."""
     arguments = op.arguments()
     for value in arguments.values():
@@ -127,7 +137,7 @@ def _key(op: Op, inputs: list[Tensor], operands: list[Operand]) -> _Key | None:
 
     tensors: list[Hashable] = []
     numbers: dict[Space, int] = {}
-    for tensor in inputs + op.given_outputs():
+    for tensor in (*inputs.values(), *op.given_outputs()):
         if tensor is None:
             tensors.append(None)
         elif isinstance(tensor, Tensor):
@@ -135,7 +145,8 @@ def _key(op: Op, inputs: list[Tensor], operands: list[Operand]) -> _Key | None:
             tensors.append((number, tensor._geometry))
         else:
             return None
-    return _Key(type(op), pickled, tuple(tensors), tuple([x.lod for x in operands]))
+    lods = [x._frozen(op.aliases.get(name, name), x._lod.value) for name, x in inputs.items()]
+    return _Key(type(op), pickled, tuple(tensors), tuple(lods))
 
 
 def _weight(key: _Key, call: _KnownCall) -> int:

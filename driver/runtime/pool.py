@@ -59,23 +59,28 @@ class Pool(TensorOwner[Tensor]):
     def allocate(self, nbytes: int) -> Memory:
         """Return new memory, which the caller must flush or prepare before a run touches it."""
         with self.runner.lock:
-            self.runner.require_open()
-            memory = self._allocate(nbytes)
-            # Holding on to a block that crosses a boundary keeps the next one off it.
-            crossing = []
-            while _crosses_region(memory.start, nbytes):
-                crossing.append(memory)
-                memory = self._allocate(nbytes)
-            if problem := self._out_of_reach(memory.start, nbytes):
-                raise DeviceError(
-                    f"the allocator gave {problem}; use an engine with a wider address_width, "
-                    "or reserve memory at a lower address"
-                )
-            reused = (bisect_left(self._starts, edge) for edge in (memory.start, memory.end))
-            self._starts[slice(*reused)] = [memory.start]
-            self._owned[memory.start] = memory
-            self.runner.failed_writes.repair((memory.start, memory.end))
+            memory = self.for_descriptors(nbytes)
+            start, end, starts = memory.start, memory.end, self._starts
+            starts[bisect_left(starts, start) : bisect_left(starts, end)] = [start]
+            self._owned[start] = memory
+            self.runner.failed_writes.repair((start, end))
             return memory
+
+    def for_descriptors(self, nbytes: int) -> Memory:
+        """Return new memory that no tensor will lie in. The caller holds the runner's lock."""
+        self.runner.require_open()
+        memory = self._allocate(nbytes)
+        # Holding on to a block that crosses a boundary keeps the next one off it.
+        crossing = []
+        while _crosses_region(memory.start, nbytes):
+            crossing.append(memory)
+            memory = self._allocate(nbytes)
+        if problem := self._out_of_reach(memory.start, nbytes):
+            raise DeviceError(
+                f"the allocator gave {problem}; use an engine with a wider address_width, "
+                "or reserve memory at a lower address"
+            )
+        return memory
 
     def wrap(self, buffer: object, array: npt.NDArray[np.generic], nbytes: int) -> Memory:
         """Borrow the first ``nbytes`` of ``buffer``, of which ``array`` is a view."""
@@ -117,11 +122,13 @@ class Pool(TensorOwner[Tensor]):
             raise ValueError(f"the engine cannot reach {problem}")
 
     def _out_of_reach(self, address: int, nbytes: int) -> str | None:
-        width, where = self.runner.parameters.address_width, f"{nbytes:,} bytes at {address:#x}"
+        width = self.runner.parameters.address_width
         if address < 0 or address + nbytes > 1 << width:
-            return f"{where}, beyond the limit of the engine's {width}-bit addresses"
+            limit = f"the engine's {width}-bit addresses"
+            return f"{nbytes:,} bytes at {address:#x}, beyond the limit of {limit}"
         if _crosses_region(address, nbytes):
-            return f"{where}: the limit is that no tensor crosses a multiple of 4 GiB"
+            limit = "no tensor crosses a multiple of 4 GiB"
+            return f"{nbytes:,} bytes at {address:#x}: the limit is that {limit}"
         return None
 
 

@@ -8,13 +8,15 @@ import pytest
 
 from streampe import driver, golden
 from streampe.driver import Device
+from streampe.driver.operators import Draw, Form, Operand
 from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators.nodes import Span
-from streampe.driver.operators import Draw, Form, Operand, PadOp, TakeOp
+from streampe.driver.operators.picking import PadOp, TakeOp
 from streampe.driver.selftest.trial import Trial
 from support.jobs.guarded import assert_same, open_compiled, run
 
 MASKS = [name for name, declaration in CALLS.items() if declaration.__module__.endswith("masks")]
+MODELLED = [name for name, declaration in CALLS.items() if not declaration.needs_core]
 PADDLES = ["concat", "crop", "split", "sequence_expand", *MASKS]
 
 
@@ -24,7 +26,7 @@ def device():
         yield device
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", MODELLED)
 def test_a_call_has_its_golden_models_signature_and_out(name):
     def parameters(function):
         return {
@@ -43,7 +45,7 @@ def test_examples_are_empty_only_as_often_as_asked():
     assert not any(Draw(seed, empty=1).array().size for seed in range(100))
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if name not in PADDLES])
+@pytest.mark.parametrize("name", [name for name in MODELLED if name not in PADDLES])
 def test_a_pe_takes_input_output_and_the_other_arguments(device, name):
     trial = Trial(CALLS[name], CALLS[name].example(Draw(1)))
     op = trial.op(lambda array, lod: device.tensor(array, lod=lod))

@@ -140,7 +140,7 @@ class LifeCycle(RuleBasedStateMachine):
     def prepare(self, task, method):
         """Planning may refuse. It never changes data, nor a label that the user has set."""
         theirs = [
-            label for x in self.tensors for label in (x._lod, x._scale) if not label.entry.author
+            label for x in self.tensors for label in (x._lod, x._scale) if not label.state.author
         ]
         before = [(label, label.value) for label in theirs if label.value]
         done = False

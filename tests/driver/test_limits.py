@@ -5,7 +5,8 @@ import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, descriptors
 from streampe.driver import ConcatPE, Device, DeviceError, LogicalPE, SequenceExpandPE
-from streampe.driver.operators import ConcatOp, Form, Operand, sequences
+from streampe.driver.operators import Form, Operand, sequences
+from streampe.driver.operators.cutting import ConcatOp
 from streampe.driver.planner import plan
 from streampe.golden.rules.arguments import MAX_PARTS
 from support.jobs.guarded import (

@@ -14,7 +14,7 @@ from streampe.driver import (
     SplitPE,
     Stats,
 )
-from streampe.driver.runtime.binding import Hazards
+from streampe.driver.planner.linker import Hazards
 from support.jobs.guarded import assert_same, open_compiled, random_array, run
 
 

@@ -13,7 +13,7 @@ from streampe.abi.serial import MAX_PAYLOAD_BYTES
 from streampe.driver import DeviceError, open_device
 from streampe.driver.boards import serial as serial_backend
 from streampe.driver.errors import OutOfDeviceMemory
-from streampe.driver.selftest import check_operators
+from streampe.driver.selftest.checks import check_operators
 from support.boards.doubler import Doubler, doubled, noise
 from support.boards.serial_board import MEMORY_BYTES, SerialBoard, Terminal
 from support.boards.zynq_system import needs_simulator

@@ -5,7 +5,7 @@ import pytest
 
 from streampe import golden
 from streampe.abi.zynq import ZYNQ_FAMILIES
-from streampe.driver.selftest import check_operators
+from streampe.driver.selftest.checks import check_operators
 from support.boards.doubler import noise
 from support.boards.pynq_releases import VERSIONS
 from support.boards.zynq_system import needs_simulator, with_pynq

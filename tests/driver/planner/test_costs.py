@@ -7,11 +7,11 @@ import pytest
 
 from streampe.abi import MAX_TENSOR_BYTES, OPERATORS, EngineParameters
 from streampe.abi.descriptors import Operator, assemble, image_bytes
-from streampe.driver.operators.nodes import Copy, Lookup, Mask, Move
+from streampe.driver.operators.nodes import Copy, Mask, Move
 from streampe.driver.planner import RUN_CLOCKS, plan
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled
-from support.jobs.nodes import array_of, copy_of, dense, padded, remade, run_node, spans
+from support.jobs.nodes import array_of, copy_of, dense, looked_up, padded, remade, run_node, spans
 
 ENGINE = EngineParameters()
 SINGLES = [random_moves.permutation, random_moves.pad, random_moves.flip, random_moves.upsample]
@@ -76,7 +76,7 @@ def test_descriptors_do_not_grow_with_the_tensor(make):
     "node",
     [
         copy_of(dense([MAX_TENSOR_BYTES // 3, 3], "u1")[:, ::-1]),
-        Lookup(*(dense([MAX_TENSOR_BYTES - 9], "u1") for _ in "xy"), np.zeros((1, 256), "u1")),
+        looked_up(*(dense([MAX_TENSOR_BYTES - 9], "u1") for _ in "xy"), np.zeros((1, 256), "u1")),
     ],
     ids=["a move", "a look-up"],
 )
@@ -122,7 +122,7 @@ def test_a_slow_operand_passes_through_scratch_if_it_may():
     x, y = dense([200, 300], "u1").transpose((1, 0)), dense([300, 200], "u1")
     words = y.size / 8
     for node, passes in [
-        (Lookup(x, y, np.zeros((1, 256), "u1")), 2),
+        (looked_up(x, y, np.zeros((1, 256), "u1")), 2),
         (Mask("and", x, y, dense(y.shape, bool)), 3),
     ]:
         assert plan(node, ENGINE).clocks < 1.15 * passes * words
@@ -172,7 +172,7 @@ def test_only_a_plan_that_may_asks_for_scratch():
 def test_what_needs_a_missing_unit_names_the_build_option():
     engine, x = EngineParameters(operators=OPERATORS), dense([4], "u1")
     nodes = {
-        "shuffle": Lookup(x, dense([4], "u1"), np.zeros((1, 256), "u1")),
+        "shuffle": looked_up(x, dense([4], "u1"), np.zeros((1, 256), "u1")),
         "convert": copy_of(x, "f2"),
         "compare": Mask("equal", x, 3, dense([4], bool)),
     }

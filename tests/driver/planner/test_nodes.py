@@ -8,13 +8,13 @@ import pytest
 from streampe.abi import OPERATORS
 from streampe.abi.descriptors import Operator
 from streampe.driver import open_device
-from streampe.driver.operators.nodes import Copy, Expand, Lookup, Mask, Move
-from streampe.driver.planner import plan
+from streampe.driver.operators.nodes import Copy, Expand, Mask, Move
 from streampe.driver.operators.view import View
+from streampe.driver.planner import plan
 from support.hdl.rig import ENGINES
 from support.jobs import random_moves
 from support.jobs.guarded import open_compiled
-from support.jobs.nodes import array_of, copy_of, dense, padded, remade, run_node
+from support.jobs.nodes import array_of, copy_of, dense, looked_up, padded, remade, run_node
 
 BUILDS = {**ENGINES, "four units": {"operators": OPERATORS}}
 
@@ -106,9 +106,10 @@ def strided(rng, shape, dtype):
 
 
 def look_up(node, memories):
-    x = array_of(node.source, memories[node.source.space])
-    channel = 0 if node.axis is None else np.indices(x.shape)[node.axis]
-    array_of(node.target, memories[node.target.space])[...] = node.tables[channel, x]
+    [move] = node.moves
+    x, tables = array_of(move.source, memories[move.source.space]), move.conversion
+    channel = 0 if tables.axis is None else np.indices(x.shape)[tables.axis]
+    array_of(move.target, memories[move.target.space])[...] = tables.entries[channel, x]
 
 
 @pytest.mark.parametrize("axis", [None, 0, 7])
@@ -116,7 +117,7 @@ def test_a_lookup_with_more_axes_than_a_pattern_has_loops(device, rng, axis):
     needs(device, "shuffle")
     x = remade(dense([2] * 8, "u1"), np.transpose)
     tables = rng.integers(0, 1 << 16, (1 if axis is None else 2, 256)).astype("u2")
-    run_node(device, Lookup(x, dense(x.shape, "u2"), tables, axis), look_up, scratch=False)
+    run_node(device, looked_up(x, dense(x.shape, "u2"), tables, axis), look_up, scratch=False)
 
 
 def test_lookups(device):
@@ -130,7 +131,7 @@ def test_lookups(device):
         tables = np.frombuffer(rng.bytes(count * 256 * dtype.itemsize), dtype).reshape(count, 256)
         run_node(
             device,
-            Lookup(strided(rng, shape, "u1"), strided(rng, shape, dtype), tables, axis),
+            looked_up(strided(rng, shape, "u1"), strided(rng, shape, dtype), tables, axis),
             look_up,
         )
 

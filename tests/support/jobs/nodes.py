@@ -6,9 +6,9 @@ import numpy as np
 
 from streampe.abi import Fault, registers
 from streampe.abi.descriptors import assemble, image_bytes, list_bytes
-from streampe.driver.operators.nodes import Copy, Move, Span
-from streampe.driver.planner import RUN_CLOCKS, plan
+from streampe.driver.operators.nodes import Copy, Move, Span, Tables
 from streampe.driver.operators.view import Space, View
+from streampe.driver.planner import RUN_CLOCKS, plan
 
 GUARD = 64
 
@@ -33,6 +33,10 @@ def array_of(view, memory):
 
 def copy_of(view, dtype=None):
     return Copy((Move(view, dense(view.shape, dtype or view.dtype)),))
+
+
+def looked_up(source, target, entries, axis=None):
+    return Copy((Move(source, target, conversion=Tables(entries, axis)),))
 
 
 def padded(view, widths, mode):

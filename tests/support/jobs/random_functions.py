@@ -20,7 +20,7 @@ class Numpy:
         return getattr(golden, name)
 
     def sequence_expand(self, x, y_lod):
-        return x.repeat(np.diff(y_lod[0]), axis=0)
+        return golden.sequence_expand(x, y_lod)[0]
 
     def tensor(self, array, **layout):
         return array.copy()
@@ -136,7 +136,9 @@ def split(draw, x):
 
 
 def pad(draw, x):
-    widths = [[draw.number(0, 3) for _ in range(2)] if draw.chance(0.4) else [0, 0] for _ in x.shape]
+    widths = [
+        [draw.number(0, 3) for _ in range(2)] if draw.chance(0.4) else [0, 0] for _ in x.shape
+    ]
     mode = draw.pick(["constant", "constant", "edge", "reflect", "wrap"])
     return call("pad", widths, mode, draw.pick([0, 1]))
 

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from streampe import golden
-from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators import Draw, Form, Operand
+from streampe.driver.operators.calls import CALLS
 from streampe.driver.selftest.trial import Trial
 from support.jobs.guarded import ALIGNED, CHANNELS_LAST, DENSE, Playground
 from support.jobs.random_functions import traced_job

@@ -16,7 +16,7 @@ from streampe import golden
 from streampe.abi.manifest import STEM, Manifest
 from streampe.driver import Device, DeviceError
 from streampe.driver.boards.soc import ZYNQ7000_DEVICES
-from streampe.driver.selftest import check_operators
+from streampe.driver.selftest.checks import check_operators
 from streampe.synth.design import TOP
 from support.boards import zynq_board
 from support.boards.zynq_model import ZynqModel
