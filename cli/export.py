@@ -1,5 +1,5 @@
 # amaranth: UnusedElaboratable=no
-"""Write a stream unit or the engine as a Verilog core, with a C header and packaging files."""
+"""Write a stream unit or the engine as a Verilog core, or the C runtime for executables."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ _JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     allow_negative_lists(parser)
-    parser.add_argument("unit", choices=[*JOBS, "shuffle", "engine"])
+    parser.add_argument("unit", choices=[*JOBS, "shuffle", "engine", "runtime"])
     parser.add_argument(
         "-o", "--output", default="build/ip", metavar="DIR", help="default: build/ip"
     )
@@ -132,6 +132,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.unit == "runtime":
+        return _export_runtime(args)
     from ..synth.cores import read_description
     from ..synth.ip import UNITS, export
     from ..synth.verilog import memory_bits
@@ -148,6 +150,16 @@ def run(args: argparse.Namespace) -> int:
     # Standard output holds the files alone, for scripts.
     bits = memory_bits(paths[0].read_text(encoding="utf-8"))
     print(f"Memory: {bits:,} bits ({bits / RAMB36_BITS:,.1f} RAMB36's worth)", file=sys.stderr)
+    return 0
+
+
+def _export_runtime(args: argparse.Namespace) -> int:
+    from ..driver.runtime.c import export
+
+    options = [key for key in vars(args) if key not in ("unit", "output", "framing", "_run")]
+    _refuse_others(args, _given(args, options), ())
+    _job(args)
+    print(*export(args.output), sep="\n")
     return 0
 
 

@@ -8,14 +8,18 @@ from contextlib import ExitStack
 from ..errors import DeviceError
 from . import kernel
 
-__all__ = ["LOCKS", "claim", "claim_engine", "claim_fabric"]
+__all__ = ["LOCKS", "claim", "claim_engine", "claim_fabric", "lock_path"]
 
 LOCKS = "/run/lock"
 
 
+def lock_path(key: str) -> str:
+    return f"{LOCKS}/streampe-{key}.lock"
+
+
 def claim(resources: ExitStack, key: str, what: str, *, shared: bool = False) -> None:
     """Hold the lock ``key`` until ``resources`` is closed, or raise an error about ``what``."""
-    name = f"{LOCKS}/streampe-{key}.lock"
+    name = lock_path(key)
     # In a sticky directory, even root may be refused O_CREAT on another user's file.
     create = 0 if kernel.path(name).exists() else os.O_CREAT
     with kernel.explained(f"lock {what}"):
