@@ -74,10 +74,10 @@ def _split(device: Device, count: int) -> Work:
 
 
 def _model(device: Device, nodes: int) -> Work:
-    from ..model.benchmark import network
-    from ..model.plan import Plan
+    from ..model import compile_model
+    from .networks import shuffles
 
-    return partial(Plan, network(nodes), device.parameters)
+    return partial(compile_model, shuffles(nodes), engine=device.parameters, min_bytes=0)
 
 
 CASES = [
@@ -87,7 +87,7 @@ CASES = [
     Case("N unrelated writes during a run of N PEs", 300, _writes),
     Case("A split N ways with a LoD of N entries", 500, _split),
 ]
-if find_spec("onnxscript"):  # The onnx extra is installed.
+if find_spec("onnx_ir"):  # The onnx extra is installed.
     CASES.append(Case("Planning a model of N nodes", 1000, _model))
 
 

@@ -12,6 +12,7 @@ from ..abi import EngineParameters
 from ..driver import open_device
 from ..golden.rules.arguments import show
 from . import models
+from .board_options import add_board_arguments, board_engine, board_options
 from .build import add_operators_argument, operators_in
 from .device_options import add_device_arguments, device_options
 from .lists import parse_list
@@ -39,38 +40,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("engine")
     group.add_argument("--data-width", type=int, metavar="BITS", help="64 (the default) or 128")
     add_operators_argument(group)
+    models.add_placement_arguments(parser)
+    add_board_arguments(parser)
     add_device_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     models.require_onnx()
     from ..model import Session
-    from ..model.plan import Plan
+    from ..model.compiler import CompiledModel
 
-    options, shapes = device_options(args), _input_shapes(args.model, args.input_shape)
+    options = device_options(args) | board_options(args)
+    choices = models.session_options(args)
+    choices["input_shapes"] = _input_shapes(args.model, args.input_shape)
     engine: dict[str, Any] = {} if args.data_width is None else {"data_width": args.data_width}
     if args.operators:
         engine["operators"] = operators_in(args)
     if args.device != "sim" and not args.measure:
         raise ValueError("--device needs --measure")
     # This finds what is wrong with the file before a device is opened, which can take a while.
-    plan, counted = Plan(args.model, EngineParameters(**engine), shapes, args.channels_last), None
+    parameters = board_engine(EngineParameters(**engine), args)
+    plan, counted = CompiledModel(args.model, parameters, **choices), None
     if args.measure:
         with open_device(args.device, **options, **engine) as device:
-            session = Session(
-                args.model, device, input_shapes=shapes, channels_last=args.channels_last
-            )
+            session = Session(args.model, device, **choices)
             with models.progress("pass") as progress:
-                plan, counted = session._plan, session.measure(progress=progress)
+                plan, counted = session.compiled, session.measure(progress=progress)
 
-    rows = [asdict(layer) for layer in plan.layers]
+    rows, executable = [asdict(layer) for layer in plan.layers], plan.executable
     totals = {
         "layers": models.count_places(plan.layers),
         "cycles": sum(layer.cycles for layer in plan.layers),
         "bytes_written": plan.bytes_written,
-        "engine_runs": plan.engine_runs,
-        "host_parts": len(plan.stages) - plan.engine_runs,
-        "device_memory": sum(plan.layout.sizes),
+        "engine_runs": len(executable.runs),
+        "doorbells": len(executable.runs),
+        "host_parts": len(executable.stages) - len(executable.runs),
+        "device_memory": sum(executable.buffers),
     }
     if counted is not None:
         for row, cycles in zip(rows, counted):
@@ -132,5 +137,6 @@ def _totals(totals: dict[str, Any]) -> list[str]:
         f"Cycles: {totals['cycles']:,} estimated{counted}",
         f"Written by the engine: {totals['bytes_written']:,} bytes",
         f"Stages: {totals['engine_runs']:,} for the engine, {totals['host_parts']:,} for the host",
+        f"Doorbells: {totals['doorbells']:,}",
         f"Device memory: {totals['device_memory']:,} bytes of tensors",
     ]

@@ -2,22 +2,57 @@
 
 from __future__ import annotations
 
+import argparse
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-PLACES = {"logic": "in logic", "view": "as views", "constant": "constant", "host": "on the host"}
+PLACES = {
+    "logic": "in logic",
+    "view": "as views",
+    "constant": "constant",
+    "host": "on the host",
+    "unused": "unused",
+}
+
+
+def add_placement_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what a model leaves to the host")
+    group.add_argument(
+        "--min-bytes",
+        type=int,
+        metavar="N",
+        help="moves of fewer bytes that would cut a part of the host's in two (default: 32768)",
+    )
+    group.add_argument(
+        "--on-host",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="this node, or every node of this operator; may be repeated",
+    )
+
+
+def placement_flags_in(args: argparse.Namespace) -> list[str]:
+    given = {"--min-bytes": args.min_bytes is not None, "--on-host": args.on_host}
+    return [flag for flag, is_given in given.items() if is_given]
+
+
+def session_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments, but for the shapes, with which a model is compiled."""
+    return {name: vars(args)[name] for name in ("channels_last", "min_bytes", "on_host")}
 
 
 def require_onnx() -> None:
-    if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
+    if not all(map(find_spec, ("onnx", "onnxruntime", "onnx_ir"))):
         raise ValueError("models need the onnx extra: pip install 'streampe[onnx]'")
 
 
 def count_places(layers: Sequence[Any]) -> dict[str, int]:
-    counts = Counter(layer.place for layer in layers)
+    """A layer that the engine could take, but that no output needs, counts as no gain."""
+    counts = Counter("unused" if layer.note == "unused" else layer.place for layer in layers)
     return {place: counts[place] for place in PLACES}
 
 
@@ -45,9 +80,9 @@ def summary(layers: Sequence[Any]) -> list[str]:
 @contextmanager
 def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
     """Yield a ``progress`` function for a session."""
-    from ..sim.progress import Progress
+    from ..sim.progress import ProgressReporter
 
-    shown = Progress()
+    shown = ProgressReporter()
     try:
         yield lambda index, count: shown.update(f"{noun} {index + 1:,} of {count:,}")
     finally:

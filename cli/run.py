@@ -17,7 +17,7 @@ import numpy as np
 from ..driver import Device, Tensor, open_device
 from ..driver.operators import Form, Op, Operand
 from ..golden.rules.arguments import Array
-from . import npy, outputs, run_model
+from . import models, npy, outputs, run_model
 from .device_options import add_device_arguments, device_files, device_options
 from .lists import allow_negative_lists
 from .operator_options import Request, add_operator_arguments, operator_flags_in, parse_request
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "for a model, one for each output; or one .npz for all",
     )
     add_operator_arguments(parser)
+    models.add_placement_arguments(parser)
     add_device_arguments(parser)
     group = parser.add_argument_group("layout and traces")
     group.add_argument(
@@ -57,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
     word, *paths = args.inputs or [""]
     if run_model.is_model(word):
         return run_model.run(word, paths, args)
+    for flag in models.placement_flags_in(args):
+        raise ValueError(f"{flag} is for a model, not for an operator")
     request = parse_request(word, paths, operator_flags_in(args))
     op, arrays = request.load()
     if args.aligned and not args.channels_last:

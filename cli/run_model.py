@@ -6,21 +6,33 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..driver import open_device
 from ..golden.rules.arguments import Array, show
 from . import models, npy, outputs
-from .device_options import device_options
+from .device_options import device_files, device_options
 from .operator_options import operator_flags_in
+
+_OTHER_FORMS = (
+    ".ort",
+    ".onnxtxt",
+    ".onnxtext",
+    ".textproto",
+    ".txtpb",
+    ".pbtxt",
+    ".prototxt",
+    ".json",
+    ".pb",
+)
+"""A file with such a name is meant as a model, and reading it says what is wrong with it."""
 
 
 def is_model(name: str) -> bool:
     """Return whether the first word after `streampe run` names a model, not an operator."""
-    return name.lower().endswith(".onnx")
+    return name.lower().endswith((".onnx", *_OTHER_FORMS))
 
 
 def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
@@ -34,24 +46,23 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     from ..model.files import interface
     from ..model.text import printable
 
-    input_names, output_names = interface(model)
-    feeds = _feeds(sources, input_names)
+    input_names, optional_names, output_names, model_files = interface(model)
+    feeds = _feeds(sources, input_names, optional_names)
     archive = len(targets) == 1 and targets[0].lower().endswith(".npz")
     if not archive and len(targets) != len(output_names):
         raise ValueError(
             f"the model has the outputs {show(output_names)}; "
             "give one -o OUT.npy for each, or one -o OUT.npz"
         )
-    if any(os.path.exists(name) and os.path.samefile(name, model) for name in targets):
-        raise ValueError(f"-o would overwrite the model {model}")
+    outputs.require_spared(targets, [*model_files, *device_files(args)], "-o")
+    archives = [source for source in sources if source.lower().endswith(".npz")]
+    outputs.require_spared(targets, archives, "-o")
     # The report must not end up in the middle of an array that goes to standard output.
     report = sys.stderr if any(map(outputs.is_standard_output, targets)) else sys.stdout
 
     with outputs.staged(targets) as files, open_device(args.device, **options) as device:
         input_shapes = {name: array.shape for name, array in feeds.items()}
-        session = Session(
-            model, device, input_shapes=input_shapes, channels_last=args.channels_last
-        )
+        session = Session(model, device, input_shapes=input_shapes, **models.session_options(args))
         print(*models.summary(session.layers), sep="\n", file=report, flush=True)
         with models.progress("stage") as progress:
             results = session.run(None, feeds, progress=progress)
@@ -73,15 +84,17 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     return 0
 
 
-def _feeds(sources: Sequence[str], names: Sequence[str]) -> dict[str, Array]:
+def _feeds(
+    sources: Sequence[str], names: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, Array]:
     """Arrays that have names go to those inputs, and the others to the rest, in order."""
     feeds: dict[str, Array] = {}
     unnamed = []
     for source in sources:
-        for name, array in _arrays(source, names):
+        for name, array in _arrays(source, [*names, *optional]):
             if name is None:
                 unnamed.append(array)
-            elif name not in names:
+            elif name not in (*names, *optional):
                 raise ValueError(f"{source} holds {name!r}; the inputs are {show(names)}")
             elif feeds.setdefault(name, array) is not array:
                 raise ValueError(f"input {name!r} is given twice")

@@ -3,16 +3,52 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from ..golden.rules.arguments import Integers, integers, show
+from . import weights
 from .text import complaint
 
 ModelSource = str | os.PathLike[str] | onnx.ModelProto
+
+_OTHER_FORMATS = {
+    rb"(\xef\xbb\xbf)?version https://git-lfs": "a Git LFS pointer; `git lfs pull` gets the model",
+    rb"....ORTM": "in onnxruntime's own format, .ort; give the .onnx file that it was made from",
+    rb"(\xef\xbb\xbf)?[\s<{\"]*(ir_version|irVersion)": (
+        "a model in text form; onnx.save(onnx.load(path), 'model.onnx') makes the binary one"
+    ),
+}
+"""How the files begin that are mistaken for models."""
+
+
+class ModelInterface(NamedTuple):
+    """The names of a model's inputs, of those that have a default, and of its outputs."""
+
+    inputs: list[str]
+    optional_inputs: list[str]
+    outputs: list[str]
+    files: list[Path]
+    """The model's file, and those of its external weights."""
+
+
+def interface(path: str) -> ModelInterface:
+    """Return what a model takes and gives, without reading its external weights."""
+    proto = _read(path)
+    graph = proto.graph
+    stored = {x.name for x in (*graph.initializer, *(x.values for x in graph.sparse_initializer))}
+    return ModelInterface(
+        [x.name for x in graph.input if x.name not in stored],
+        [x.name for x in graph.input if x.name in stored],
+        [y.name for y in graph.output],
+        [Path(path), *weights.external_files(proto, path)],
+    )
 
 
 def load(source: ModelSource) -> ir.Model:
@@ -20,52 +56,53 @@ def load(source: ModelSource) -> ir.Model:
     if isinstance(source, onnx.ModelProto):
         name, proto = "the model", onnx.ModelProto()
         proto.CopyFrom(source)  # Folding renames tensors in place.
+        _require_model(name, proto)
+        for tensor in weights.external_tensors(proto):
+            raise ValueError(
+                f"the external data of {tensor.name!r} is not loaded; give the model's path"
+            )
     elif isinstance(source, str | os.PathLike):
         name = os.fspath(source)
         proto = _read(name)
+        try:
+            weights.load_external_data(proto, name)
+        except (KeyError, ValueError, OSError) as error:
+            cause = complaint(error)
+            raise ValueError(f"cannot read the external data of {name}: {cause}") from None
     else:
         raise TypeError(f"model must be a path or an onnx.ModelProto, not {show(source)}")
-    if not proto.graph.output or not proto.opset_import:
-        raise ValueError(f"{name} is not an ONNX model, or is truncated")
     inputs = {x.name: x for x in proto.graph.input}
     for mention in (*proto.graph.value_info, *proto.graph.output):
         if mention.name in inputs:  # The last mention would win, and may say less.
             mention.CopyFrom(inputs[mention.name])
     try:
+        weights.densify(proto)
         model = ir.from_proto(proto)
-    except ir.serde.SerdeError as error:
-        cause: BaseException = error
-        while cause.__cause__:
-            cause = cause.__cause__
-        raise ValueError(f"{name} is not a valid ONNX model: {complaint(cause)}") from None
+    except (ir.serde.SerdeError, IndexError, TypeError, ValueError) as error:
+        root: BaseException = error
+        while root.__cause__:
+            root = root.__cause__
+        raise ValueError(f"{name} is not a valid ONNX model: {complaint(root)}") from None
     _check(name, model)
-    # Old files list their weights as inputs too.
-    for value in model.graph.initializers.values():
-        assert value.const_value is not None
-        value.dtype, value.shape = (
-            value.const_value.dtype,
-            ir.Shape(value.const_value.shape.numpy()),
-        )
-    model.graph.inputs[:] = [x for x in model.graph.inputs if not x.is_initializer()]
     return model
 
 
-def interface(source: ModelSource) -> tuple[list[str], list[str]]:
-    """Return the names of the model's inputs, and of its outputs."""
-    graph = load(source).graph
-    return [str(x.name) for x in graph.inputs], [str(y.name) for y in graph.outputs]
-
-
 def _read(path: str) -> onnx.ModelProto:
+    content = Path(path).read_bytes()
+    for start, cause in _OTHER_FORMATS.items():
+        if re.match(start, content[:256], re.DOTALL):
+            raise ValueError(f"{path} is {cause}")
     try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
+        proto = onnx.load_model_from_string(content)
     except DecodeError:
-        raise ValueError(f"{path} is not an ONNX model, or is truncated") from None
-    try:
-        onnx.load_external_data_for_model(proto, os.path.dirname(os.path.abspath(path)))
-    except (onnx.checker.ValidationError, ValueError, OSError) as error:
-        raise ValueError(f"cannot read the external data of {path}: {complaint(error)}") from None
+        proto = onnx.ModelProto()
+    _require_model(path, proto)
     return proto
+
+
+def _require_model(name: str, proto: onnx.ModelProto) -> None:
+    if not proto.graph.output or not proto.opset_import:
+        raise ValueError(f"{name} is not an ONNX model, or is truncated")
 
 
 def _check(name: str, model: ir.Model) -> None:
@@ -78,6 +115,8 @@ def _check(name: str, model: ir.Model) -> None:
     # protobuf gives bytes for text that is not UTF-8, and then refuses to take them back.
     for node in graph.all_nodes():
         node.doc_string = None
+        if node.domain == "ai.onnx":
+            node.domain = ""
         if isinstance(node.name, bytes):
             node.name = node.name.decode(errors="backslashreplace")
     for value in (*graph.outputs, *(x for node in graph for x in node.inputs)):
@@ -85,17 +124,30 @@ def _check(name: str, model: ir.Model) -> None:
             raise ValueError(f"{name} has a tensor whose name is not UTF-8: {value.name!r}")
         if value and not (value.producer() or value.is_graph_input() or value.is_initializer()):
             raise ValueError(f"{name} uses the tensor {value.name!r}, which nothing defines")
-    for value in graph.initializers.values():
-        if isinstance(value.const_value, ir.ExternalTensor):
-            raise ValueError(
-                f"the external data of {value.name!r} is not loaded; give the model's path"
-            )
+
+
+def separate_weights(model: ir.Model, fed: Collection[str]) -> dict[str, ir.TensorProtocol]:
+    """Make each input that has a default a constant, unless it is to be ``fed``.
+
+    Return the defaults of all of them. Old files list every weight as an input.
+    """
+    graph, defaults = model.graph, {}
+    for name, value in list(graph.initializers.items()):
+        tensor = value.const_value
+        assert tensor is not None
+        if value.is_graph_input():
+            defaults[name] = tensor
+        if value.is_graph_input() and name in fed:
+            del graph.initializers[name]
+            value.const_value = None
+        else:
+            value.type, value.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape.numpy())
+    graph.inputs[:] = [x for x in graph.inputs if not x.is_initializer()]
+    return defaults
 
 
 def fix_input_shapes(model: ir.Model, given: Mapping[str, Integers]) -> None:
     """Give every input tensor its shape: the one in ``given``, or else the file's."""
-    if not isinstance(given, Mapping):
-        raise TypeError(f"input_shapes must map names to shapes, not {show(given)}")
     inputs = {str(x.name): x for x in model.graph.inputs}
     for name in given:
         if name not in inputs:

@@ -1,147 +1,203 @@
-"""Fold constants and shape arithmetic with onnxscript, over onnx's own shape inference."""
+"""Fold constants and shape arithmetic, in one pass over the nodes. onnxruntime computes them."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection
+from functools import partial
 from math import prod
 
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx.reference.ops import load_op
-from onnx_ir.passes.common import NameFixPass
-from onnxscript.optimizer import fold_constants
+from onnx_ir.passes.common import InlinePass, NameFixPass
 
-from . import runtime
-from .excerpts import describe, excerpt, operands
+from . import runtime, trials
+from .sizes import NodeReport, SizeFinder, nbytes
+from .submodels import describe, label, operator, reads, results, static_shape, subgraphs
 from .text import complaint
 
 MAX_FOLDED_BYTES = 1 << 30
 """The most that folding may compute for one model."""
 
-_MAX_ARGUMENT_SIZE = 1 << 16
-"""Shape inference is shown no larger constant: those are weights."""
+_RANDOM = {
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+    *("Bernoulli", "Multinomial", "Dropout"),
+}
+_TRAINING_BY_DEFAULT = range(7)
+"""The opsets in which a Dropout draws unless it has ``is_test``."""
 
-# Python would print their warnings. What they leave undone shows in the layers' reasons.
-for _library in "onnx_ir", "onnxscript":
-    logging.getLogger(_library).addHandler(logging.NullHandler())
+# Python would print its warnings. What it leaves undone shows in the layers' reasons.
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
-def fold(model: ir.Model) -> None:
-    """Sort the nodes, replace what is constant, and give every value the shape that follows."""
-    try:
-        model.graph.sort()
-    except ValueError:
-        raise ValueError("the model's nodes form a cycle") from None
-    for node in model.graph:
-        if _is_defined(model, node):  # What the file says may date from another input shape.
-            for value in node.outputs:
-                value.type = value.shape = None
-    budget = _Budget(model)
-    while True:
+def inline_functions(model: ir.Model, on_host: Collection[str]) -> None:
+    """Put the nodes of local functions in place of their calls, except those for the host."""
+    kept = {
+        node.op_identifier()
+        for node in model.graph
+        if label(node) in on_host or node.op_type in on_host
+    }
+
+    def can_inline(function: ir.Function) -> bool:
+        opsets = function.opset_imports.items()
+        agrees = all(model.opset_imports.get(domain, n) == n for domain, n in opsets)
+        return agrees and function.identifier() not in kept
+
+    if model.functions:
         try:
-            fold_constants(
-                model,
-                onnx_shape_inference=True,
-                output_size_limit=MAX_FOLDED_BYTES,
-                should_fold=budget.admit,
-            )
-        except RuntimeError as error:
+            InlinePass(can_inline)(model)
+        except (ir.passes.PassError, ir.passes.InvariantError, ValueError) as error:
             cause = complaint(error.__cause__ or error)
-            raise ValueError(f"cannot fold the model: {complaint(error)}: {cause}") from None
-        learned = [_infer(model, node) for node in model.graph if not _are_static(node.outputs)]
-        if not any(learned):
-            break
-    NameFixPass()(model)
+            raise ValueError(f"the model's functions are not valid: {cause}") from None
 
 
-class _Budget:
-    """Is asked before each node with constant inputs is computed."""
+class Folding:
+    """Sorts the nodes of ``model``, and gives each value its type, shape and constant elements.
+
+    No node is rewritten. An If of constant condition gives way to its branch, and the readers of
+    a node that changes nothing read its input.
+    """
 
     def __init__(self, model: ir.Model) -> None:
-        self.model, self.spent = model, 0
+        self.left: dict[ir.Node, NodeReport] = {}
+        """The nodes that must still run, in order."""
+        self.bypassed: set[ir.Node] = set()
+        self.from_branches: list[ir.Node] = []
+        self.weight_nodes: list[ir.Node] = []
+        """Those that dequantise constants, or reorder these. A host gets them with the integers."""
+        self._model, self._sizes, self._spent = model, SizeFinder(model), 0
+        try:
+            model.graph.sort()
+        except ValueError:
+            raise ValueError("the model's nodes form a cycle") from None
+        for node in model.graph:  # This visits the nodes of a branch too, once they are put in.
+            self._visit(node)
+        if self.from_branches:
+            NameFixPass()(model)
 
-    def admit(self, node: ir.Node) -> bool:
-        results = [value for value in node.outputs if value.name]
-        if any(value.shape is None or value.const_value is not None for value in results):
+    def _visit(self, node: ir.Node) -> None:
+        if self._is_known_at_once(node) or self._takes_branch(node):
+            return
+        is_constant = self._may_compute(node)
+        report = self._sizes.annotate(node, run=not is_constant or _handles_weights(node))
+        if self._changes_nothing(node) and not node.outputs[0].is_graph_output():
+            ir.convenience.replace_all_uses_with(node.outputs[0], node.inputs[0])  # type: ignore[arg-type]
+            self.bypassed.add(node)
+        elif is_constant and report.has_run and _handles_weights(node):
+            self._defer(node)
+        elif not is_constant:
+            self.left[node] = report
+        elif not self._compute(node):
+            self.left[node] = self._sizes.annotate(node)
+
+    def _is_known_at_once(self, node: ir.Node) -> bool:
+        """Fold a Constant, or the Shape or Size of a tensor whose shape is fixed."""
+        op, tensor = operator(node), None
+        if op == "Constant" and len(node.outputs) == len(node.attributes) == 1:
+            tensor = ir.convenience.get_const_tensor(node.outputs[0])
+        elif op in ("Shape", "Size") and len(reads(node)) == 1:
+            if (shape := static_shape(reads(node)[0])) is not None:
+                kept = shape[node.attributes.get_int("start") : node.attributes.get_int("end")]
+                tensor = ir.tensor(np.array(kept if op == "Shape" else prod(shape), np.int64))
+        if tensor is not None:
+            _set_constant(node.outputs[0], tensor)
+        return tensor is not None
+
+    def _takes_branch(self, node: ir.Node) -> bool:
+        condition = node.inputs[0] if operator(node) == "If" and node.inputs else None
+        if condition is None or condition.const_value is None or condition.const_value.size != 1:
             return False
-        for value in results:
-            extents = [n for n in value.shape or () if isinstance(n, int)]
-            self.spent += int(prod(extents) * _itemsize(value))
-        if self.spent > MAX_FOLDED_BYTES:
+        name = "then_branch" if condition.const_value.numpy().item() else "else_branch"
+        if name not in node.attributes:
+            return False
+        branch = node.attributes[name].as_graph()
+        body, copies = list(branch), [ir.node("Identity", [y]) for y in branch.outputs]
+        for weight in branch.initializers.values():
+            assert weight.const_value is not None
+            _set_constant(weight, weight.const_value)
+        branch.outputs.clear()
+        branch.initializers.clear()
+        branch.remove(body)
+        outputs = [copy.outputs[0] for copy in copies]
+        ir.convenience.replace_nodes_and_values(
+            self._model.graph, node, [node], body + copies, node.outputs, outputs
+        )
+        self.from_branches += body
+        return True
+
+    def _may_compute(self, node: ir.Node) -> bool:
+        is_standard = operator(node) == node.op_type or trials.schema(self._model, node)
+        is_random = node.op_type in _RANDOM and not self._is_idle_dropout(node)
+        has_constants = all(x.const_value is not None for x in reads(node))
+        return bool(is_standard) and has_constants and not is_random and not subgraphs(node)
+
+    def _is_idle_dropout(self, node: ir.Node) -> bool:
+        if operator(node) != "Dropout":
+            return False
+        if self._model.opset_imports[""] in _TRAINING_BY_DEFAULT:
+            return bool(node.attributes.get_int("is_test"))
+        modes = [x.const_value for x in node.inputs[2:] if x is not None]
+        return all(mode is not None and not mode.numpy().any() for mode in modes)
+
+    def _changes_nothing(self, node: ir.Node) -> bool:
+        if not node.inputs or node.inputs[0] is None or not node.outputs:
+            return False
+        x, (y, *others), op = node.inputs[0], node.outputs, operator(node)
+        if op == "Identity" or self._is_idle_dropout(node):
+            return not any(mask.uses() or mask.is_graph_output() for mask in others)
+        is_alike = x.type == y.type and static_shape(x) == static_shape(y) is not None
+        is_lone_part = op == "Concat" and len(node.inputs) == 1
+        return is_alike and (op in ("Cast", "CastLike", "Reshape", "Expand") or is_lone_part)
+
+    def _defer(self, node: ir.Node) -> None:
+        """Make a constant that is computed only if the engine or another constant needs it."""
+        [y] = results(node)
+        assert y.dtype is not None and y.shape is not None
+        y.const_value = ir.LazyTensor(partial(self._weights, node), y.dtype, y.shape, cache=True)
+        self.weight_nodes.append(node)
+
+    def _weights(self, node: ir.Node) -> ir.TensorProtocol:
+        self._spend(node, nbytes(node.outputs[0]))
+        try:
+            return ir.tensor(trials.evaluate(self._model, node)[0])
+        except runtime.OnnxRuntimeError as error:
+            raise ValueError(f"{describe(node)} is not valid: {error}") from None
+
+    def _compute(self, node: ir.Node) -> bool:
+        """Return False if onnxruntime cannot. The node then stays, and is placed like any other."""
+        if not all(isinstance(y.type, ir.TensorType | None) for y in results(node)):
+            return False
+        expected = sum(map(nbytes, results(node)))
+        self._spend(node, expected)
+        try:
+            arrays = trials.evaluate(self._model, node)
+        except runtime.OnnxRuntimeError:
+            return False
+        if not all(isinstance(array, np.ndarray) for array in arrays):
+            return False
+        self._spend(node, sum(array.nbytes for array in arrays) - expected)
+        for y, array in zip(results(node), arrays):
+            _set_constant(y, ir.serde.deserialize_tensor(onnx.numpy_helper.from_array(array)))
+        return True
+
+    def _spend(self, node: ir.Node, size: int) -> None:
+        self._spent += size
+        if self._spent > MAX_FOLDED_BYTES:
             raise ValueError(
-                f"with {describe(node)}, folding would compute {self.spent:,} bytes of constants; "
+                f"with {describe(node)}, folding would compute {self._spent:,} bytes of constants; "
                 f"the limit is {MAX_FOLDED_BYTES:,}"
             )
-        for value in operands(node):
-            value.meta.clear()  # The folder's record of ancestors grows quadratically in a chain.
-        if len(node.outputs) == 1 and _has_reference(self.model, node):
-            return True
-        self._evaluate(node, results)
-        return False
-
-    def _evaluate(self, node: ir.Node, results: Sequence[ir.Value]) -> None:
-        """Have onnxruntime compute what the folder cannot: a Split, or an old DequantizeLinear."""
-        alone = excerpt(self.model, [node], [], results, dict.fromkeys(operands(node)))
-        try:
-            arrays = runtime.start(alone, runtime.frugal_options()).run(None, {})
-        except Exception:  # The node stays, and is placed like any other.
-            return
-        for value, array in zip(results, arrays):
-            if isinstance(array, np.ndarray):
-                value.const_value = ir.tensor(array, value.dtype, value.name)
-                value.shape = ir.Shape(array.shape)
 
 
-def _has_reference(model: ir.Model, node: ir.Node) -> bool:
-    try:
-        load_op(node.domain, node.op_type, model.opset_imports[node.domain])
-    except (RuntimeError, ValueError):
-        return False
-    return True
+def _handles_weights(node: ir.Node) -> bool:
+    """Return whether a node dequantises, or reorders what a constant's dequantising gave."""
+    if operator(node) in ("Transpose", "Reshape") and reads(node):
+        maker = reads(node)[0].producer()
+        return maker is not None and operator(maker) == "DequantizeLinear"
+    return operator(node) == "DequantizeLinear"
 
 
-def _itemsize(value: ir.Value) -> float:
-    return 8 if value.dtype in (None, ir.DataType.STRING) else value.dtype.itemsize
-
-
-def _are_static(values: Iterable[ir.Value]) -> bool:
-    return all(x.shape is not None and x.shape.is_static() for x in values if x.name)
-
-
-def _is_defined(model: ir.Model, node: ir.Node) -> bool:
-    version = model.opset_imports.get(node.domain, 0)
-    return node.op_identifier() in model.functions or onnx.defs.has(
-        node.op_type, version, node.domain
-    )
-
-
-def _infer(model: ir.Model, node: ir.Node) -> bool:
-    """Ask onnx where the folder does not: about subgraphs, functions, long arguments and errors.
-
-    Return whether that fixed the node's shapes.
-    """
-    reads, results = list(dict.fromkeys(operands(node))), [y for y in node.outputs if y.name]
-    is_hopeless = not _are_static(reads) and all(y.type for y in results)
-    if is_hopeless or not _is_defined(model, node) or not all(x.type for x in reads):
-        return False
-    arguments = [
-        x for x in reads if x.const_value is not None and x.const_value.size <= _MAX_ARGUMENT_SIZE
-    ]
-    alone = excerpt(model, [node], [x for x in reads if x not in arguments], [], arguments)
-    for tensor in alone.graph.initializer:
-        if node.op_type == "Pad" and tensor.name in alone.graph.node[0].input[3:]:
-            # Its axes may be int32, but onnx reads them as int64.
-            axes = onnx.numpy_helper.to_array(tensor).astype("int64")
-            tensor.CopyFrom(onnx.numpy_helper.from_array(axes, tensor.name))
-    try:
-        inferred = onnx.shape_inference.infer_shapes(alone, strict_mode=True)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        raise ValueError(f"{describe(node)} is not valid: {complaint(error)}") from None
-    types = {info.name: info.type for info in inferred.graph.value_info}
-    for y in results:
-        if y.name in types:
-            y.type = ir.serde.deserialize_type_proto_for_type(types[y.name])
-            y.shape = ir.serde.deserialize_type_proto_for_shape(types[y.name])
-    return _are_static(results)
+def _set_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
+    value.const_value = tensor
+    value.type, value.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape.numpy())

@@ -1,52 +1,43 @@
-"""A folded model: operations on values whose shapes are known wherever they can be."""
+"""A folded model: nodes on values whose shapes are known wherever they can be."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import onnx_ir as ir
 
 from ..abi import MAX_TENSOR_BYTES
-from ..abi.parameters import require_choice
 from ..golden.rules.arguments import Array, Integers, Shape, element_type
-from . import files, folding
-from .excerpts import excerpt, label, operands
+from . import files, submodels
+from .folding import Folding, inline_functions
+from .sizes import NodeReport
 from .text import printable
 
 
 class Value:
-    """What flows along an edge. ``shape`` and ``dtype`` hold unless there is an ``obstacle``."""
+    """What flows along an edge. ``shape`` and ``dtype`` hold unless it is ``loose``."""
 
     def __init__(self, origin: ir.Value) -> None:
         self.origin, self.name = origin, str(origin.name)
         self.is_constant = origin.const_value is not None
+        self.maker: OnnxNode | None = None
         self.shape: Shape = ()
         self.dtype: np.dtype[Any] = np.dtype(object)
-        self.obstacle = self._examine()
-        """Why it cannot lie in device memory."""
-
-    @classmethod
-    def constant(cls, array: Array) -> Value:
-        tensor = ir.tensor(array)
-        return cls(ir.val("", tensor.dtype, array.shape, const_value=tensor))
+        self.loose = self._examine()
+        """Why it cannot lie in device memory, and is kept in a part's ``loose``."""
 
     def _examine(self) -> str | None:
-        kind, shape = self.origin.type, self.origin.shape
+        kind, shape = self.origin.type, submodels.static_shape(self.origin)
         if kind is not None and not isinstance(kind, ir.TensorType):
             return "a value is not a tensor"
-        if (
-            kind is None
-            or shape is None
-            or not shape.is_static()
-            or min(shape.numpy(), default=0) < 0
-        ):
+        if kind is None or shape is None:
             return "a shape is known only at run time"
-        self.shape = shape.numpy()
+        self.shape = shape
         try:
             self.dtype = element_type("dtype", kind.dtype.numpy())
         except TypeError:
@@ -62,122 +53,150 @@ class Value:
     def array(self) -> Array:
         """Return a constant's elements."""
         assert self.origin.const_value is not None
-        return self.origin.const_value.numpy()
+        return elements(self.origin.const_value)
 
 
-@dataclass(frozen=True, eq=False)
-class Operation:
+@dataclass(frozen=True, eq=False, repr=False)
+class OnnxNode:
     """A node that is left after folding. ``reads`` includes what its subgraphs read."""
 
-    node: ir.Node
+    model: ir.Model
+    origin: ir.Node
     name: str
-    opset: int
+    number: int
+    """Its place in an order in which the nodes can run."""
     inputs: tuple[Value | None, ...]
     reads: tuple[Value, ...]
     outputs: tuple[Value, ...]
+    report: NodeReport
+    encode: Callable[[Array], Array] = np.asarray
+    """Makes the element that stands for a fill value. Between two quantisers, it quantises."""
 
     def __str__(self) -> str:
-        return f"{printable(self.node.op_type)} node {self.name!r}"
+        return f"{printable(self.origin.op_type)} node {self.name!r}"
+
+    @property
+    def operator(self) -> str:
+        return submodels.operator(self.origin)
+
+    @property
+    def shape(self) -> Shape:
+        """That of the first result."""
+        return self.outputs[0].shape
 
     def argument(self, name: str, default: Any = None, *, index: int | None = None) -> Any:
         """Return the attribute ``name`` or, as later opsets have it, the input at ``index``."""
-        if name in self.node.attributes:
-            return self.node.attributes[name].value
+        if name in self.origin.attributes:
+            return self.origin.attributes[name].value
         value = self.inputs[index] if index is not None and index < len(self.inputs) else None
         return default if value is None or not prod(value.shape) else value.array()
 
-    def choice(self, name: str, choices: Collection[str], default: str) -> str:
-        chosen: str = self.argument(name, default)
-        require_choice(name, chosen, choices)
-        return chosen
+    def fill(self, name: str, *, index: int | None = None) -> Array:
+        """Return an argument, by default 0, as one element of the result."""
+        value = np.ravel(self.argument(name, 0, index=index))[:1].astype(self.outputs[0].dtype)
+        return self.encode(value).reshape(())
 
 
-@dataclass(frozen=True)
-class Row:
-    """A node of the file, and what became of it: an operation, or else a constant or a view."""
+class ListedNode(NamedTuple):
+    """A node of the file. Without a ``node``, folding has made it a constant or a view."""
 
     name: str
     op_type: str
-    operation: Operation | None
-    is_constant: bool = False
+    node: OnnxNode | None
+    is_constant: bool
 
 
 class Graph:
-    """Loads and folds a model. ``operations`` come after those that they read from."""
+    """Loads and folds a model. ``nodes`` come after those that they read from."""
 
-    def __init__(self, source: files.ModelSource, input_shapes: Mapping[str, Integers]) -> None:
+    def __init__(
+        self,
+        source: files.ModelSource,
+        input_shapes: Mapping[str, Integers],
+        on_host: Collection[str] = (),
+    ) -> None:
         self._model = model = files.load(source)
+        self.defaults = files.separate_weights(model, input_shapes)
+        """What the inputs that need not be fed hold."""
         files.fix_input_shapes(model, input_shapes)
-        self._values: dict[ir.Value, Value] = {}
+        inline_functions(model, on_host)
         input_names = [str(x.name) for x in model.graph.inputs]
-        output_names = [str(x.name) for x in model.graph.outputs]
-        listed = {node: (label(node), [x.name for x in node.outputs]) for node in model.graph}
-        folding.fold(model)
+        output_names = [str(y.name) for y in model.graph.outputs]
+        names = {node: submodels.label(node) for node in model.graph}
+        folding = Folding(model)
+        names |= {node: submodels.label(node) for node in folding.from_branches}
 
+        self._values: dict[ir.Value, Value] = {}
+        self._weight_nodes = {node.outputs[0]: node for node in folding.weight_nodes}
         self.inputs = dict(zip(input_names, map(self._value, model.graph.inputs)))
         self.outputs = list(zip(output_names, map(self._value, model.graph.outputs)))
-        heirs = self._heirs({node: results for node, (_, results) in listed.items()})
-        names = {heirs[node]: name for node, (name, _) in listed.items() if node in heirs}
-        operations = {
-            node: self._operation(node, names.get(node) or label(node))
-            for node in model.graph
-            if any(x.const_value is None for x in node.outputs if x.name)
+        nodes = {
+            node: self._node(node, names.get(node) or submodels.label(node), number, report)
+            for number, (node, report) in enumerate(folding.left.items())
         }
-        self.operations = list(operations.values())
-        variables = {value.name for operation in self.operations for value in operation.outputs}
-        self.rows: list[Row] = []
-        for node, (name, results) in listed.items():
-            operation = operations.get(heirs.get(node, node))
-            is_constant = not operation and (variables.isdisjoint(results) or node.op_type == "If")
-            self.rows.append(Row(name, str(node.op_type), operation, is_constant))
-        # These come from the branch that a constant condition chose.
-        self.rows += [
-            Row(operation.name, str(node.op_type), operation)
-            for node, operation in operations.items()
-            if node not in names and node.op_type != "Identity"
-        ]
+        self.nodes = list(nodes.values())
+        self.listing = []
+        for node, name in names.items():
+            is_view = node in folding.bypassed and not self._value(node.inputs[0]).is_constant
+            is_constant = node not in nodes and not is_view
+            self.listing.append(ListedNode(name, str(node.op_type), nodes.get(node), is_constant))
 
-    def _heirs(self, listed: Mapping[ir.Node, Sequence[str | None]]) -> dict[ir.Node, ir.Node]:
-        """Map each node of the file to itself, or to the simpler one that folding made of it."""
-        made = {node.outputs[0].name: node for node in self._model.graph if node not in listed}
-        return {
-            node: node if node.graph is not None else made[results[0]]
-            for node, results in listed.items()
-            if node.graph is not None or (results[0] in made and node.op_type != "If")
-        }
-
-    def _value(self, origin: ir.Value) -> Value:
+    def _value(self, origin: ir.Value | None) -> Value:
+        assert origin is not None
         if origin not in self._values:
             self._values[origin] = Value(origin)
         return self._values[origin]
 
-    def _operation(self, node: ir.Node, name: str) -> Operation:
-        return Operation(
-            node,
-            name,
-            self._model.opset_imports.get(node.domain, 0),
-            tuple(None if x is None else self._value(x) for x in node.inputs),
-            tuple(map(self._value, dict.fromkeys(operands(node)))),
-            tuple(self._value(x) for x in node.outputs if x.name),
-        )
+    def _node(self, origin: ir.Node, name: str, number: int, report: NodeReport) -> OnnxNode:
+        inputs = tuple(None if x is None else self._value(x) for x in origin.inputs)
+        reads = tuple(map(self._value, submodels.reads(origin)))
+        outputs = tuple(map(self._value, submodels.results(origin)))
+        node = OnnxNode(self._model, origin, name, number, inputs, reads, outputs, report)
+        for y in outputs:
+            y.maker = node
+        return node
+
+    def is_quantised_weight(self, value: Value) -> bool:
+        return value.origin in self._weight_nodes
 
     def extract(
-        self, operations: Sequence[Operation], inputs: Iterable[Value], outputs: Iterable[Value]
+        self, nodes: Iterable[OnnxNode], inputs: Iterable[Value], outputs: Collection[Value]
     ) -> onnx.ModelProto:
-        """Return ``operations`` as a model of their own, with their weights."""
-        results = dict.fromkeys(outputs)
-        reads = dict.fromkeys(x for operation in operations for x in operation.reads)
-        model = excerpt(
-            self._model,
-            [operation.node for operation in operations],
-            [x.origin for x in inputs],
-            [y.origin for y in results],
-            [x.origin for x in reads if x.is_constant],
-        )
+        """Return ``nodes`` as a model of their own. Quantised weights stay so."""
+        ordered: dict[ir.Node, None] = {}
+        weights: dict[ir.Value, None] = {}
+
+        def add(node: ir.Node) -> None:
+            for x in submodels.reads(node):
+                if x in self._weight_nodes:
+                    add(self._weight_nodes[x])
+                elif x.const_value is not None:
+                    weights[x] = None
+            ordered[node] = None
+
+        for node in nodes:
+            add(node.origin)
+        results = dict.fromkeys(y.origin for y in outputs)
+        sources = [x.origin for x in inputs]
+        model = submodels.submodel(self._model, list(ordered), sources, results, weights)
         model.graph.value_info.extend(
-            ir.serde.serialize_value(y.origin)
-            for operation in operations
-            for y in operation.outputs
-            if y not in results and not y.obstacle
+            ir.serde.serialize_value(y)
+            for node in ordered
+            for y in submodels.results(node)
+            if y not in results and submodels.static_shape(y) is not None
         )
         return model
+
+    def as_part(self, name: str, constant: Value) -> onnx.ModelProto:
+        """Return a model that gives ``constant`` as its output ``name``."""
+        assert constant.origin.const_value is not None
+        weight = ir.val(f"{name}.value", const_value=constant.origin.const_value)
+        node = ir.node("Identity", [weight], outputs=[ir.val(name, type=constant.origin.type)])
+        return submodels.submodel(self._model, [node], [], node.outputs, [weight])
+
+
+def elements(tensor: ir.TensorProtocol) -> Array:
+    """Return a tensor as onnxruntime would: with strings as Python's."""
+    if tensor.dtype == ir.DataType.STRING:
+        return onnx.numpy_helper.to_array(ir.serde.serialize_tensor(tensor))
+    return tensor.numpy()

@@ -1,17 +1,17 @@
-"""What a plan says of each node of the file."""
+"""What became of each node of the file."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .fusion import Pass
-from .graph import Graph, Operation, Row
+from ..driver.planner import Compilation
+from .graph import Graph, ListedNode, OnnxNode
+from .groups import in_order
+from .operators import VIEWS, operands
 from .placement import Placement
-
-Place = Literal["logic", "view", "constant", "host"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Layer:
 
     name: str
     op_type: str
-    place: Place
+    place: Literal["logic", "view", "constant", "host"]
     reason: str | None = None
     """Why the host runs it."""
     nbytes: int = 0
@@ -32,54 +32,59 @@ class Layer:
 
 
 class Ledger:
-    """Charges each pass to the layers that it writes for."""
+    """Charges each pass to the layers that it writes for. The ``working`` are more than views."""
 
-    def __init__(self, graph: Graph, placement: Placement, finished: Collection[Operation]) -> None:
-        self._graph, self._placement = graph, placement
-        self._ends: dict[Operation, Operation] = {}
-        """Each operation that is fused into a later one, with the last of its chain."""
-        self._payers: dict[Operation, Operation] = {}
-        """Each view that ends a chain, with the last operation in the chain that moves."""
-        makers = {y: job.operation for job in placement.jobs for y in job.operation.outputs}
-        for job in reversed(placement.jobs):
-            end = self._ends.setdefault(job.operation, job.operation)
-            if not job.meaning.is_view:
-                self._payers.setdefault(end, job.operation)
-            for x in job.meaning.operands:
-                if x in makers and makers[x] not in finished:
-                    self._ends.setdefault(makers[x], end)
+    def __init__(
+        self,
+        graph: Graph,
+        placement: Placement,
+        working: Collection[OnnxNode],
+        compilation: Compilation,
+    ) -> None:
+        self._listing, self._placement, self._working = graph.listing, placement, working
+        self._passes = compilation.passes
+        self._ends: dict[OnnxNode, OnnxNode] = {}
+        """Each node that is fused into a later one, with the last of its chain."""
+        self._payers: dict[Hashable, OnnxNode] = {}
+        """Each node that ends a chain, with the last in the chain that is no view."""
+        for node in reversed(in_order(placement.in_logic)):
+            end = self._ends.setdefault(node, node)
+            if node in working:
+                self._payers.setdefault(end, node)
+            for x in operands(node):
+                if x.maker in placement.in_logic and x.maker not in compilation.finished:
+                    self._ends.setdefault(x.maker, end)
 
-    def charge(self, cycles: Mapping[Pass, int]) -> list[int]:
-        """Return each layer's part of ``cycles``. A pass is shared out by the bytes it writes."""
-        totals: Counter[Operation | None] = Counter()
-        for each, left in cycles.items():
+    def charge(self, cycles: Sequence[int]) -> list[int]:
+        """Return each layer's part of the passes' ``cycles``, by the bytes written for it."""
+        totals: Counter[Hashable] = Counter()
+        for each, left in zip(self._passes, cycles, strict=True):
             nbytes = each.shares.total()
-            for operation, share in each.shares.items():
+            for origin, share in each.shares.items():
                 part = left * share // nbytes
-                totals[self._payers.get(operation, operation)] += part
+                totals[self._payers.get(origin, origin)] += part
                 left, nbytes = left - part, nbytes - share
-        return [totals[row.operation] for row in self._graph.rows]
+        return [totals[listed.node] for listed in self._listing]
 
-    def layers(self, passes: Iterable[Pass]) -> list[Layer]:
-        rows, cycles = self._graph.rows, self.charge({each: each.cycles for each in passes})
-        busy = {row.operation for row, count in zip(rows, cycles) if count}
-        return [self._layer(row, count, busy) for row, count in zip(rows, cycles)]
+    def layers(self) -> list[Layer]:
+        cycles = self.charge([each.cycles for each in self._passes])
+        busy = {listed.node for listed, count in zip(self._listing, cycles) if count}
+        return [self._layer(listed, count, busy) for listed, count in zip(self._listing, cycles)]
 
-    def _layer(self, row: Row, cycles: int, busy: Collection[Operation | None]) -> Layer:
-        operation = row.operation
-        if operation is None:
-            return Layer(row.name, row.op_type, "constant" if row.is_constant else "view")
-        nbytes = sum(y.nbytes for y in operation.outputs if not y.obstacle)
-        if operation in self._placement.reasons:
-            return Layer(row.name, row.op_type, "host", self._placement.reasons[operation], nbytes)
+    def _layer(self, listed: ListedNode, cycles: int, busy: Collection[OnnxNode | None]) -> Layer:
+        name, op_type, node, is_constant = listed
+        if node is None:
+            return Layer(name, op_type, "constant" if is_constant else "view")
+        nbytes = sum(y.nbytes for y in node.outputs if not y.loose)
+        if node in self._placement.reasons:
+            return Layer(name, op_type, "host", self._placement.reasons[node], nbytes)
         if cycles:
-            return Layer(row.name, row.op_type, "logic", None, nbytes, cycles)
-        if self._placement.meanings[operation].is_view:
-            return Layer(row.name, row.op_type, "view", None, nbytes)
-        end = self._ends.get(operation)
-        payer = end and self._payers.get(end, end)
-        if payer is None:
+            return Layer(name, op_type, "logic", None, nbytes, cycles)
+        if node.operator in VIEWS or (node in self._ends and node not in self._working):
+            return Layer(name, op_type, "view", None, nbytes)
+        if node not in self._ends:
             note = "unused"
         else:
+            payer = self._payers[self._ends[node]]
             note = f"fused into {payer.name}" if payer in busy else "in place"
-        return Layer(row.name, row.op_type, "logic", None, nbytes, note=note)
+        return Layer(name, op_type, "logic", None, nbytes, note=note)

@@ -1,210 +1,215 @@
-"""The ONNX operators that the engine takes, and when it cannot."""
+"""What each ONNX operator is among the driver's operators, and when it is the host's.
+
+A translation takes the node and an operand for each tensor that it moves. The shapes of the
+results are known by then, and not all of them are empty.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable
 from math import prod
 
 import numpy as np
 import onnx
 
-from ..driver.operators.nodes import Lookup, Mask, Node, Quantization
-from ..driver.operators.view import View
-from ..golden.rules.arguments import Array
-from ..golden.rules.conversions import BYTES, FLOATS, dequantization, scale_exponent
-from . import moves
-from .excerpts import subgraphs
-from .graph import Operation, Value
-from .mosaic import Mosaic
-from .pieces import Table
+from ..driver.operators import Op, Operand, Operation, masks, picked, rearranged
+from ..driver.operators.converting import CopyOp, DequantizeOp, QuantizeOp
+from ..driver.operators.cutting import ConcatOp, SplitOp
+from ..driver.operators.picking import PadOp, TakeOp
+from ..driver.operators.picks import FILL_POSITION
+from ..driver.operators.rearranging import DepthToSpaceOp, SpaceToDepthOp, TileOp, TransposeOp
+from ..golden.rules.arguments import Array, dimension
+from ..golden.rules.conversions import BYTES, FLOATS, scale_exponent
+from . import runtime, trials
+from .graph import OnnxNode, Value
+from .quantisers import ForHost, dequantiser_of, quantiser_of
+from .submodels import subgraphs
+
+Translation = Callable[..., Op | Operation | Operand]
+"""An operand as the result is the node's result itself, in whatever shape."""
 
 
-@dataclass(frozen=True)
-class Fusing:
-    """An operator that maps the mosaics of its ``operands`` to those of its results."""
-
-    operands: tuple[Value, ...]
-    apply: Callable[..., Iterable[Mosaic]]
-    is_view: bool = False
-    computes: bool = False
-
-
-@dataclass(frozen=True)
-class Writing:
-    """An operator whose node writes its result. It takes the target's view, then the operands'."""
-
-    operands: tuple[Value, ...]
-    node: Callable[..., Node]
-    is_view: bool = False
-    computes: bool = True
+def _slice(n: OnnxNode, x: Operand) -> Op:
+    starts, view = n.argument("starts", (), index=1), x.view
+    axes = n.argument("axes", range(len(starts)), index=3)
+    for axis, start, step in zip(axes, starts, n.argument("steps", [1] * len(starts), index=4)):
+        at = dimension("axes", axis, x.ndim)
+        first = min(max(int(start) + x.shape[at] * int(start < 0), 0), x.shape[at] - 1)
+        before = [slice(None)] * at
+        view = view[(*before, slice(first, None, int(step)))][(*before, slice(n.shape[at]))]
+    return CopyOp(Operand(view))
 
 
-Meaning = Fusing | Writing
-
-_OLDEST_OPSET = 7
-"""Operators that changed before it have their old forms run by the host."""
-
-
-class ForHost(Exception):
-    """The engine cannot run the node. The message is the reason that the user sees."""
-
-
-def meaning(operation: Operation) -> Meaning:
-    """Return what ``operation`` does, or raise ``ForHost``."""
-    node = operation.node
-    if node.domain:
-        raise ForHost(f"a custom operator of domain {node.domain}")
-    if node.op_type not in _OPERATORS:
-        raise ForHost("it has a subgraph" if subgraphs(node) else "the engine has no such operator")
-    if not onnx.defs.has(node.op_type, operation.opset):
-        raise ValueError(f"opset {operation.opset} has no such operator")
-    if _is_obsolete(operation):
-        raise ForHost(f"it has a form from before opset {_OLDEST_OPSET}")
-    variables = [x for x in operation.inputs[1:] if x is not None and not x.is_constant]
-    if variables and node.op_type not in _SEVERAL_OPERANDS:
-        raise ForHost("an argument, such as its indices or its shape, is known only at run time")
-    for value in (*operation.reads, *operation.outputs):
-        if value.obstacle:
-            raise ForHost(value.obstacle)
-    return _OPERATORS[node.op_type](operation)
-
-
-def _is_obsolete(operation: Operation) -> bool:
-    schema = onnx.defs.get_schema(operation.node.op_type, max(operation.opset, _OLDEST_OPSET))
-    return schema.since_version > operation.opset
-
-
-def _operands(operation: Operation) -> tuple[Value, ...]:
-    inputs = operation.inputs[: None if operation.node.op_type in _SEVERAL_OPERANDS else 1]
-    return tuple(x for x in inputs if x is not None)
-
-
-def _move(apply: Callable[..., Iterable[Mosaic]], operation: Operation) -> Meaning:
-    return Fusing(_operands(operation), partial(apply, operation), is_view=apply is moves.reshape)
-
-
-def _pad(operation: Operation) -> Meaning:
-    [x] = _operands(operation)
-    crops = np.minimum(operation.argument("pads", (), index=1), 0).reshape(2, -1).sum(axis=0)
-    axes = operation.argument("axes", range(len(x.shape)), index=3)
-    if x.nbytes and all(x.shape[axis] + crop > 0 for axis, crop in zip(axes, crops)):
-        return _move(moves.pad, operation)
-    if operation.outputs[0].nbytes and operation.argument("mode", "constant") != "constant":
-        raise ValueError("it keeps no element to pad with")
-    fill = Value.constant(moves.element(operation.argument("value", 0, index=2), x.dtype))
-    return Fusing((fill,), partial(moves.expand, operation))
-
-
-def _resize(operation: Operation) -> Meaning:
-    if operation.argument("mode", "nearest") != "nearest":
-        raise ForHost("it interpolates; the engine resizes to the nearest element only")
-    if operation.outputs[0].nbytes and not _operands(operation)[0].nbytes:
-        raise ValueError("it has no element to resize")
-    return _move(moves.resize, operation)
-
-
-def _mask(op: str, operation: Operation) -> Meaning:
-    x, *others = _operands(operation)
-    if others and not (others[0].is_constant and prod(others[0].shape) == 1):
-        return Writing((x, *others), lambda target, x, y: Mask(op, x, y, target))
-    number = others[0].array().item() if others else None
-    return Writing((x,), lambda target, x: Mask(op, x, number, target))
-
-
-def _conversion(operation: Operation, how: Quantization | Table | None = None) -> Meaning:
-    def apply(x: Mosaic) -> Iterator[Mosaic]:
-        yield x.convert(operation.outputs[0].dtype, how)
-
-    return Fusing(_operands(operation), apply, computes=True)
-
-
-def _cast(operation: Operation) -> Meaning:
-    [x], [y] = _operands(operation), operation.outputs
-    if x.dtype not in FLOATS + BYTES or y.dtype not in FLOATS:
-        raise ForHost(f"the engine does not cast {x.dtype} to {y.dtype}")
-    return _conversion(operation)
-
-
-def _scaling(operation: Operation) -> tuple[Array, Array]:
-    """Return the scales and zero points: one of each, if all channels have the same."""
-    if operation.argument("block_size"):
-        raise ForHost("it has a scale for each block")
-    scales, zeros = np.broadcast_arrays(
-        np.ravel(operation.argument("scale", index=1)),
-        np.ravel(operation.argument("zero_point", 0, index=2)),
+def _pad(n: OnnxNode, x: Operand) -> Op:
+    """A negative width crops, and that comes first."""
+    widths = np.zeros((x.ndim, 2), np.int64)
+    axes = [dimension("axes", at, x.ndim) for at in n.argument("axes", range(x.ndim), index=3)]
+    widths[axes] = np.reshape(n.argument("pads", (), index=1), (2, -1)).T
+    crops = np.maximum(-widths, 0).tolist()
+    kept = x.view[
+        tuple(slice(first, max(size - last, 0)) for size, (first, last) in zip(x.shape, crops))
+    ]
+    widths = np.maximum(widths, 0)
+    if not kept.size:  # Cropping more than there is takes from the padding.
+        widths = np.array([(0, new - old) for old, new in zip(kept.shape, n.shape)])
+    return PadOp(
+        Operand(kept), widths, n.argument("mode", "constant"), n.fill("value", index=2)[()]
     )
-    same = (scales == scales[0]).all() and (zeros == zeros[0]).all()
-    return (scales[:1], zeros[:1]) if same else (scales, zeros)
 
 
-def _quantize(operation: Operation) -> Meaning:
-    [x], [y], (scales, zeros) = _operands(operation), operation.outputs, _scaling(operation)
-    if x.dtype not in FLOATS or y.dtype not in BYTES:
-        raise ForHost(f"the engine does not quantise {x.dtype} to {y.dtype}")
-    precision = operation.argument("precision")
-    divides_in = onnx.helper.tensor_dtype_to_np_dtype(precision) if precision else scales.dtype
-    if divides_in not in (x.dtype, np.float32):
-        raise ForHost(f"it first rounds {x.dtype} to {divides_in}")
-    if len(scales) > 1:
+def _resize(n: OnnxNode, x: Operand) -> Operation:
+    if n.argument("mode", "nearest") != "nearest":
+        raise ForHost("it interpolates; the engine resizes to the nearest element only")
+    if "positions" not in n.origin.meta:
+        n.origin.meta["positions"] = _nearest_positions(n, x.shape)
+    return picked(x, n.origin.meta["positions"], n.fill("extrapolation_value").tobytes())
+
+
+def _nearest_positions(n: OnnxNode, shape: tuple[int, ...]) -> dict[int, Array]:
+    """Read from onnxruntime's own result which positions it takes along each axis."""
+    try:
+        [sources] = trials.source_positions(n.model, n.origin, {n.reads[0].origin: shape})
+    except runtime.OnnxRuntimeError as error:
+        raise ValueError(str(error)) from None
+    if sources.shape != n.shape:
+        raise ForHost("onnxruntime has no kernel for its type, and onnx gives it another size")
+    inside: list[int | slice] = [*map(int, np.unravel_index(sources.argmax(), sources.shape))]
+    positions = {}
+    for at, extent in enumerate(shape):
+        line = sources[(*inside[:at], slice(None), *inside[at + 1 :])]
+        along = line // prod(shape[at + 1 :]) % extent
+        positions[at] = np.where(line == FILL_POSITION, FILL_POSITION, along)
+    return positions
+
+
+def _space_to_depth(n: OnnxNode, x: Operand) -> Op | Operation:
+    op = SpaceToDepthOp(x, n.argument("blocksize"))
+    if n.argument("mode", "DCR") == "DCR":
+        return op
+    squares = op.trace().results[0].source  # Batch, row and column in a square, channel, y, x.
+    assert squares is not None
+    return rearranged(x, squares.transpose((0, 3, 1, 2, 4, 5)), n.shape)
+
+
+def _cast(n: OnnxNode, x: Operand) -> Op | Operand:
+    dtype = n.outputs[0].dtype
+    if dtype == x.dtype:
+        return x
+    if x.dtype not in FLOATS + BYTES or dtype not in FLOATS:
+        raise ForHost(f"the engine does not cast {x.dtype} to {dtype}")
+    return CopyOp(x, dtype=dtype)
+
+
+def _quantize(n: OnnxNode, x: Operand) -> Op:
+    scales, zero_points, axis = quantiser_of(n)
+    if axis is not None:
         raise ForHost("it has a scale for each channel")
     try:
-        exponent = scale_exponent(float(scales[0]))
+        scale_exponent(scales.item())
     except ValueError:
         raise ForHost("its scale is not a power of two") from None
-    return _conversion(operation, Quantization(exponent, int(zeros[0]), "half_even"))
+    return QuantizeOp(x, scales.item(), zero_points.item(), dtype=zero_points.dtype)
 
 
-def _dequantize(operation: Operation) -> Meaning:
-    [x], [y], (scales, zeros) = _operands(operation), operation.outputs, _scaling(operation)
-    if x.dtype not in BYTES or y.dtype not in FLOATS:
-        raise ForHost(f"the engine does not dequantise {x.dtype} to {y.dtype}")
-    axis = operation.argument("axis", 1)
-    mapping = dequantization(x.shape, x.dtype, scales, zeros, axis, y.dtype)
-    tables = mapping.of(np.arange(256, dtype=np.uint8).view(x.dtype)[:, None]).T
-    if mapping.axis is None:
-        return _conversion(operation, Table(tables))
-
-    def node(target: View, source: View) -> Node:
-        return Lookup(source, target, tables, mapping.axis)
-
-    return Writing((x,), node)
+def _dequantize(n: OnnxNode, x: Operand) -> Op:
+    scales, zero_points, axis = dequantiser_of(n)
+    return DequantizeOp(x, scales, zero_points, axis=axis or 0, dtype=n.outputs[0].dtype)
 
 
-_MASKS = {
-    "And": "and",
-    "Or": "or",
-    "Xor": "xor",
-    "Not": "not",
-    "Less": "less_than",
-    "LessOrEqual": "less_equal",
-    "Greater": "greater_than",
-    "GreaterOrEqual": "greater_equal",
-    "Equal": "equal",
-}
+def _comparison(op: Callable[..., Op]) -> Translation:
+    def translate(n: OnnxNode, x: Operand, y: Operand) -> Op:
+        other = operands(n)[1]
+        is_number = other.is_constant and prod(other.shape) == 1
+        return op(x, other.array().item() if is_number else y)
 
-_SEVERAL_OPERANDS = {"Concat", *_MASKS}
-"""Of any other operator's inputs, all but the first are arguments and must be constant."""
+    return translate
 
-_OPERATORS: dict[str, Callable[[Operation], Meaning]] = {
-    **dict.fromkeys(
-        ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"), partial(_move, moves.reshape)
+
+VIEWS = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity")
+
+QLINEAR_CONCAT = "com.microsoft.QLinearConcat"
+
+MOVES: dict[str, Translation] = {
+    **dict.fromkeys(VIEWS, lambda n, x: x),
+    "Concat": lambda n, *parts: ConcatOp(parts, n.argument("axis")),
+    "Split": lambda n, x: SplitOp(
+        x, [y.shape[n.argument("axis", 0)] for y in n.outputs], n.argument("axis", 0)
     ),
-    "Concat": partial(_move, moves.concat),
-    "Split": partial(_move, moves.split),
-    "Slice": partial(_move, moves.slice_),
-    "Transpose": partial(_move, moves.transpose),
-    "Tile": partial(_move, moves.tile),
-    "Expand": partial(_move, moves.expand),
-    "Gather": partial(_move, moves.gather),
-    "DepthToSpace": partial(_move, moves.depth_to_space),
-    "SpaceToDepth": partial(_move, moves.space_to_depth),
+    "Slice": _slice,
+    "Transpose": lambda n, x: TransposeOp(x, n.argument("perm") or None),
+    "Tile": lambda n, x: TileOp(x, n.argument("repeats", [1], index=1)),
+    "Expand": lambda n, x: CopyOp(Operand(x.view.broadcast_to(n.shape or (1,)))),
+    "Gather": lambda n, x: TakeOp(
+        x, np.ravel(n.argument("indices", index=1)), n.argument("axis", 0)
+    ),
+    "DepthToSpace": lambda n, x: DepthToSpaceOp(
+        x, n.argument("blocksize"), n.argument("mode", "DCR")
+    ),
+    "SpaceToDepth": _space_to_depth,
     "Pad": _pad,
     "Resize": _resize,
     "Upsample": _resize,
+}
+"""Each element of their results is a copy, or a fill value. So they can move quantised bytes."""
+
+_MASKS: dict[str, Translation] = {
+    "Not": lambda n, x: masks.LogicalNotOp(x),
+    "And": lambda n, x, y: masks.LogicalAndOp(x, y),
+    "Or": lambda n, x, y: masks.LogicalOrOp(x, y),
+    "Xor": lambda n, x, y: masks.LogicalXorOp(x, y),
+    "Less": _comparison(masks.LessThanOp),
+    "LessOrEqual": _comparison(masks.LessEqualOp),
+    "Greater": _comparison(masks.GreaterThanOp),
+    "GreaterOrEqual": _comparison(masks.GreaterEqualOp),
+    "Equal": _comparison(masks.EqualOp),
+}
+
+_OTHERS: dict[str, Translation] = {
     "Cast": _cast,
+    "CastLike": _cast,
     "QuantizeLinear": _quantize,
     "DequantizeLinear": _dequantize,
-    **{name: partial(_mask, op) for name, op in _MASKS.items()},
+    QLINEAR_CONCAT: MOVES["Concat"],  # Its parts are first brought to the result's scale.
 }
+
+
+def translation(node: OnnxNode) -> Translation | None:
+    return MOVES.get(node.operator) or _MASKS.get(node.operator) or _OTHERS.get(node.operator)
+
+
+def operands(node: OnnxNode) -> list[Value]:
+    """Return the tensors that the engine reads. All other inputs are arguments."""
+    if node.operator == QLINEAR_CONCAT:
+        chosen = node.inputs[2::3]
+    else:
+        chosen = node.inputs if node.operator in ("Concat", *_MASKS) else node.inputs[:1]
+    return [x for x in chosen if x is not None]
+
+
+def require_translatable(node: OnnxNode) -> None:
+    """Raise ``ForHost`` unless the engine has the operator, and all about it is known beforehand."""
+    origin = node.origin
+    if translation(node) is None:
+        if origin.domain:
+            raise ForHost(f"a custom operator of domain {origin.domain}")
+        raise ForHost(
+            "it has a subgraph" if subgraphs(origin) else "the engine has no such operator"
+        )
+    if not origin.domain:
+        opset = node.model.opset_imports.get("", 0)
+        if not onnx.defs.has(origin.op_type, opset):
+            raise ValueError(f"opset {opset} has no such operator")
+        if (
+            onnx.defs.get_schema(origin.op_type, max(opset, trials.OLDEST_OPSET)).since_version
+            > opset
+        ):
+            raise ForHost(f"it has a form from before opset {trials.OLDEST_OPSET}")
+    moved = operands(node)
+    arguments = [x for x in node.inputs if x is not None]
+    for x in moved:
+        arguments.remove(x)
+    if node.operator != "CastLike" and not all(x.is_constant for x in arguments):
+        raise ForHost("an argument, such as its indices or its shape, is known only at run time")
+    for value in (*node.reads, *node.outputs):
+        if value.loose:
+            raise ForHost(value.loose)

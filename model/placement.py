@@ -1,91 +1,90 @@
-"""Decide which operations the engine takes, and cut the graph into stages.
+"""Cut the graph into stages.
 
-Stages alternate: even ones are the engine's, odd ones the host's. Every operation runs in the
-earliest stage that it can, which makes the fewest stages.
+Stages alternate: even ones are the engine's, odd ones the host's. Every group runs in the earliest
+stage that it can, which makes the fewest stages.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 
-from .costs import Costs
-from .drafts import Assignment, Draft, Setting
-from .graph import Graph, Operation, Value
-from .homes import Home
-from .operators import ForHost, Meaning, meaning
-from .text import printable
+from ..driver.planner import Planner
+from .graph import Graph, OnnxNode, Value
+from .groups import IN_A_QUANTISED_LAYER, Group, form_groups
+from .operators import VIEWS
+
+TOO_SMALL = "it is too small to cut the host's part for (min_bytes)"
 
 
 class Placement:
-    """An operation that no output depends on gets its place, but no stage."""
+    """A node that no output depends on is in no stage."""
 
-    def __init__(self, graph: Graph, costs: Costs) -> None:
-        self.meanings: dict[Operation, Meaning] = {}
-        self.reasons: dict[Operation, str] = {}
-        for operation in graph.operations:
-            try:
-                self.meanings[operation] = _within_reach(operation, costs)
-            except ForHost as reason:
-                self.reasons[operation] = printable(reason)
+    def __init__(
+        self, graph: Graph, planner: Planner, min_bytes: int, on_host: Collection[str]
+    ) -> None:
+        groups = form_groups(graph, planner, on_host)
+        needed = _needed(list(groups.values()), [value for _, value in graph.outputs])
+        self.stages = _stages(needed)
+        if min_bytes:
+            _leave_small_cuts_to_the_host(self.stages, min_bytes)
+            self.stages = _stages(needed)
 
-        self.jobs: list[Assignment] = []
-        self.host_stages: dict[int, list[Operation]] = defaultdict(list)
-        stages: dict[Value, int] = {}
-        for operation in self._needed(graph):
-            stage = max((stages.get(x, 0) for x in self._reads(operation)), default=0)
-            if operation in self.meanings:
-                stage += stage % 2
-                self.jobs.append(Assignment(operation, self.meanings[operation], stage))
-            else:
-                stage |= 1
-                self.host_stages[stage].append(operation)
-            stages.update(dict.fromkeys(operation.outputs, stage))
-
-    def _reads(self, operation: Operation) -> tuple[Value, ...]:
-        return self.meanings[operation].operands if operation in self.meanings else operation.reads
-
-    def _needed(self, graph: Graph) -> list[Operation]:
-        wanted = {value for _, value in graph.outputs}
-        needed = []
-        for operation in reversed(graph.operations):
-            if not wanted.isdisjoint(operation.outputs):
-                needed.append(operation)
-                wanted.update(self._reads(operation))
-        return needed[::-1]
-
-    def clusters(self) -> Iterable[list[Assignment]]:
-        """Group the jobs that are connected by values. No cluster's plan affects another's."""
-        leaders: dict[Value, Value] = {}
-
-        def leader(value: Value) -> Value:
-            while (above := leaders.setdefault(value, value)) is not value:
-                leaders[value] = leaders[above]
-                value = above
-            return value
-
-        for job in self.jobs:
-            first = leader(job.operation.outputs[0])
-            for value in (*job.meaning.operands, *job.operation.outputs):
-                if not value.is_constant:
-                    leaders[leader(value)] = first
-        clusters = defaultdict(list)
-        for job in self.jobs:
-            clusters[leader(job.operation.outputs[0])].append(job)
-        return clusters.values()
+        self.in_logic = {node for group in needed if not group.reason for node in group.nodes}
+        self.reasons: dict[OnnxNode, str] = {
+            node: group.reason for node, group in groups.items() if group.reason
+        }
+        """Why the host runs each of its nodes."""
+        for group in needed:
+            for node in group.nodes if group.reason else ():
+                if node not in self.in_logic:
+                    reason = TOO_SMALL if group.reason == TOO_SMALL else IN_A_QUANTISED_LAYER
+                    self.reasons.setdefault(node, reason)
 
 
-def _within_reach(operation: Operation, costs: Costs) -> Meaning:
-    """Every engine moves elements. Whether this one has the unit to compute, the planner knows."""
-    try:
-        found = meaning(operation)
-    except ValueError as error:
-        raise ValueError(f"{operation} is not valid: {error}") from None
-    if found.computes:
-        homes = {x: Home.new(x) for x in (*found.operands, *operation.outputs)}
-        for write in Draft([Assignment(operation, found, 0)], Setting(homes, (), False)).writes:
-            try:
-                costs.cycles(write.node)
-            except ValueError as error:
-                raise ForHost(str(error)) from None
-    return found
+def _needed(groups: Sequence[Group], outputs: Sequence[Value]) -> list[Group]:
+    wanted, needed = set(outputs), []
+    for group in reversed(groups):
+        if not wanted.isdisjoint(group.outputs):
+            needed.append(group)
+            wanted.update(group.inputs)
+    return needed[::-1]
+
+
+def _stages(groups: Sequence[Group]) -> list[list[Group]]:
+    stages: list[list[Group]] = [[]]
+    made_in: dict[Value, int] = {}
+    for group in groups:
+        number = max((made_in.get(x, 0) for x in group.inputs), default=0)
+        is_hosts_stage = number % 2 == 1
+        if is_hosts_stage != bool(group.reason):
+            number += 1
+        if number == len(stages):
+            stages.append([])
+        stages[number].append(group)
+        made_in.update(dict.fromkeys(group.outputs, number))
+    return stages
+
+
+def _leave_small_cuts_to_the_host(stages: Sequence[list[Group]], min_bytes: int) -> None:
+    """Join two parts of the host where the second waits for fewer than ``min_bytes`` of moves.
+
+    What else the engine would have done between them waits for its next stage.
+    """
+    waiting: list[Group] = []
+    for engines, hosts in zip(stages[2::2], stages[3::2]):
+        waiting += engines
+        cut = _needed(waiting, [x for group in hosts for x in group.inputs])
+        if sum(map(_moved_bytes, cut)) < min_bytes:
+            for group in cut:
+                group.reason = TOO_SMALL
+            waiting = [group for group in waiting if not group.reason]
+        else:
+            waiting = []
+
+
+def _moved_bytes(group: Group) -> int:
+    between = group.nodes
+    if len(between) > 1:
+        between = [node for node in between[:-1] if node.operator != "DequantizeLinear"]
+    is_view = all(node.operator in VIEWS for node in between)
+    return 0 if is_view else sum(y.nbytes for y in group.outputs)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-ONNX_LIBRARIES = ["google.protobuf", "onnx", "onnx_ir", "onnxruntime", "onnxscript"]
+ONNX_LIBRARIES = ["google.protobuf", "onnx", "onnx_ir", "onnxruntime"]
 ALLOWED = {
     "golden": ["abi", "numpy"],
     "abi": [],

@@ -133,7 +133,7 @@ class Compilation:
 
     def each_pass_alone(self) -> Executable:
         """Return an executable with a run for each of ``passes``, and no host, to count cycles."""
-        return self._link([[each] for each in self.passes], [])
+        return replace(self._link([[each] for each in self.passes], []), inputs=(), outputs=())
 
     def _uses(self) -> Iterator[list[Space]]:
         """Yield the spaces of each turn and of each host part.

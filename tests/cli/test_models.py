@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.importorskip("onnxscript", reason="needs the onnx extra")
+pytest.importorskip("onnx_ir", reason="needs the onnx extra")
 
 import onnx
 

@@ -30,7 +30,7 @@ def test_every_script_is_listed():
 )
 def test_example(name, capsys):
     if name == "nhwc_host":
-        pytest.importorskip("onnxscript")
+        pytest.importorskip("onnx_ir")
     runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
     for line, shape in zip(capsys.readouterr().out.splitlines(), SHAPES[name], strict=True):
         assert f"{shape} matches numpy" in line

@@ -1,3 +1,3 @@
 import pytest
 
-pytest.importorskip("onnxscript", reason="needs the onnx extra")
+pytest.importorskip("onnx_ir", reason="needs the onnx extra")

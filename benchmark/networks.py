@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 _SHAPE = 1, 16, 8, 8
 
 
-def network(nodes: int) -> onnx.ModelProto:
+def shuffles(nodes: int) -> onnx.ModelProto:
     """Return a chain of about ``nodes`` nodes: channel shuffles, with their shape arithmetic."""
     chain = []
     for k in range(nodes // 10):

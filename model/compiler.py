@@ -1,0 +1,181 @@
+"""Everything about running a model that needs no device."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import onnx
+
+from ..abi import EngineParameters
+from ..driver.operators import Form, Operand, Space
+from ..driver.planner import Compilation, Dataflow, Executable, Planner
+from ..driver.tracing import EngineLike, planning_engine
+from ..golden.rules.arguments import Integers, integer, show
+from .files import ModelSource
+from .graph import Graph, OnnxNode, Value
+from .groups import Group, in_order, inputs_of
+from .layers import Ledger
+from .placement import Placement
+from .translator import Translator
+
+DEFAULT_MIN_BYTES = 32 << 10
+"""A dispatch takes a Cortex-A9 about 53,000 instructions, in which numpy transposes about this."""
+
+
+class _HostStage(NamedTuple):
+    """Nodes for the host, with the variables that they take from and leave to others."""
+
+    nodes: list[OnnxNode]
+    inputs: list[Value]
+    outputs: list[Value]
+
+
+class CompiledModel:
+    """A model's ``executable``, and what became of its ``layers``.
+
+    An output that is a constant, or only another shape of an input or of another output, is left
+    out of the executable unless that is ``standalone``. ``repeats`` then names what it repeats.
+    """
+
+    def __init__(
+        self,
+        model: ModelSource,
+        engine: EngineParameters,
+        *,
+        input_shapes: Mapping[str, Integers] | None = None,
+        channels_last: bool = False,
+        min_bytes: int | None = None,
+        on_host: Iterable[str] = (),
+        standalone: bool = False,
+    ) -> None:
+        if not isinstance(channels_last, bool):
+            raise TypeError(f"channels_last must be True or False, not {show(channels_last)}")
+        if not isinstance(input_shapes, Mapping | None):
+            raise TypeError(f"input_shapes must map names to shapes, not {show(input_shapes)}")
+        min_bytes = DEFAULT_MIN_BYTES if min_bytes is None else integer("min_bytes", min_bytes)
+        if min_bytes < 0:
+            raise ValueError(f"min_bytes must be at least 0, not {min_bytes}")
+        names = _names(on_host)
+        self.graph = graph = Graph(model, input_shapes or {}, names)
+        _require_known(names, graph)
+        planner = Planner(engine)
+        placement = Placement(graph, planner, min_bytes, names)
+        hosts = _host_stages(graph, placement.stages)
+        self.host_nodes = [node for stage in hosts.values() for node in stage.nodes]
+
+        touched = [x for stage in hosts.values() for x in (*stage.inputs, *stage.outputs)]
+        self._forms = _forms([*graph.inputs.values(), *(y for _, y in graph.outputs)], False)
+        self._forms |= _forms(touched, channels_last)
+        self._flow = flow = Dataflow(engine)
+        self._translator = Translator(flow, self._forms)
+        self._note({x: flow.input(name, self._forms.get(x)) for name, x in graph.inputs.items()})
+        for number, groups in enumerate(placement.stages):
+            if number in hosts:
+                self._add_part(hosts[number])
+            else:
+                for group in groups:
+                    self._translator.add(group.nodes)
+        self.repeats: dict[str, Value] = {}
+        self._add_outputs(standalone)
+
+        self.compilation = Compilation(flow, planner)
+        self.executable = self.compilation.executable
+        self.ledger = Ledger(graph, placement, self._translator.working, self.compilation)
+        self.layers = self.ledger.layers()
+
+    @property
+    def bytes_written(self) -> int:
+        return sum(each.shares.total() for each in self.compilation.passes)
+
+    def _note(self, operands: Mapping[Value, Operand | None]) -> None:
+        self._translator.operands |= {x: each for x, each in operands.items() if each is not None}
+
+    def _add_part(self, stage: _HostStage) -> None:
+        content = self.graph.extract(*stage).SerializeToString()
+        inputs = {x.name: self._translator.operands.get(x) for x in stage.inputs}
+        made = self._flow.host(content, inputs, {y.name: self._forms.get(y) for y in stage.outputs})
+        self._note({y: made[y.name] for y in stage.outputs})
+
+    def _add_outputs(self, standalone: bool) -> None:
+        operands = self._translator.operands
+        owners: dict[Space, Value] = {
+            operands[x].view.space: x for x in self.graph.inputs.values() if x in operands
+        }
+        for name, y in dict(self.graph.outputs).items():
+            if y.is_constant and not standalone:
+                self.repeats[name] = y
+            elif y.loose:
+                if y.is_constant:
+                    self._flow.host(
+                        self.graph.as_part(name, y).SerializeToString(), {}, {name: None}
+                    )
+                self._flow.output(name, None)
+            else:
+                x = self._translator.operand(y)
+                owner = owners.get(x.view.space)
+                is_plain = owner and not any(self._forms[z].channels_last for z in (y, owner))
+                if owner and (is_plain or owner is y) and not standalone:
+                    self.repeats[name] = owner
+                else:
+                    owners.setdefault(x.view.space, y)
+                    self._flow.output(name, x, y.maker)
+
+
+def compile_model(
+    model: ModelSource,
+    *,
+    engine: EngineLike = None,
+    input_shapes: Mapping[str, Integers] | None = None,
+    channels_last: bool = False,
+    min_bytes: int | None = None,
+    on_host: Iterable[str] = (),
+) -> Executable:
+    """Compile a model with no device. ``engine`` is a ``device.parameters`` or a manifest's path.
+
+    The other arguments are a :class:`Session`'s.
+    """
+    return CompiledModel(
+        model,
+        planning_engine(engine),
+        input_shapes=input_shapes,
+        channels_last=channels_last,
+        min_bytes=min_bytes,
+        on_host=on_host,
+        standalone=True,
+    ).executable
+
+
+def _names(on_host: Iterable[str]) -> set[str]:
+    names = list(on_host) if isinstance(on_host, Iterable) else [on_host]
+    if isinstance(on_host, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"on_host must be a list of names, not {show(on_host)}")
+    return set(names)
+
+
+def _require_known(names: Collection[str], graph: Graph) -> None:
+    """Refuse a misspelt name. An accelerator's list of operators may have some that a model lacks."""
+    known = {word for listed in graph.listing for word in (listed.name, listed.op_type)}
+    for name in sorted(names):
+        if name not in known and not onnx.defs.has(name) and not name.startswith("QLinear"):
+            raise ValueError(f"on_host has {name!r}, which is no node of the model and no operator")
+
+
+def _forms(values: Iterable[Value], channels_last: bool) -> dict[Value, Form]:
+    return {
+        x: Form(x.shape, x.dtype, channels_last and len(x.shape) == 4)
+        for x in values
+        if not x.loose
+    }
+
+
+def _host_stages(graph: Graph, stages: Sequence[list[Group]]) -> dict[int, _HostStage]:
+    """Return the host's stages by their numbers."""
+    hosts, wanted = {}, {y for _, y in graph.outputs}
+    for number, groups in reversed(list(enumerate(stages))):
+        if number % 2:
+            nodes = in_order(node for group in groups for node in group.nodes)
+            outputs = [y for group in groups for y in group.outputs if y in wanted]
+            hosts[number] = _HostStage(nodes, inputs_of(nodes), outputs)
+        wanted.update(x for group in groups for x in group.inputs)
+    return hosts

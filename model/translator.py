@@ -1,0 +1,149 @@
+"""Add nodes to the driver's dataflow: one at a time, or a quantised group as a move of bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..driver.operators import Form, Op, Operand, Operation, Result
+from ..driver.operators.converting import LookupOp
+from ..driver.planner import Dataflow
+from ..golden.rules.arguments import Array
+from .graph import OnnxNode, Value
+from .operators import QLINEAR_CONCAT, operands, translation
+from .quantisers import ForHost, Quantiser, before_move, dequantiser_of, quantiser_of, tables
+
+
+class Translator:
+    """``forms`` has the values that the host or the user touches, which must be whole tensors."""
+
+    def __init__(self, flow: Dataflow, forms: Mapping[Value, Form]) -> None:
+        self.operands: dict[Value, Operand] = {}
+        self.working: set[OnnxNode] = set()
+        """The nodes that are more than a view."""
+        self._flow, self._forms = flow, forms
+
+    def operand(self, x: Value) -> Operand:
+        if x not in self.operands:
+            self.operands[x] = self._constant(x.array())
+        return self.operands[x]
+
+    def add(self, nodes: Sequence[OnnxNode]) -> None:
+        """Add one node; or dequantisers, the moves after them and a last node that quantises."""
+        last = nodes[-1]
+        if len(nodes) > 1:
+            results = [self._requantised_moves(nodes)]
+        elif last.operator == QLINEAR_CONCAT:
+            results = self._apply(last, self._at_one_scale(last))
+        else:
+            results = self._apply(last, [self.operand(x) for x in operands(last)])
+        for y, result in zip(last.outputs, results, strict=True):
+            form = self._forms.get(y)
+            self.operands[y] = result if form is None else self._flow.stored(last, result, form)
+
+    def _constant(self, array: Array) -> Operand:
+        return self._flow.constant(array, Form(array.shape, array.dtype))
+
+    def _apply(
+        self,
+        node: OnnxNode,
+        sources: Sequence[Operand],
+        dtype: np.dtype[Any] | None = None,
+        encode: Any = np.asarray,
+    ) -> list[Operand]:
+        """Return the node's results; as ``dtype`` if that stands for the node's own floats."""
+        forms = [Form(y.shape, dtype or y.dtype) for y in node.outputs]
+        if not any(form.nbytes for form in forms):
+            return [Operand.of(form) for form in forms]
+        translate = translation(node)
+        assert translate is not None
+        made = translate(replace(node, encode=encode), *map(_as_vector_at_least, sources))
+        if isinstance(made, Operand):
+            return [self._reshaped(node, sources[0], forms[0])]
+        self.working.add(node)
+        if dtype is None:
+            forms = [self._forms.get(y, form) for y, form in zip(node.outputs, forms)]
+        results = self._emit(node, made, forms)
+        return [self._reshaped(node, y, form) for y, form in zip(results, forms, strict=True)]
+
+    def _emit(self, node: OnnxNode, made: Op | Operation, forms: Sequence[Form]) -> list[Operand]:
+        """Add an operation, whose results are written at once in the layouts of ``forms``."""
+        operation = made.trace(self._flow.engine) if isinstance(made, Op) else made
+        results = [
+            replace(result, form=form if form.shape == result.form.shape else result.form)
+            for result, form in zip(operation.results, forms)
+        ]
+        return self._flow.apply(node, replace(operation, results=results))
+
+    def _reshaped(self, node: OnnxNode, x: Operand, form: Form) -> Operand:
+        if x.shape == form.shape:
+            return x
+        if (view := x.view.reshaped(form.shape)) is not None:
+            return Operand(view)
+        [copy] = self._flow.apply(
+            node, Operation([Result(replace(form, channels_last=False), source=x.view)])
+        )
+        return copy
+
+    def _rescaled(
+        self, node: OnnxNode, x: Operand, old: Quantiser, floats: np.dtype[Any], new: Quantiser
+    ) -> Operand:
+        if (found := tables(old, floats, new)) is None:
+            return x
+        self.working.add(node)
+        (entries, axis), form = found, Form(x.shape, new.zero_points.dtype)
+        [y] = self._emit(node, LookupOp(_as_vector_at_least(x), entries, axis=axis), [form])
+        return self._reshaped(node, y, form)
+
+    def _at_one_scale(self, node: OnnxNode) -> list[Operand]:
+        """Return the parts of a QLinearConcat, whose inputs are a scale and a zero point each."""
+
+        def quantiser(index: int, dtype: np.dtype[Any]) -> Quantiser:
+            scale, zero_point = (node.argument("", 0, index=at) for at in (index, index + 1))
+            return Quantiser.of(scale, zero_point, dtype, None)
+
+        new, parts = quantiser(0, node.outputs[0].dtype), []
+        for k, x in enumerate(operands(node)):
+            old, part = quantiser(3 * k + 3, x.dtype), self.operand(x)
+            is_kept = old.equals(new)
+            parts.append(part if is_kept else self._rescaled(node, part, old, np.dtype("f4"), new))
+        return parts
+
+    def _requantised_moves(self, nodes: Sequence[OnnxNode]) -> Operand:
+        """Quantising commutes with a move, so it is done first, together with the dequantising."""
+        *before, last = nodes
+        wanted = _wanted_quantisers(before, last)
+        quantised = {
+            x: self._constant(quantiser.quantise(x.array(), quantiser.axis))
+            for x, quantiser in wanted.items()
+            if x.is_constant
+        }
+        for node in before:
+            y = next(y for y in node.outputs if y in wanted)
+            if node.operator == "DequantizeLinear":
+                x, old = self.operand(node.reads[0]), dequantiser_of(node)
+                quantised[y] = self._rescaled(node, x, old, y.dtype, wanted[y])
+            else:
+                sources = [quantised[x] for x in operands(node)]
+                moved = self._apply(node, sources, last.outputs[0].dtype, wanted[y].quantise_fill)
+                quantised.update(zip(node.outputs, moved))
+        return quantised[last.reads[0]]
+
+
+def _wanted_quantisers(before: Collection[OnnxNode], last: OnnxNode) -> dict[Value, Quantiser]:
+    """Return how each float between the dequantisers and ``last`` is to be quantised."""
+    wanted = {last.reads[0]: quantiser_of(last)}
+    for node in reversed([node for node in before if node.operator != "DequantizeLinear"]):
+        for y in [y for y in node.outputs if y in wanted]:
+            for x, quantiser in before_move(node, operands(node), y, wanted[y]).items():
+                if not wanted.setdefault(x, quantiser).equals(quantiser):
+                    raise ForHost("it needs one tensor at two scales")
+    return wanted
+
+
+def _as_vector_at_least(x: Operand) -> Operand:
+    """Return ``x`` as a bare view. The driver's operators take no scalars."""
+    return Operand(x.view if x.ndim else x.view[None])
