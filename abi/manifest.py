@@ -103,12 +103,15 @@ def engine_to_json(parameters: EngineParameters) -> str:
     return json.dumps(fields, indent=2) + "\n"
 
 
-def read_engine(path: str | os.PathLike[str]) -> EngineParameters:
-    """Return what to plan for, from the manifest of a build or of an exported engine."""
+def read_exported(path: str | os.PathLike[str]) -> EngineParameters | None:
+    """Return the engine in an exported engine's manifest, or ``None`` for that of a build."""
     with _fields_of(path) as fields:
-        if "part" not in fields:
-            return _parameters(fields)
-    return Manifest.read(path).engine
+        return None if "part" in fields else _parameters(fields)
+
+
+def read_engine(path: str | os.PathLike[str]) -> EngineParameters:
+    """Return what to plan for, from either kind of manifest."""
+    return read_exported(path) or Manifest.read(path).engine
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-__all__ = ["SIMULATORS", "add_device_arguments", "device_options"]
+__all__ = ["SIMULATORS", "add_device_arguments", "device_files", "device_options"]
 
 SIMULATORS = ("sim", "cxxrtl", "amaranth")
 
@@ -71,4 +71,8 @@ def device_options(args: argparse.Namespace) -> dict[str, Any]:
 def device_files(args: argparse.Namespace) -> list[str]:
     """Return the files that these flags name, which no output may replace."""
     named = [vars(args).get(flag) for flag in ("bitstream", "manifest")]
-    return [*filter(None, named), *(args.core or ())]
+    for path in args.core or ():
+        from ..synth.cores import read_description  # Amaranth is slow to import.
+
+        named += [path, *map(str, read_description(path).copies.originals)]
+    return [*filter(None, named)]

@@ -5,11 +5,15 @@ from __future__ import annotations
 import argparse
 from math import floor, log10
 
+import numpy as np
+
 from .. import golden
-from ..driver import Device, open_device
+from ..driver import Device, DeviceError, open_device
 from ..driver.selftest.checks import check_operators
 from ..driver.selftest.throughput import measure_throughput
 from .device_options import SIMULATORS, add_device_arguments, device_options
+
+CORE_SAMPLES = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
         print(
             f"{args.device}: a {engine.data_width}-bit engine with {', '.join(engine.operators)}\n"
         )
-        passed = _check(device) and _time(device, args.patience, args.device in SIMULATORS)
+        passed = _check(device) and _try_cores(device)
+        passed = passed and _time(device, args.patience, args.device in SIMULATORS)
     print("\nThe selftest passed." if passed else "\nThe selftest FAILED.")
     return 0 if passed else 1
 
@@ -43,6 +48,19 @@ def _check(device: Device) -> bool:
         if verdict.problem is not None:
             passed, outcome = False, f"FAILED: {verdict.problem}"
         print(f"{verdict.name:24} {outcome}", flush=True)
+    return passed
+
+
+def _try_cores(device: Device) -> bool:
+    """Only its designer knows what a core computes, but each must finish a batch."""
+    passed = True
+    for core in device.parameters.cores:
+        try:
+            device.stream(np.zeros((CORE_SAMPLES, *core.input.shape), core.input.dtype), core.name)
+            outcome = f"ok: {CORE_SAMPLES} samples of zeros in {device.stats.cycles:,} cycles"
+        except DeviceError as error:
+            passed, outcome = False, f"FAILED: {error}"
+        print(f"{'the core ' + core.name:24} {outcome}", flush=True)
     return passed
 
 

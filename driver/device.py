@@ -21,6 +21,7 @@ from .operators import Form, Op
 from .operators.calls import Calls
 from .planner import Executable
 from .runtime.caller import Caller
+from .runtime.cores import Cores
 from .runtime.host import Host
 from .runtime.job import Stats
 from .runtime.loaded import LoadedExecutable
@@ -68,6 +69,11 @@ class Device(Calls[Tensor]):
     def parameters(self) -> EngineParameters:
         """What the engine was built with, from its own registers."""
         return self._runner.parameters
+
+    @property
+    def cores(self) -> Cores:
+        """The user's own cores by name, each with ``read`` and ``write`` for its registers."""
+        return Cores(self._runner)
 
     @property
     def timeout(self) -> float:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..abi import EngineParameters
-from ..abi.manifest import Manifest
+from ..abi.manifest import read_engine
 from ..abi.parameters import REGION_BYTES
 from ..golden.rules.arguments import Array, Integers, array_and_type, show
 from ..golden.rules.lod import LodLike
@@ -53,7 +53,7 @@ def trace(
 def planning_engine(engine: EngineLike) -> EngineParameters:
     """Return the engine that is given, that a manifest describes, or else the default one."""
     if isinstance(engine, str | os.PathLike):
-        return Manifest.read(engine).engine
+        return read_engine(engine)
     if engine is not None and not isinstance(engine, EngineParameters):
         raise TypeError(
             f"engine must be device.parameters or a manifest's path, not {show(engine)}"

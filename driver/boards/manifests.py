@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
-from ...abi.manifest import OPEN_FLOW, STEM, Manifest
+from ...abi.manifest import OPEN_FLOW, STEM, Manifest, read_exported
+from ...abi.parameters import EngineParameters
 from ...abi.zynq import ZYNQ7000
 from ..backend import Backend
 from .remedy import SetupError
@@ -27,8 +29,8 @@ def read_manifest(path: Path) -> Manifest:
 
 def attached_manifest(
     manifest: str | os.PathLike[str] | None, bitstream: object = None
-) -> Manifest | None:
-    """Read a back end's ``manifest=``, which is the file or its build folder."""
+) -> Manifest | EngineParameters | None:
+    """Read a back end's ``manifest=``: a build's, its folder, or an exported engine's."""
     if manifest is None:
         return None
     if bitstream is not None:
@@ -40,6 +42,9 @@ def attached_manifest(
         path /= f"{STEM}.json"
     if not path.is_file():
         raise SetupError(f"there is no manifest at {path}", "copy it from the build folder")
+    with suppress(ValueError):  # A damaged file is explained below.
+        if (exported := read_exported(path)) is not None:
+            return exported
     found = read_manifest(path)
     if (limit_hz := safe_clock_hz(found)) < found.clock_hz:
         warn_of_no_sign_off(f"it may fail above {limit_hz / 1e6:g} MHz")
@@ -66,9 +71,13 @@ def warn_of_no_sign_off(consequence: str) -> None:
     )
 
 
-def describe(backend: Backend, manifest: Manifest | None, clock_hz: float | None) -> Backend:
+def describe(
+    backend: Backend, manifest: Manifest | EngineParameters | None, clock_hz: float | None
+) -> Backend:
     """Tell ``backend`` what only a manifest knows. ``clock_hz`` is the real rate, if known."""
-    if manifest is not None:
+    if isinstance(manifest, EngineParameters):
+        backend.cores = manifest.cores
+    elif manifest is not None:
         backend.board, backend.cores = manifest.board, manifest.parameters.cores
         backend.clock_hz = round(clock_hz or manifest.clock_hz)
     return backend

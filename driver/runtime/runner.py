@@ -211,7 +211,19 @@ class Runner:
         if code not in FAULT_DESCRIPTIONS:
             return DeviceError(f"the engine's STATUS register reads {status:#x} at {where}")
         fault = Fault(code)
-        return DeviceError(f"{FAULT_DESCRIPTIONS[fault]}, at {where}", fault=fault, step=step)
+        return DeviceError(f"{self._describe(fault)}, at {where}", fault=fault, step=step)
+
+    def _describe(self, fault: Fault) -> str:
+        if fault == Fault.TIMEOUT:
+            status = self.backend.read_register(registers.CORE_STATUS.offset)
+            timed_out = registers.CORE_STATUS.layout.unpack(status)["timed_out"]
+            for number, core in enumerate(self.parameters.cores):
+                if timed_out >> number & 1:
+                    return (
+                        f"the core {core.name!r} neither took nor gave a beat for its "
+                        f"timeout_clocks of {core.timeout_clocks:,}, and was reset"
+                    )
+        return FAULT_DESCRIPTIONS[fault]
 
     def _settings_are_lost(self) -> bool:
         return any(self.backend.read_register(at) != value for at, value in self._written.items())

@@ -14,6 +14,7 @@ import numpy as np
 from da4ml.codegen import RTLModel
 from da4ml.trace import FixedVariableArrayInput, HWConfig, comb_trace, to_pipeline
 from da4ml.trace.ops import quantize, relu
+from da4ml.types import minimal_kif
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
@@ -59,7 +60,7 @@ def write_core(layers):
     # da4ml makes each port as narrow as its values allow.
     for port, step in (logic.inp_qint, PIXEL_STEP), (logic.out_qint, SCORE_STEP):
         assert min(interval.step for interval in port) == step
-    score_bits = int(scores.kif.max(axis=1).sum())
+    score_bits = np.max([minimal_kif(interval) for interval in logic.out_qint], axis=0).sum()
     sources = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.glob("src/**/*.v"))
     description = FOLDER / "digits.toml"
     description.write_text(f"""\
@@ -67,7 +68,7 @@ name = "digits"
 top = "digits_wrapper"
 sources = {json.dumps(sources)}
 clock = "clk"
-latency = {len(logic.solutions)}
+latency = {len(logic.solutions) + 1}  # A register before each stage, and one after the last.
 
 [input]
 port = "model_inp"

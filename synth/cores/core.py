@@ -17,6 +17,7 @@ from . import reading
 from .components import with_verilog_ports
 from .description import blaming, read_description, read_stream, sha256_of
 from .imported import rebuild
+from .latency import require_latency
 from .netlist import Netlist, to_netlist
 from .ports import RESET_N, Connections, match_ports
 
@@ -39,6 +40,8 @@ class Core:
             connections = match_ports(module["ports"], names, parameters)
             resets = names.reset + names.reset_n
             netlist = to_netlist(module, names.clock, resets, copies.with_real_paths)
+            if parameters.latency is not None:
+                require_latency(netlist, names.input, names.output, parameters.latency)
         if not copies.complete:
             logic = netlist["gates"], netlist["registers"]
             contents = [memory["words"] for memory in netlist["memories"]]
@@ -78,7 +81,10 @@ class Core:
         with blaming(type(component).__name__):
             module = reading.read_rtlil(rtlil)
             connections = match_ports(module["ports"], names, parameters)
-            return cls(parameters, to_netlist(module, names.clock, names.reset), connections)
+            netlist = to_netlist(module, names.clock, names.reset)
+            if parameters.latency is not None:
+                require_latency(netlist, names.input, names.output, parameters.latency)
+        return cls(parameters, netlist, connections)
 
     def component(self) -> wiring.Component:
         """Return new logic, with the ports of ``hdl.cores.signature.core_signature``."""

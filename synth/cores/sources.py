@@ -76,6 +76,10 @@ class Copies:
         names = (self._add(path, is_verilog=True) for path in sources.files)
         self.listed = list(dict.fromkeys(names))
 
+    @property
+    def originals(self) -> list[Path]:
+        return list(self._originals.values())
+
     def with_real_paths(self, message: str) -> str:
         """Return a message of Yosys's with the user's paths in place of the copies'."""
         return _COPY.sub(lambda copy: str(self._originals.get(copy[1], copy[0])), message)

@@ -87,6 +87,21 @@ def test_a_mistake_in_the_verilog_has_its_line(folder, new, cause):
     assert cause in line
 
 
+@pytest.mark.parametrize("latency", [0, 1, 2, 3, 4096])
+def test_a_latency_must_be_that_of_the_logic(folder, latency):
+    (folder / "grey.v").write_text("""
+        module grey (input clk, rst, input [23:0] s_axis, output reg [7:0] m_axis);
+            reg [23:0] held;
+            always @(posedge clk) begin held <= s_axis; m_axis <= held[7:0] + held[15:8]; end
+        endmodule
+    """)
+    edit(path := folder / "grey.toml", "[input]", f"latency = {latency}\n[input]")
+    if latency == 2:
+        assert Core.from_description(path).parameters.latency == 2
+    else:
+        assert f"latency is {latency}, but m_axis follows s_axis by 2 clocks" in complaint(path)
+
+
 def test_a_description_that_cannot_be_read(folder):
     assert "No such file" in complaint(folder / "gone.toml")
     assert "Is a directory" in complaint(folder)
