@@ -28,6 +28,7 @@ from .table import (
     SLOW,
     TRANSPOSER,
     TRANSPOSER_CYCLES,
+    UNEVEN,
 )
 
 Slack = tuple[float, int]
@@ -77,7 +78,7 @@ class Configuration:
         """Runs must be long enough for the reads in flight to hide this memory's latency."""
         if self.only is not None:
             return workload.name in self.only
-        if workload in SLOW:
+        if workload in SLOW + UNEVEN:
             return self is DEFAULT or self.board is not None
         slower = Bus(self.bus.word_bytes, self.timing.read_latency)
         return slower == self.bus or slower.bound(workload) == self.bus.bound(workload)
@@ -88,7 +89,7 @@ class Configuration:
         A split into long runs makes a pass for each output, which costs more on a wider bus or a
         slower memory.
         """
-        slack = FRAGMENT_SLACK if workload in FRAGMENTS else self.slack
+        slack = FRAGMENT_SLACK if workload in FRAGMENTS + UNEVEN else self.slack
         if workload in MOVES + CONVERSIONS or (workload.call == "split" and self is not DEFAULT):
             slack = self.move_slack
         if slack is None or self.slack is None or workload in SLOW:

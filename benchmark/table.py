@@ -178,11 +178,15 @@ FRAGMENTS: list[Workload] = [
     _focus("aligned_slice", 300, 1, 1, **_ALIGNED),
     _mask("compare_threshold", [(8732, 21)], "greater_than", 0.25, network="SSD300"),
     _mask("compare_tensors", [(257, 255)] * 2, "less_equal"),
+]
+"""Split, strided slice, aligned tensors and comparisons."""
+
+UNEVEN: list[Workload] = [
     _expand("expand_mixed", [(sum(_TINY_AND_LONG), 4)], [2] * len(_TINY_AND_LONG),
             rows=_TINY_AND_LONG),
     _expand("expand_ragged", [(sum(_RAGGED), 4)], [n % 2 for n in _UP_TO_FOUR[::-1]], rows=_RAGGED),
 ]
-"""Split, strided slice, aligned tensors, comparisons and uneven sequences."""
+"""Sequences of very different lengths. Their rows are whole words only at 64 bits."""
 
 MOVES: list[Workload] = [
     _move("transpose_camera", None, "transpose", (240, 320, 3), axes=(2, 0, 1), dtype="uint8"),
@@ -249,7 +253,8 @@ SLOW: list[Workload] = [
 # fmt: on
 
 WORKLOADS = {
-    workload.name: workload for workload in OPERATORS + FRAGMENTS + MOVES + CONVERSIONS + SLOW
+    workload.name: workload
+    for workload in OPERATORS + FRAGMENTS + UNEVEN + MOVES + CONVERSIONS + SLOW
 }
 
 CHARTED_MOVES = (

@@ -23,7 +23,8 @@ table = runpy.run_path(DOCS / "generate.py")["table"]
 HEADLINES = """
 concat_1_1_1 concat_3_1 concat_58_58 concat_256_512 crop_3_of_4_channels crop_rgb_window unet_crop
 and_fp16 compare_threshold attention_states split_shufflenet transpose_camera transpose_ssd_head
-transpose_tokens transpose_audio layout_to_nhwc pad_reflect to_half_nhwc to_fixed16 dequantize_camera
+transpose_tokens transpose_audio layout_to_nhwc pad_reflect to_half_nhwc to_fixed16
+dequantize_camera
 """
 """The workloads that the manual shows."""
 

@@ -15,8 +15,12 @@ def device(request):
         yield device
 
 
+@pytest.mark.parametrize("seeds", [40, pytest.param(120, marks=pytest.mark.verify)])
 @pytest.mark.parametrize("job", JOBS)
-@settings(max_examples=40)
-@given(seed=st.integers(0, 2**31 - 1))
-def test_memory_holds_goldens_bytes_and_nothing_else_changes(device, job, seed):
-    JOBS[job](device, seed)
+def test_memory_holds_goldens_bytes_and_nothing_else_changes(device, job, seeds):
+    @settings(max_examples=seeds)
+    @given(seed=st.integers(0, 2**31 - 1))
+    def check(seed):
+        JOBS[job](device, seed)
+
+    check()

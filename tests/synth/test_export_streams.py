@@ -70,6 +70,17 @@ CORES = {
         "convert --input-shape 5,7 --from float16 --to int8 --scale 0.5 --rounding half_up",
         *((16, 8), [4, 8], lambda x: [golden.quantize(x, 0.5, rounding="half_up")], 9 + DRAIN),
     ),
+    "to-fixed": Core(
+        "convert --input-shape 5,7 --from float16 --to int16 --scale 0.0625 --rounding floor",
+        16,
+        [4, 4],
+        lambda x: [golden.quantize(x, 0.0625, dtype="int16", rounding="floor")],
+        9 + DRAIN,
+    ),
+    "from-fixed": Core(
+        "convert --input-shape 5,7 --from int32 --to float16 --scale 0.0000152587890625",
+        *((32, 16), [2, 4], lambda x: [golden.dequantize(x.view("i4"), 2**-16)], 18 + DRAIN),
+    ),
     "transpose": Core(
         "transpose --input-shape 5,5,7 --axes 0,2,1",
         *(16, [4, 4], lambda x: [x.transpose(0, 2, 1)], 44 + 44 + FixedMove.GAP),

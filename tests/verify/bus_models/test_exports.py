@@ -23,13 +23,12 @@ def simulate(directory, core, bench, *flags):
     return tests
 
 
-@pytest.mark.parametrize(
-    "unit", [*OPERATORS, "split --outputs 4 --lanes 8", "shuffle --element-bits 8 --lanes 16"]
-)
-def test_a_unit_matches_golden(unit, tmp_path):
-    """At 128 bits. The gate-level tests have each unit at 64."""
+@pytest.mark.parametrize("bits", [64, 128])
+@pytest.mark.parametrize("unit", [*OPERATORS, "split --outputs 4", "shuffle --element-bits 8"])
+def test_a_unit_matches_golden(unit, bits, tmp_path):
     name, *flags = unit.split()
-    assert simulate(tmp_path, name, "unit_bench", *flags or ["--lanes", 8]) == 3
+    lanes = bits // (8 if name == "shuffle" else 16)
+    assert simulate(tmp_path, name, "unit_bench", *flags, "--lanes", lanes) == 3
 
 
 @pytest.mark.parametrize(("bits", "address_bits"), [(64, 32), (128, 40)])

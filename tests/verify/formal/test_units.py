@@ -24,7 +24,7 @@ UNITS = Concat, Crop, Logical, SequenceExpand, Shuffle, Split
 SMALL = {"lanes": 2, "element_bits": 8}
 
 
-@pytest.mark.parametrize("lanes", [1, 8])
+@pytest.mark.parametrize("lanes", [1, 4, 8])
 def test_every_output_obeys_the_handshake_whatever_the_inputs_do(lanes, tmp_path):
     s = Scope()
     for cls in UNITS:
