@@ -68,7 +68,7 @@ class CompiledModel:
         self._forms = _forms([*graph.inputs.values(), *(y for _, y in graph.outputs)], False)
         self._forms |= _forms(touched, channels_last)
         self._flow = flow = Dataflow(engine)
-        self._translator = Translator(flow, self._forms)
+        self._translator = Translator(flow, self._forms, channels_last)
         self._note({x: flow.input(name, self._forms.get(x)) for name, x in graph.inputs.items()})
         for number, groups in enumerate(placement.stages):
             if number in hosts:

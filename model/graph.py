@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ class Value:
         return elements(self.origin.const_value)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class OnnxNode:
     """A node that is left after folding. ``reads`` includes what its subgraphs read."""
 
@@ -147,14 +148,46 @@ class Graph:
             self._values[origin] = Value(origin)
         return self._values[origin]
 
-    def _node(self, origin: ir.Node, name: str, number: int, report: NodeReport) -> OnnxNode:
+    def _sources(self, origin: ir.Node) -> tuple[tuple[Value | None, ...], tuple[Value, ...]]:
         inputs = tuple(None if x is None else self._value(x) for x in origin.inputs)
-        reads = tuple(map(self._value, submodels.reads(origin)))
+        return inputs, tuple(map(self._value, submodels.reads(origin)))
+
+    def _node(self, origin: ir.Node, name: str, number: int, report: NodeReport) -> OnnxNode:
+        inputs, reads = self._sources(origin)
         outputs = tuple(map(self._value, submodels.results(origin)))
         node = OnnxNode(self._model, origin, name, number, inputs, reads, outputs, report)
         for y in outputs:
             y.maker = node
         return node
+
+    def new_name(self, wish: str) -> str:
+        """Return a name that no value has yet."""
+        while wish in self._names:
+            wish += "_"
+        self._names.add(wish)
+        return wish
+
+    @cached_property
+    def _names(self) -> set[str]:
+        nodes = self._model.graph.all_nodes()
+        return {str(x.name) for node in nodes for x in (*node.inputs, *node.outputs) if x}
+
+    def insert(self, chain: Sequence[ir.Node], x: Value, readers: Iterable[OnnxNode]) -> None:
+        """Put valid nodes between ``x``, which a node makes, and its ``readers``. Then sort."""
+        assert x.maker is not None
+        for origin in chain:
+            name, report = submodels.label(origin), NodeReport(has_run=True)
+            self.nodes.append(self._node(origin, name, x.maker.number, report))
+        for node in readers:
+            for index, each in enumerate(node.inputs):
+                if each is x:
+                    node.origin.replace_input_with(index, chain[-1].outputs[0])
+            node.inputs, node.reads = self._sources(node.origin)
+
+    def sort(self) -> None:
+        self.nodes.sort(key=lambda node: node.number)
+        for number, node in enumerate(self.nodes):
+            node.number = number
 
     def is_quantised_weight(self, value: Value) -> bool:
         return value.origin in self._weight_nodes

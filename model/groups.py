@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..driver.operators import Form, Operand
@@ -51,37 +51,42 @@ def form_groups(graph: Graph, planner: Planner, on_host: Collection[str]) -> dic
     for node in graph.nodes:
         if node.name in on_host or node.origin.op_type in on_host:
             groups[node] = Group([node], "on_host names it")
-        elif node.operator == "QuantizeLinear" and (before := _moves_before(node, groups)):
-            groups[node] = _requantising([*before, node], planner)
+        elif (nodes := _move_of_bytes(node, groups)) and _objection(nodes, planner) is None:
+            groups[node] = Group(nodes)
         else:
             groups[node] = Group([node], _objection([node], planner))
     _keep_quantised_layers_whole(graph, groups)
     return groups
 
 
-def _requantising(nodes: Sequence[OnnxNode], planner: Planner) -> Group:
-    """Return a move of bytes if the engine can do that, or else the quantiser alone."""
-    if _objection(nodes, planner) is None:
-        return Group(nodes)
-    return Group(nodes[-1:], _objection(nodes[-1:], planner))
+def _move_of_bytes(last: OnnxNode, groups: Mapping[OnnxNode, Group]) -> list[OnnxNode]:
+    """Return the nodes up to ``last``, if they dequantise, only move, and then quantise."""
+    if last.operator != "QuantizeLinear":
+        return []
+    moves, leaves = moves_before(last.reads[0], groups)
+    makers = [x.maker for x in leaves if not x.is_constant]
+    dequantisers = [
+        node
+        for node in makers
+        if node and node.operator == "DequantizeLinear" and not groups[node].reason
+    ]
+    is_whole = makers and dequantisers == makers
+    return in_order([*dequantisers, *moves, last]) if is_whole else []
 
 
-def _moves_before(last: OnnxNode, groups: dict[OnnxNode, Group]) -> list[OnnxNode]:
-    """Return the nodes that make what ``last`` reads, if they only dequantise and then move."""
-    found: set[OnnxNode] = set()
-    pending = [last.reads[0]]
+def moves_before(y: Value, groups: Mapping[OnnxNode, Group]) -> tuple[list[OnnxNode], list[Value]]:
+    """Return the engine's moves that make ``y``, and the values that they start from."""
+    moves: set[OnnxNode] = set()
+    leaves: dict[Value, None] = {}
+    pending = [y]
     while pending:
         x = pending.pop()
-        if x.is_constant or x.maker in found:
-            continue
-        if x.maker is None or groups[x.maker].reason:
-            return []
-        if x.maker.operator in MOVES:
+        if x.maker is None or x.maker.operator not in MOVES or groups[x.maker].reason:
+            leaves[x] = None
+        elif x.maker not in moves:
+            moves.add(x.maker)
             pending += operands(x.maker)
-        elif x.maker.operator != "DequantizeLinear":
-            return []
-        found.add(x.maker)
-    return in_order(found)
+    return in_order(moves), list(leaves)
 
 
 def in_order(nodes: Iterable[OnnxNode]) -> list[OnnxNode]:
@@ -114,26 +119,50 @@ def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
 
 def _keep_quantised_layers_whole(graph: Graph, groups: dict[OnnxNode, Group]) -> None:
     """Give the host each layer of its own together with its dequantisers and its quantiser."""
-    after_integers: set[OnnxNode] = set()
+    dequantised = after_integers(graph, groups)
     for node, group in groups.items():
+        if node.operator == "QuantizeLinear" and node.reads[0].maker in dequantised:
+            group.reason = IN_A_QUANTISED_LAYER
+    for node in taking_integers(graph, groups):
+        makers = (x.maker for x in node.reads if x.maker)
+        dequantisers = [each for each in makers if each.operator == "DequantizeLinear"]
+        groups[node].nodes = in_order([*dequantisers, node])
+
+
+def after_integers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+    """Return the host's nodes that compute in floats on what has been dequantised."""
+    found: set[OnnxNode] = set()
+    for node in graph.nodes:
         is_dequantised = any(
             graph.is_quantised_weight(x)
+            or x.maker in found
             or (x.maker and x.maker.operator == "DequantizeLinear")
-            or (x.maker in after_integers and x.maker.operator != "QuantizeLinear")
             for x in node.reads
         )
-        if group.reason and is_dequantised:
-            after_integers.add(node)
-        elif node.operator == "QuantizeLinear" and node.reads[0].maker in after_integers:
-            groups[node] = Group([node], IN_A_QUANTISED_LAYER)
-            after_integers.add(node)
+        if is_dequantised and groups[node].reason and node.operator != "QuantizeLinear":
+            found.add(node)
+    return found
 
-    before_integers: set[OnnxNode | None] = set()
+
+def taking_integers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+    """Return the host's nodes that are to get integers, and dequantise them themselves.
+
+    They have quantised weights, lead to a quantiser of the host's, or come after one of its parts.
+    For the others, the engine dequantises the model's inputs.
+    """
+    found: set[OnnxNode] = set()
+    leading_to_integers: set[OnnxNode | None] = set()
     for node in reversed(graph.nodes):
         has_weights = any(map(graph.is_quantised_weight, node.reads))
-        is_quantised = node.operator == "QuantizeLinear" or node in before_integers or has_weights
-        if is_quantised and node in after_integers:
-            makers = [x.maker for x in node.reads if x.maker]
-            before_integers.update(makers)
-            dequantisers = [each for each in makers if each.operator == "DequantizeLinear"]
-            groups[node].nodes = in_order([*dequantisers, node])
+        is_quantised = has_weights or node.operator == "QuantizeLinear"
+        if groups[node].reason and (is_quantised or node in leading_to_integers):
+            found.add(node)
+            leading_to_integers.update(x.maker for x in node.reads)
+    from_host: set[OnnxNode] = set()
+    for node in graph.nodes:
+        is_later = any(x.maker in from_host for x in node.reads)
+        if is_later or groups[node].reason:
+            from_host.add(node)
+        if is_later and groups[node].reason:
+            found.add(node)
+    return found

@@ -54,6 +54,10 @@ class Ledger:
             for x in operands(node):
                 if x.maker in placement.in_logic and x.maker not in compilation.finished:
                     self._ends.setdefault(x.maker, end)
+        listed = {each.node for each in graph.listing}
+        for node, end in self._ends.items():  # A chain of views may end in a node that we added.
+            if node in listed:
+                self._payers.setdefault(end, node)
 
     def charge(self, cycles: Sequence[int]) -> list[int]:
         """Return each layer's part of the passes' ``cycles``, by the bytes written for it."""

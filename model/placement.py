@@ -12,6 +12,7 @@ from ..driver.planner import Planner
 from .graph import Graph, OnnxNode, Value
 from .groups import IN_A_QUANTISED_LAYER, Group, form_groups
 from .operators import VIEWS
+from .propagation import propagate_quantisers
 
 TOO_SMALL = "it is too small to cut the host's part for (min_bytes)"
 
@@ -23,6 +24,8 @@ class Placement:
         self, graph: Graph, planner: Planner, min_bytes: int, on_host: Collection[str]
     ) -> None:
         groups = form_groups(graph, planner, on_host)
+        if propagate_quantisers(graph, groups):
+            groups = form_groups(graph, planner, on_host)
         needed = _needed(list(groups.values()), [value for _, value in graph.outputs])
         self.stages = _stages(needed)
         if min_bytes:

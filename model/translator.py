@@ -10,21 +10,25 @@ import numpy as np
 
 from ..driver.operators import Form, Op, Operand, Operation, Result
 from ..driver.operators.converting import LookupOp
+from ..driver.operators.operation import writable_as
 from ..driver.planner import Dataflow
-from ..golden.rules.arguments import Array
+from ..golden.rules.arguments import Array, Shape
 from .graph import OnnxNode, Value
 from .operators import QLINEAR_CONCAT, operands, translation
 from .quantisers import ForHost, Quantiser, before_move, dequantiser_of, quantiser_of, tables
 
 
 class Translator:
-    """``forms`` has the values that the host or the user touches, which must be whole tensors."""
+    """``forms`` has the values that the host or the user touches, which must be whole tensors.
 
-    def __init__(self, flow: Dataflow, forms: Mapping[Value, Form]) -> None:
+    With ``channels_last``, any other of rank 4 is NHWC if the planner chooses to write it.
+    """
+
+    def __init__(self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: bool = False) -> None:
         self.operands: dict[Value, Operand] = {}
         self.working: set[OnnxNode] = set()
         """The nodes that are more than a view."""
-        self._flow, self._forms = flow, forms
+        self._flow, self._forms, self._channels_last = flow, forms, channels_last
 
     def operand(self, x: Value) -> Operand:
         if x not in self.operands:
@@ -44,6 +48,9 @@ class Translator:
             form = self._forms.get(y)
             self.operands[y] = result if form is None else self._flow.stored(last, result, form)
 
+    def _form(self, shape: Shape, dtype: np.dtype[Any]) -> Form:
+        return Form(shape, dtype, self._channels_last and len(shape) == 4)
+
     def _constant(self, array: Array) -> Operand:
         return self._flow.constant(array, Form(array.shape, array.dtype))
 
@@ -55,7 +62,7 @@ class Translator:
         encode: Any = np.asarray,
     ) -> list[Operand]:
         """Return the node's results; as ``dtype`` if that stands for the node's own floats."""
-        forms = [Form(y.shape, dtype or y.dtype) for y in node.outputs]
+        forms = [self._form(y.shape, dtype or y.dtype) for y in node.outputs]
         if not any(form.nbytes for form in forms):
             return [Operand.of(form) for form in forms]
         translate = translation(node)
@@ -66,17 +73,17 @@ class Translator:
         self.working.add(node)
         if dtype is None:
             forms = [self._forms.get(y, form) for y, form in zip(node.outputs, forms)]
-        results = self._emit(node, made, forms)
-        return [self._reshaped(node, y, form) for y, form in zip(results, forms, strict=True)]
+        return self._emit(node, made, forms)
 
     def _emit(self, node: OnnxNode, made: Op | Operation, forms: Sequence[Form]) -> list[Operand]:
-        """Add an operation, whose results are written at once in the layouts of ``forms``."""
+        """Add an operation, with results of ``forms``, which may differ from them in shape."""
         operation = made.trace(self._flow.engine) if isinstance(made, Op) else made
-        results = [
-            replace(result, form=form if form.shape == result.form.shape else result.form)
-            for result, form in zip(operation.results, forms)
-        ]
-        return self._flow.apply(node, replace(operation, results=results))
+        outputs = [Operand.of(form) for form in forms]
+        shapes = [result.form.shape for result in operation.results]
+        targets = [writable_as(y.view, shape) for y, shape in zip(outputs, shapes, strict=True)]
+        self._flow.add(node, operation.nodes([Operand(view) for view, _ in targets]))
+        self._flow.add(node, [copy for _, copies in targets for copy in copies])
+        return outputs
 
     def _reshaped(self, node: OnnxNode, x: Operand, form: Form) -> Operand:
         if x.shape == form.shape:
@@ -84,7 +91,7 @@ class Translator:
         if (view := x.view.reshaped(form.shape)) is not None:
             return Operand(view)
         [copy] = self._flow.apply(
-            node, Operation([Result(replace(form, channels_last=False), source=x.view)])
+            node, Operation([Result(form, source=x.view)])
         )
         return copy
 
@@ -94,9 +101,8 @@ class Translator:
         if (found := tables(old, floats, new)) is None:
             return x
         self.working.add(node)
-        (entries, axis), form = found, Form(x.shape, new.zero_points.dtype)
-        [y] = self._emit(node, LookupOp(_as_vector_at_least(x), entries, axis=axis), [form])
-        return self._reshaped(node, y, form)
+        (entries, axis), form = found, self._form(x.shape, new.zero_points.dtype)
+        return self._emit(node, LookupOp(_as_vector_at_least(x), entries, axis=axis), [form])[0]
 
     def _at_one_scale(self, node: OnnxNode) -> list[Operand]:
         """Return the parts of a QLinearConcat, whose inputs are a scale and a zero point each."""
