@@ -23,8 +23,10 @@ ALLOWED = {
     "cli": ["abi", "benchmark", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]
+HOST_LIBRARIES = ["cv2", "onnx"]
+"""For the parts of models, and loaded only if a host asks for them."""
 HEAVY = {
-    *("amaranth", "jinja2", "wasmtime", *BOARD_LIBRARIES, *ONNX_LIBRARIES),
+    *("amaranth", "jinja2", "wasmtime", *BOARD_LIBRARIES, *HOST_LIBRARIES, *ONNX_LIBRARIES),
     *("streampe.benchmark", "streampe.hdl", "streampe.model", "streampe.sim", "streampe.synth"),
 }
 FOLDERS = sorted(path.parent.name for path in ROOT.glob("*/__init__.py"))
@@ -47,6 +49,8 @@ def forbidden(source, package):
     allowed = [folder, *ALLOWED[folder], *sys.stdlib_module_names]
     if package == "streampe.driver.boards":
         allowed += BOARD_LIBRARIES
+    if package == "streampe.driver.runtime":
+        allowed += HOST_LIBRARIES
     names = (name.removeprefix("streampe.") for name in imports(source, package))
     return [name for name in names if not any(f"{name}.".startswith(f"{a}.") for a in allowed)]
 

@@ -139,6 +139,13 @@ def pick_bounds(pick: Pick) -> tuple[int, int]:
     return min(ends, default=0), max(ends, default=-1)
 
 
+def from_lowest(pick: Pick) -> tuple[int, int, Pick]:
+    """Return the lowest position, the count from it to the highest, and the pick among those."""
+    lowest, highest = pick_bounds(pick)
+    spans = (x if x.start is None else x._replace(start=x.start - lowest) for x in pick)
+    return lowest, highest + 1 - lowest, tuple(spans)
+
+
 def picked_again(first: Pick, second: Sequence[Span]) -> Pick:
     """Return the pick that does what ``second`` does to the result of ``first``."""
     edges = list(accumulate((span.length for span in first), initial=0))

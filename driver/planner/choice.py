@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 from ...abi import Word
-from ...abi.descriptors import WORD_BYTES, Operator, Step
+from ...abi.descriptors import WORD_BYTES, Operator, Pattern, Step
 from ...abi.registers import MAX_LIST_BYTES
 from ...abi.shuffle import SHUFFLE_COMMAND
 from . import costs
+
+PatternMap = Callable[[Pattern], Pattern]
 
 MAX_STEPS = MAX_LIST_BYTES // (5 * WORD_BYTES)
 """The shortest descriptor has five words."""
@@ -46,7 +48,8 @@ def sequence(choices: Iterable[Choice], budget: float = inf) -> Choice:
                 step, clocks = _without_table(step), clocks - saving
             elif step.header:
                 first_load, table = first_load if table else saving, step.header
-            saving *= not step.header and step.operator != Operator.SHUFFLE
+            if step.header or step.operator == Operator.SHUFFLE:
+                saving = 0  # Only a choice's first table can be there already.
             steps.append(step)
         if clocks > budget:
             return IMPOSSIBLE
@@ -60,6 +63,13 @@ def fenced(choice: Choice) -> Choice:
         return choice
     steps = replace(choice.steps[0], fence=True), *choice.steps[1:]
     return choice._replace(clocks=choice.clocks + costs.FENCE_CLOCKS, steps=steps)
+
+
+def with_patterns(step: Step, source: PatternMap, target: PatternMap) -> Step:
+    """Return ``step`` with the functions applied to what it reads and writes, but not to tables."""
+    reads = (x if x.stored else replace(x, source=source(x.pattern)) for x in step.reads)
+    first, *others = (replace(each, pattern=target(each.pattern)) for each in step.writes)
+    return replace(step, reads=tuple(reads), write=first, joined=tuple(others))
 
 
 def require_steps(count: int) -> None:

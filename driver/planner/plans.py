@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ...abi import EngineParameters
@@ -11,7 +11,7 @@ from ...abi.conversions import required_unit
 from ...abi.descriptors import Operator, Pattern, Read, Step, Write
 from ..operators.nodes import Copy, Expand, Mask, Node, Stream, Tables
 from ..operators.view import Space, View
-from .choice import Choice, sequence
+from .choice import Choice, sequence, with_patterns
 from .context import Context, locate
 from .ways.copy import plan_copy
 from .ways.expand import plan_expand
@@ -57,7 +57,7 @@ class Plan:
             offset = pattern.address - start - space.misalignment
             return Pattern(addresses[space] + offset, pattern.length, pattern.loops)
 
-        return [_relocated(step, place) for step in self.steps]
+        return [with_patterns(step, place, place) for step in self.steps]
 
 
 def plan(node: Node, engine: EngineParameters, *, scratch: bool = True) -> Plan:
@@ -130,11 +130,3 @@ def _units(step: Step) -> Iterator[str]:
 
 def _writes(choice: Choice) -> Iterator[Write]:
     return (write for step in choice.steps for write in step.writes)
-
-
-def _relocated(step: Step, place: Callable[[Pattern], Pattern]) -> Step:
-    def read(each: Read) -> Read:
-        return each if each.stored else replace(each, source=place(each.pattern))
-
-    first, *others = (replace(each, pattern=place(each.pattern)) for each in step.writes)
-    return replace(step, reads=tuple(map(read, step.reads)), write=first, joined=tuple(others))

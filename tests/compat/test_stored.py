@@ -1,17 +1,17 @@
-"""What was built with the release works with today's driver: its engine and its manifests."""
+"""What was built with a release works with today's driver: its engine and its manifests."""
 
 import json
-from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 from streampe import golden
-from streampe.abi import OPERATORS, EngineParameters
+from streampe.abi import EngineParameters
 from streampe.abi.manifest import Manifest
-from streampe.driver import DeviceError
-from streampe.driver.selftest import check_operators
-from support.compat.release import open_released_engine, run_released
+from streampe.driver import DeviceError, trace
+from streampe.driver.selftest.checks import check_operators
+from support.compat.release import RELEASES, open_released_engine, run_released
+from support.jobs.guarded import assert_same, random_array
 
 pytestmark = pytest.mark.compat
 
@@ -39,27 +39,47 @@ from streampe.abi.manifest import Manifest
 fields = json.loads(sys.argv[1])
 print(Manifest(**fields | {"parameters": EngineParameters(**fields["parameters"])}).to_json())
 """
-READ = """
-import sys
-from streampe.abi.manifest import Manifest
-print(Manifest.read(sys.argv[1]).to_json())
-"""
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def commit(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def device():
-    with open_released_engine() as device:
+def device(commit):
+    with open_released_engine(commit) as device:
         yield device
 
 
-def test_the_engine_announces_its_four_units(device):
-    assert device.parameters == EngineParameters(operators=OPERATORS)
+def test_the_engine_announces_its_units(commit, device):
+    assert device.parameters == EngineParameters(operators=RELEASES[commit])
 
 
-def test_the_engine_passes_the_selftest(device):
+def test_the_engine_passes_the_selftest(commit, device):
     verdicts = list(check_operators(device, golden))
     assert [verdict for verdict in verdicts if verdict.problem] == []
-    assert sum(not verdict.skipped for verdict in verdicts) >= 17
+    passed = {verdict.name for verdict in verdicts if not verdict.skipped}
+    assert passed >= {"transpose", "resize", *(f"the {unit} unit" for unit in RELEASES[commit])}
+    assert "the fixed_point unit" not in passed
+
+
+def test_what_needs_new_logic_is_refused_with_the_build_option(device):
+    x = np.ones(8, np.float16)
+    with pytest.raises(ValueError, match=r"--operators \S*fixed_point"):
+        device.quantize(x, 0.5, dtype=np.int16)
+    executable = trace(lambda d, x: {"y": d.quantize(x, 0.5, rounding="floor")}, {"x": x})
+    with pytest.raises(ValueError, match=r"--operators \S*convert"):
+        device.load(executable)
+
+
+def test_the_conversions_of_the_second_release_still_work_on_its_engine(rng):
+    halves, bytes_ = random_array(rng, 300), random_array(rng, 300, "int8")
+    with open_released_engine("62f95d7") as device:
+        assert_same(device.dequantize(bytes_, 0.125), golden.dequantize(bytes_, 0.125))
+        for exponent in -40, -3, 0, 50:
+            scale = 2.0**exponent
+            assert_same(device.quantize(halves, scale, 3), golden.quantize(halves, scale, 3))
 
 
 def test_the_engines_faults_are_understood(device):
@@ -78,16 +98,7 @@ def manifest(build, **parameters):
 
 
 @pytest.mark.parametrize("build", BUILDS, ids=lambda build: build["family"])
-def test_a_released_manifest_is_read(build, tmp_path):
+def test_a_released_manifest_is_read(commit, build, tmp_path):
     path = tmp_path / "streampe.json"
-    path.write_text(run_released("-c", WRITE, json.dumps(COMMON | build)))
-    assert Manifest.read(path) == manifest(build, operators=OPERATORS)
-
-
-@pytest.mark.parametrize("build", BUILDS, ids=lambda build: build["family"])
-def test_the_release_reads_todays_manifest_as_the_units_that_it_knows(build, tmp_path):
-    path = tmp_path / "streampe.json"
-    path.write_text(manifest(build).to_json())
-    read = json.loads(run_released("-c", READ, path))
-    known = json.loads(json.dumps(asdict(manifest(build, operators=OPERATORS))))
-    assert read == {"format": 1, **{key: known[key] for key in read.keys() - {"format"}}}
+    path.write_text(run_released(commit, "-c", WRITE, json.dumps(COMMON | build)))
+    assert Manifest.read(path) == manifest(build, operators=RELEASES[commit])

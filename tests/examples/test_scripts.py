@@ -11,7 +11,7 @@ FOLDER = Path(__file__).parents[2] / "examples"
 SHAPES = {
     "amaranth_pipeline": ["(2, 4, 6, 4)"],
     "beam_search": ["(4, 80)", "(5, 96)", "(5, 112)", "(3, 128)"],
-    "camera_to_dpu": [*["(1, 3, 128, 128)"] * 2, "(1, 255, 16, 16)"],
+    "camera_to_dpu": ["(1, 416, 416, 3)", "(1, 255, 13, 13)"],
     "nhwc_host": ["(1, 4, 16, 16)"],
     "score_mask": ["(600, 80)"],
     "shufflenet_unit": ["(1, 116, 14, 14)"],

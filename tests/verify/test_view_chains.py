@@ -23,4 +23,4 @@ def test_on_todays_engine():
 
 @pytest.mark.compat
 def test_on_the_released_engine():
-    run_chains(open_released_engine(progress=False), range(18_000, 20_000))
+    run_chains(open_released_engine("3f55871", progress=False), range(18_000, 20_000))

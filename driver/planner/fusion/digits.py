@@ -18,7 +18,7 @@ from math import gcd
 from typing import NamedTuple
 
 from ...operators.nodes import Pick, Span
-from ...operators.picks import pick_bounds, picked_again
+from ...operators.picks import from_lowest, picked_again
 from ..blocks import Axis, Block
 
 
@@ -129,9 +129,8 @@ def _whole(reader: Block, source: int | None) -> _Piece:
     rest, loops = reader.origin, []
     for index, (extent, stride, pitch, pick) in enumerate(reader.axes):
         if pick is not None:
-            lowest, highest = pick_bounds(pick)
-            rest, extent = rest + lowest * stride, highest + 1 - lowest
-            pick = tuple(s if s.start is None else s._replace(start=s.start - lowest) for s in pick)
+            lowest, extent, pick = from_lowest(pick)
+            rest += lowest * stride
         loops.append(_Loop(extent, stride, 0, pitch, pick, index))
     return _Piece(rest, source, reader.target, tuple(loops))
 

@@ -35,5 +35,6 @@ def _continues(first: Step, second: Step) -> bool:
         and not before.loops + after.loops
         and before.length + after.length <= MAX_TENSOR_BYTES
         and len(first.reads) + len(second.reads) <= MAX_JOINED
+        and not (first.fence or second.fence)
         and all(each.operator == Operator.COPY and not each.conversion for each in (first, second))
     )

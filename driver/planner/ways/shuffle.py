@@ -13,7 +13,7 @@ import numpy.typing as npt
 
 from ....abi.descriptors import Operator, Pattern, Read, Step, Write
 from ....abi.shuffle import FILL, RING_BEATS, shuffle_command
-from ...operators.nodes import Pick
+from ...operators.picks import pick_bounds
 from .. import costs
 from ..blocks import Axis, Block, Transfer
 from ..choice import IMPOSSIBLE, Choice, require_steps, sequence
@@ -86,20 +86,14 @@ def _walks(bundle: Bundle, side: Literal["source", "target"], size: int) -> tupl
             elif axis.pick is None:
                 inner.append((axis.extent, axis.source))
             else:
-                lowest, highest = _hull(axis.pick)
+                lowest, highest = pick_bounds(axis.pick)
                 address += lowest * axis.source
-                inner.append((highest - lowest + 1, axis.source))
+                inner.append((max(highest - lowest + 1, 1), axis.source))
         strides = tuple(getattr(axis, side) for axis in shared)
         walks.append(Walk(address, size, tuple(each for each in inner if each[1]), strides))
     if bundle.joined != side:
         return tuple(walks)
     return (walks[0]._replace(length=sum(walk.nbytes for walk in walks), inner=()),)
-
-
-def _hull(pick: Pick) -> tuple[int, int]:
-    """Return the lowest and the highest position that a pick takes."""
-    ends = [s.start + n * s.step for s in pick if s.start is not None for n in (0, s.length - 1)]
-    return min(ends, default=0), max(ends, default=0)
 
 
 def _table(bundle: Bundle, tiling: Tiling) -> bytes | None:

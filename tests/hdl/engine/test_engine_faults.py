@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from streampe.abi import Fault, registers
+from streampe.abi import OPERATORS, Fault, registers
 from streampe.abi.descriptors import (
     BODIES,
     DESCRIPTOR_WORD,
@@ -19,7 +19,9 @@ from streampe.abi.descriptors import (
     Write,
     list_bytes,
 )
-from streampe.driver.plan import View, plan_concat, plan_logical, plan_select, plan_sequence_expand
+from streampe.driver.operators import Space, View
+from streampe.driver.operators.nodes import Copy, Expand, Mask, Move
+from streampe.driver.planner import plan
 from support.hdl.rig import LIST, SIZE, SOURCE, TARGET, Rig
 
 SLOT = 0x400
@@ -39,24 +41,26 @@ def assert_stopped_at(rig, step, length=301):
 def every_unit(rig):
     """Return a step of each kind, with its inputs and its output in a slot of their own."""
 
-    def view(region, slot, shape, offset=0, itemsize=2):
-        return View.of(rig.base + region + slot * SLOT + offset, shape, itemsize)
+    source, target = Space(TARGET - SOURCE), Space(SIZE - TARGET)
 
-    engine = rig.engine
-    pair = [view(SOURCE, 0, (60, 3)), view(SOURCE, 0, (60, 1), 500)]
-    operands = view(SOURCE, 2, (200,)), view(SOURCE, 2, (200,), 500)
-    repeats = [1, 0, 3, 2] * 10
-    return [
-        *plan_concat(pair, view(TARGET, 0, (60, 4)), 1, engine),
-        *plan_select(
-            view(SOURCE, 1, (80, 4)), [range(80), range(3)], view(TARGET, 1, (80, 3)), engine
-        ),
-        *plan_logical("xor", *operands, view(TARGET, 2, (200,), itemsize=1), engine, floating=True),
-        *plan_sequence_expand(
-            view(SOURCE, 3, (40, 3)), [1] * 40, repeats, view(TARGET, 3, (60, 3)), engine
-        ),
-        rig.copy(4 * SLOT, 300),
+    def view(space, slot, shape, offset=0, dtype="f2"):
+        return View.dense(space, shape, np.dtype(dtype), slot * SLOT + offset)
+
+    pixels = view(target, 0, (60, 4))
+    rgb, alpha = view(source, 0, (60, 3)), view(source, 0, (60, 1), 500)
+    operands = view(source, 2, (200,)), view(source, 2, (200,), 500)
+    lengths, repeats = np.ones(40, np.int64), np.array([1, 0, 3, 2] * 10)
+    nodes = [
+        Copy((Move(rgb, pixels[:, :3]), Move(alpha, pixels[:, 3:]))),
+        Copy((Move(view(source, 1, (80, 4))[:, :3], view(target, 1, (80, 3))),)),
+        Mask("xor", *operands, view(target, 2, (200,), dtype="?")),
+        Expand(view(source, 3, (40, 3)), view(target, 3, (60, 3)), lengths, repeats),
     ]
+    engine = replace(rig.engine, operators=OPERATORS)
+    addresses = {source: rig.base + SOURCE, target: rig.base + TARGET}
+    steps = [step for node in nodes for step in plan(node, engine).bind(addresses)]
+    assert [step.operator.name.lower() for step in steps] == list(OPERATORS)
+    return [*steps, rig.copy(4 * SLOT, 300)]
 
 
 @pytest.mark.parametrize("stall", [0, 0.5])
