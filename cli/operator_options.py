@@ -48,6 +48,7 @@ _TYPES: list[tuple[set[str], str, _Parse]] = [
     ({"bool"}, "yes|no", lists.parse_switch),
     ({"DTypeLike"}, "TYPE", lambda flag, text: text),
     ({"str"}, "NAME", lambda flag, text: text),
+    (set(), "ARRAY", _array),
 ]
 """An annotation has the first of these whose types it includes."""
 
@@ -156,8 +157,9 @@ def _takes_a_list(name: str) -> bool:
     return CALLS[name].operand_fields == ("inputs",)
 
 
-def _option(name: str, argument: str, annotation: str, *more: Any) -> _Option:
-    types = {part.strip() for part in annotation.split("|")}
+def _option(name: str, argument: str, annotation: object, *more: Any) -> _Option:
+    text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
+    types = {part.strip() for part in text.split("|")}
     metavar, parse = next(row[1:] for row in _TYPES if row[0] <= types)
     return _Option(name, argument, metavar, parse, *more)
 
@@ -168,9 +170,7 @@ def _options(name: str) -> Iterator[_Option]:
     for field in fields(declaration):
         if field.name not in ("out", *declaration.operand_fields):
             for flag, annotation in _SPELLINGS.get(field.name, {field.name: field.type}).items():
-                yield _option(
-                    flag, field.name, str(annotation), field.name in required, field.default
-                )
+                yield _option(flag, field.name, annotation, field.name in required, field.default)
     if name in COMPARE_TABLES:
         yield _option("scalar", "y", "float")
     if declaration.plans_by_lod:

@@ -3,6 +3,7 @@ import os
 import pickle
 import shlex
 import stat
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
@@ -14,8 +15,8 @@ import pytest
 from streampe import golden
 from streampe.cli import main, npy, outputs
 from streampe.cli.lists import parse_array, parse_bounds, parse_list, parse_lod, parse_number
-from streampe.driver.operators.calls import CALLS
 from streampe.driver.operators import Draw
+from streampe.driver.operators.calls import CALLS
 from support.hdl.puppet import needs_compiler
 from support.jobs.guarded import assert_same, random_array
 
@@ -302,3 +303,41 @@ def test_lods():
     assert parse_lod("--x-lod", "[]") == []
     with pytest.raises(ValueError, match="--y-lod must list offsets"):
         parse_lod("--y-lod", "[[0, 1], 2]")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "split part_0.npy --num 2 -o part.npy",
+        "take x.npy --indices part_0.npy -o y.npy --timeline part_0.npy",
+        "take x.npy --indices part_0.npy -o y.npy --vcd ./part_0.npy",
+    ],
+)
+def test_only_an_output_that_names_an_input_replaces_it(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in "x", "part_0":
+        np.save(name, np.arange(4))
+    assert main(["run", *command.split()]) == 1
+    assert "would overwrite the input part_0.npy" in capsys.readouterr().err
+    assert np.load("part_0.npy").tolist() == [0, 1, 2, 3]
+
+
+def test_an_npz_output_is_an_archive_of_all_results(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("x", np.arange(4))
+    assert main(["run", "copy", "x.npy", "-o", "y.npz"]) == 0
+    assert main(["run", "split", "x.npy", "--num", "2", "-o", "parts.npz"]) == 0
+    for name, wanted in ("y.npz", [[0, 1, 2, 3]]), ("parts.npz", [[0, 1], [2, 3]]):
+        with np.load(name) as archive:
+            assert [array.tolist() for array in archive.values()] == wanted
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_archive_is_named(method, tmp_path):
+    path = tmp_path / "x.npz"
+    with zipfile.ZipFile(path, "w", method) as archive, archive.open("x.npy", "w") as file:
+        np.save(file, np.arange(4000))
+    content = path.read_bytes()
+    path.write_bytes(content[:50] + bytes(range(100)) + content[150:])
+    with pytest.raises(ValueError, match=r"x\.npz is not an \.npz file, or is damaged"):
+        load_archive(str(path))

@@ -175,11 +175,12 @@ def test_a_failed_run_spoils_its_outputs_and_not_the_next(device):
     loaded = device.load(trace(lambda d, x: {"y": d.logical_not(d.logical_not(x))}, {"x": X}))
     start = loaded.inputs["x"].device_address
     device.backend.fail("read", start, start + 1)
-    with pytest.raises(DeviceError, match="logical_not, call 1"):
-        loaded.run(None, {"x": X})
-    device.backend.clear_faults()
-    with pytest.raises(DeviceError, match="failed"):
+    loaded.dispatch(wait=False)
+    with pytest.raises(DeviceError, match="was to write this tensor failed"):
         loaded.outputs["y"].numpy()
+    with pytest.raises(DeviceError, match="logical_not, call 1"):
+        loaded.wait()
+    device.backend.clear_faults()
     assert_same(*loaded.run(None, {"x": X}), X != 0)
 
 

@@ -17,9 +17,9 @@ def device():
 
 @pytest.fixture
 def searches(monkeypatch):
-    """Grows by one for each block that is offered to Shuffle."""
+    """Lists each bundle that is offered to Shuffle."""
     blocks, shuffled = [], single.shuffled
-    monkeypatch.setattr(single, "shuffled", lambda *given: blocks.append(0) or shuffled(*given))
+    monkeypatch.setattr(single, "shuffled", lambda *given: blocks.append(given[0]) or shuffled(*given))
     return blocks
 
 
@@ -46,7 +46,7 @@ def test_a_resize_whose_rows_do_not_repeat(device, rng, old, new):
 def test_the_inner_pick_is_not_planned_for_each_row(rng, searches):
     trace(two_takes(rng, (900, 900), (900, 900)), {"x": Form((900, 900), np.dtype("f2"))})
     trace(lambda d, x: {"y": d.resize(x, (797, 1067))}, {"x": Form((375, 500), np.dtype("f4"))})
-    assert len(searches) < 700  # The rows of the first are 450 spans, each planned without a pick.
+    assert sum(bundle.shared < len(bundle.blocks[0].axes) for bundle in searches) < 60
 
 
 def test_far_columns_share_their_plans(device, rng, searches):
