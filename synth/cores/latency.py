@@ -13,7 +13,7 @@ from .netlist import READ, Net, Netlist
 
 
 def require_latency(netlist: Netlist, source: str, target: str, latency: int) -> None:
-    """Raise ``ValueError`` if ``target`` depends on ``source``, but not ``latency`` clocks later."""
+    """Raise ``ValueError`` if ``target`` follows ``source``, but not by ``latency`` clocks."""
     reached = []
     for clocks, nets in enumerate(islice(_influence(netlist, source), MAX_LATENCY + 1)):
         if not nets.isdisjoint(netlist["outputs"][target]):
