@@ -26,7 +26,7 @@ _WORKING_FILES = [
     *(f"{TOP}.*", f"build_{TOP}.*", "cells.json", "dtc.log", "trellis.log"),
     *("vivado.tcl", "vivado.out", "vivado.log", "vivado_slack.txt", "vivado_*.rpt"),
     *("yosys.ys", "yosys.out", "yosys.log", "memories.txt", "shifters.v"),
-    *("nextpnr.log", "chipdb.bin", "floorplan.py", "before_routing.py", "placement.json"),
+    *("nextpnr.log", "chipdb.bin", "pack.py", "packed.json", "place.py", "placement.json"),
     *("openxc7.xdc", "xc7frames2bit.log", "bitread.log"),
 ]
 

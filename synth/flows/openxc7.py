@@ -10,7 +10,7 @@ from .. import tools, yosys
 from ..boards import Board
 from ..design import TOP, Design
 from ..timing import Outcome
-from ..xc7 import flow, programs
+from ..xc7 import flow, placer, programs
 from .toolchain import Toolchain
 
 _NOT_INSTALLED = f"the open toolchain is not installed (run `{programs.INSTALL}`)"
@@ -21,7 +21,11 @@ def _lacks(board: Board) -> bool:
 
 
 def _missing() -> str | None:
-    return yosys.missing() if programs.find() else _NOT_INSTALLED
+    if programs.find() is None:
+        return _NOT_INSTALLED
+    if placer.compiler() is None:
+        return "the open flow's placer needs a C++ compiler (install g++ or clang++)"
+    return yosys.missing()
 
 
 def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:

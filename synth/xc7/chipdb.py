@@ -2,8 +2,8 @@
 
 nextpnr prices every pin of a slice at 20 ps and does not time the PS7 at all. In Project X-Ray a
 LUT's pins take from 0 to 0.54 ns, an output multiplexer 0.2 ns, and the PS7's ports up to 1.5 ns.
-Told so, the router gives critical nets the fast pins, and the placer keeps the bus logic near the
-PS7. The router also loses the cascade wires between block RAMs, which would lead it through tiles
+Told so, the router gives critical nets the fast pins and wires. It
+also loses the cascade wires between block RAMs, which would lead it through tiles
 that are powered down. The sign-off reads none of this, so a mistake here cannot pass unseen.
 
 The file is a tree of little-endian records, declared in nextpnr's ``himbaechel/chipdb.h``. A
@@ -53,6 +53,25 @@ _FLIP_FLOP_PS = {
 }
 """By the wire on the pin, since the pins' own names are known only inside nextpnr. Each figure lies
 between a SLICEL's and a SLICEM's."""
+
+
+class ProcessorPort(NamedTuple):
+    """The timing of one of the PS7's buses, in the slow corner."""
+
+    clock: str
+    setup_ps: int = 0
+    to_output_ps: int = 0
+
+
+def processor_ports(xray: Path) -> dict[str, ProcessorPort]:
+    sdf = (xray / "timings/PSS2.sdf").read_text()
+    slowest = r".*::([\d.]+)\)\)"
+    ports = {}
+    for clock, bus, ns in re.findall(rf"IOPATH (\w+ACLK) (\w+) {slowest}", sdf):
+        ports[bus] = ProcessorPort(clock, to_output_ps=round(1000 * float(ns)))
+    for bus, clock, ns in re.findall(rf"SETUP (\w+) \(posedge (\w+ACLK)\){slowest}", sdf):
+        ports[bus] = ProcessorPort(clock, setup_ps=round(1000 * float(ns)))
+    return ports
 
 
 def calibrated(chipdb: Path, xray: Path) -> bytes:
@@ -175,20 +194,12 @@ def _time_flip_flops(chip: _Chip) -> None:
 def _time_processor(chip: _Chip, xray: Path) -> None:
     """Add the PS7 as a type of cell whose AXI ports are registers."""
     kind, pins = next(chip.bels("PS7"))
-    sdf = (xray / "timings/PSS2.sdf").read_text()
-    slowest = r".*::([\d.]+)\)\)"
-    outputs = re.findall(rf"IOPATH (\w+ACLK) (\w+) {slowest}", sdf)
-    inputs = re.findall(rf"SETUP (\w+) \(posedge (\w+ACLK)\){slowest}", sdf)
-    ports = {port: (clock, 0.0, float(ns)) for clock, port, ns in outputs}
-    ports |= {port: (clock, float(ns), 0.0) for port, clock, ns in inputs}
-
-    arcs = {}
+    ports, arcs = processor_ports(xray), {}
     for wire, pin in pins.items():
         if port := ports.get(wire.rstrip("0123456789")):
-            clock, setup, to_output = port
-            delays = (_delay(round(1000 * ns)) for ns in (setup, 0, to_output))
-            arcs[pin] = _numbers(pins[clock], 0) + b"".join(delays)
-    clocks = {pins[clock] for clock, _, _ in ports.values()}
+            delays = map(_delay, (port.setup_ps, 0, port.to_output_ps))
+            arcs[pin] = _numbers(pins[port.clock], 0) + b"".join(delays)
+    clocks = {pins[port.clock] for port in ports.values()}
 
     # nextpnr searches both lists by bisection, so they stay sorted.
     old = {

@@ -12,7 +12,7 @@ from .. import tools, yosys
 from ..area import Area, read_cells
 from ..timing import Outcome
 from ..tools import Progress, ToolError
-from . import netlist, nextpnr, packing, placement
+from . import netlist, nextpnr, packing, placement, placer
 from .closure import Layout, close_timing
 from .database import Database, die_of
 from .programs import NEXTPNR, Programs
@@ -42,21 +42,25 @@ def make_bitstream(
     module = synthesise(top, directory)
     used = _utilisation(part, directory)
 
-    def lay_out(seed: int) -> Layout:
-        nextpnr.place_and_route(programs, part, max(clocks_hz), seed, top, directory, progress)
-        progress("Signing off: decoding the bitstream, comparing it with the netlist, timing it")
-        places = placement.read_places(directory, database)
-        files = {name: tools.read_log(directory / name) for name in (fasm, placement.PLACEMENT)}
-        files[fasm] = placement.with_contents(files[fasm], module, places)
-        bitstream, bits = packing.pack(files[fasm], programs, database, top, directory)
-        return Layout(seed, bitstream, sign_off(bits, module, places, database), files)
+    router = nextpnr.Nextpnr(programs, part, top, directory, progress)
+    packed = router.pack()
 
-    fasm = f"{top}.fasm"
+    def lay_out(seed: int) -> Layout:
+        bels = placer.place(packed, database, seed, progress)
+        files = {placement.PLACEMENT: json.dumps(bels)}
+        _write(directory, files)
+        progress("  Routing")
+        places = placement.read_places(bels, database)
+        fasm = placement.with_contents(router.route(max(clocks_hz), seed), module, places)
+        progress("  Signing off")
+        bitstream, bits = packing.pack(fasm, programs, database, top, directory)
+        verdict = sign_off(bits, module, places, database)
+        return Layout(seed, bitstream, verdict, {**files, f"{top}.fasm": fasm})
+
     best = close_timing(lay_out, max(clocks_hz), progress)
     met_hz = best.highest_of(clocks_hz)
     clock_hz = met_hz or min(clocks_hz)
-    for name, text in {**best.files, TIMING_REPORT: best.verdict.details(max(clocks_hz))}.items():
-        (directory / name).write_text(text, encoding="utf-8")
+    _write(directory, {**best.files, TIMING_REPORT: best.verdict.details(max(clocks_hz))})
     if met_hz:
         (directory / f"{STEM}.bit").write_bytes(best.bitstream)
 
@@ -78,6 +82,11 @@ def synthesise(top: str, directory: Path) -> netlist.Module:
     module["settings"] = nextpnr.SETTINGS
     path.write_text(json.dumps(design), encoding="utf-8")
     return module
+
+
+def _write(directory: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (directory / name).write_text(text, encoding="utf-8")
 
 
 def _utilisation(part: str, directory: Path) -> dict[str, str]:

@@ -1,9 +1,10 @@
-"""One run of nextpnr, from the netlist to FASM."""
+"""Have nextpnr pack a netlist into the chip's cells, and route a placement of those."""
 
 from __future__ import annotations
 
 import re
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from .. import tools
@@ -17,79 +18,76 @@ from .programs import NEXTPNR, Programs
 SETTINGS = {"router2/estimateWeight": "2.75"}
 """For the netlist's top module. The default weight routes as well, but several times slower."""
 
-# Counts, not seconds, so that a slow machine gives the same bits. A good run needs under a quarter.
-_MOST_ITERATIONS = {"Placing": 3000, "Routing": 300}
-_STEPS = {
-    "Placing": re.compile(r"Info: iter=(\d+) steplen"),
-    "Refining the placement": re.compile(r"Info: +at iteration #(\d+)"),
-    "Routing": re.compile(r"Info: +iter=(\d+) wires=\d+ overused=(\d+)"),
-}
+MOST_ROUNDS = 300
+"""Of routing. It is a count and not seconds, so that a slow machine gives the same bits."""
+
+_PACKED = "packed.json"
+_ROUND = re.compile(r"Info: +iter=(\d+) wires=\d+ overused=(\d+)")
 _QUIET_SECONDS = 20
 
 
 class Stuck(ToolError):
-    """The placer or the router is going nowhere with this seed."""
+    """The router is going nowhere with this placement."""
 
 
-def place_and_route(
-    programs: Programs,
-    part: str,
-    clock_hz: int,
-    seed: int,
-    top: str,
-    directory: Path,
-    progress: Progress,
-) -> None:
-    """Turn ``top``.json into ``top``.fasm and ``PLACEMENT``, whatever nextpnr makes of timing."""
-    log, chip, die = directory / "nextpnr.log", directory / "chipdb.bin", die_of(part)
-    files = {
-        "openxc7.xdc": "",  # No pins, and --freq constrains the one clock.
-        "before_routing.py": render("before_routing.py", placement=PLACEMENT),
-    }
-    command = [*programs.command(NEXTPNR), "--device", part, "--json", f"{top}.json"]
-    command += ["--freq", f"{clock_hz / 1e6:.6f}", "--timing-allow-fail", "--placer", "static"]
-    command += ["--pre-route", "before_routing.py", "--threads", "1", "--log", log.name]
-    command += ["-o", "xdc=openxc7.xdc", "-o", f"fasm={top}.fasm"]
-    if die == "xc7z020":
-        files["floorplan.py"] = render("floorplan.py")
-        command += ["--pre-place", "floorplan.py"]
-    for name, text in files.items():
-        (directory / name).write_text(text, encoding="utf-8")
+@dataclass(frozen=True)
+class Nextpnr:
+    """Works on ``top``.json in ``directory``."""
 
-    watch = _Watch(progress)
-    try:
-        if (original := programs.chipdb_of(die)).exists() or programs.chipdb:
-            chip.write_bytes(chipdb.calibrated(original, programs.database))
-            command += ["--chipdb", chip.name]
-        command += ["--seed", str(seed)]
-        if tools.follow(command, directory, watch, **programs.environment):
-            raise ToolError(f"nextpnr failed: {tools.cause(watch.last_words)} (see {log})")
-    finally:
-        chip.unlink(missing_ok=True)
+    programs: Programs
+    part: str
+    top: str
+    directory: Path
+    progress: Progress
+
+    def pack(self) -> Path:
+        """Return the file that lists the packed cells."""
+        (self.directory / "pack.py").write_text(render("pack.py", packed=_PACKED))
+        self._run("--run", "pack.py")
+        return self.directory / _PACKED
+
+    def route(self, clock_hz: int, seed: int) -> str:
+        """Return the FASM for ``PLACEMENT``, whatever nextpnr makes of its timing."""
+        (self.directory / "place.py").write_text(render("place.py", placement=PLACEMENT))
+        fasm = self.directory / f"{self.top}.fasm"
+        options = ["--pre-place", "place.py", "--placer", "heap", "-o", f"fasm={fasm.name}"]
+        options += ["--freq", f"{clock_hz / 1e6:.6f}", "--timing-allow-fail", "--threads", "1"]
+        self._run(*options, "--seed", str(seed))
+        return fasm.read_text(encoding="utf-8")
+
+    def _run(self, *options: str) -> None:
+        log, chip = self.directory / "nextpnr.log", self.directory / "chipdb.bin"
+        (self.directory / "openxc7.xdc").write_text("")  # No pins; --freq constrains the clock.
+        command = [*self.programs.command(NEXTPNR), "--device", self.part, "--log", log.name]
+        command += ["--json", f"{self.top}.json", "-o", "xdc=openxc7.xdc"]
+        original, watch = self.programs.chipdb_of(die_of(self.part)), _Watch(self.progress)
+        try:
+            # Without a file of its own, a user's nextpnr has the database built in.
+            if original.exists() or self.programs.chipdb:
+                chip.write_bytes(chipdb.calibrated(original, self.programs.database))
+                command += ["--chipdb", chip.name]
+            command += options
+            if tools.follow(command, self.directory, watch, **self.programs.environment):
+                raise ToolError(f"nextpnr failed: {tools.cause(watch.last_words)} (see {log})")
+        finally:
+            chip.unlink(missing_ok=True)
 
 
 class _Watch:
     """Turn nextpnr's output into a line now and then, and end a run that is going nowhere."""
 
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._step = progress, ""
-        self._started = self._shown = time.monotonic()
+        self._progress, self._shown = progress, time.monotonic()
         self.last_words = ""
 
     def __call__(self, line: str) -> None:
         if line and "ERROR" not in self.last_words:
             self.last_words = line
-        for step, pattern in _STEPS.items():
-            if match := pattern.match(line):
-                self._advance(step, *map(int, match.groups()))
-        if "Running router2" in line:
-            self._advance("Routing", 0)
-
-    def _advance(self, step: str, iteration: int, shared_wires: int | None = None) -> None:
-        if iteration > _MOST_ITERATIONS.get(step, iteration):
-            raise Stuck(f"{step.lower()} did not settle in {_MOST_ITERATIONS[step]} rounds")
-        now = time.monotonic()
-        if step != self._step or now - self._shown > _QUIET_SECONDS:
-            self._step, self._shown = step, now
-            left = "" if shared_wires is None else f", {shared_wires:,} wires still shared"
-            self._progress(f"  {now - self._started:3.0f} s  {step}: round {iteration}{left}")
+        if not (match := _ROUND.match(line)):
+            return
+        rounds, shared = map(int, match.groups())
+        if rounds > MOST_ROUNDS:
+            raise Stuck(f"routing did not settle in {MOST_ROUNDS} rounds")
+        if time.monotonic() - self._shown > _QUIET_SECONDS:
+            self._shown = time.monotonic()
+            self._progress(f"  Routing: round {rounds}, {shared:,} wires still shared")

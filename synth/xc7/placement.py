@@ -1,10 +1,9 @@
-"""Where nextpnr put the cells that hold state, and the contents that it fails to give some."""
+"""Where the cells are, and the contents that nextpnr fails to give some."""
 
 from __future__ import annotations
 
-import json
 import re
-from pathlib import Path
+from collections.abc import Mapping
 
 from .database import Database
 from .netlist import Module, number
@@ -17,11 +16,11 @@ _PLACE = re.compile(r"X(\d+)Y(\d+)/(SLICE|RAMB18|PS7)_X(\d)Y(\d)\.(\w+)")
 _LUT_CONTENTS = re.compile(r"^(\S+LUT)\.INIT\[63:0\] = .*$", re.MULTILINE)
 
 
-def read_places(directory: Path, database: Database) -> dict[str, Pin]:
+def read_places(bels: Mapping[str, str], database: Database) -> dict[str, Pin]:
     """Return the place of each cell. That of a LUT RAM is any of its slice's LUTs."""
     tiles = {(tile["grid_x"], tile["grid_y"]): name for name, tile in database.grid.items()}
     places = {}
-    for cell, place in json.loads((directory / PLACEMENT).read_bytes()).items():
+    for cell, place in bels.items():
         if match := _PLACE.fullmatch(place):
             column, row, kind, x, y, part = match.groups()
             tile = tiles[int(column), int(row)]

@@ -87,5 +87,5 @@ def test_one_bit_lost_or_gained_fails_the_comparison(database, flipped):
 
 
 def test_a_bit_that_belongs_to_no_whole_feature_is_refused(database):
-    with pytest.raises(ToolError, match="mean nothing .* first bit 2 of frame 0x100"):
+    with pytest.raises(ToolError, match=r"mean nothing .* first bit 2 of frame 0x100"):
         readback.decode(listed(BITS | {(0x100, 0, 2)}), database)

@@ -72,7 +72,7 @@ def test_every_cell_is_signed_off_and_each_kind_of_fault_is_caught(tmp_path, mon
     assert "BRAM_CASC" not in features
 
     database = Database(programs.find().database, BOARD.part)
-    places = placement.read_places(tmp_path, database)
+    places = placement.read_places(json.loads((tmp_path / "placement.json").read_text()), database)
     for fault, faulty, cause in planted_faults(features, places):
         assert faulty != features, fault
         bits = fasm.assemble(faulty.splitlines(), database).bits

@@ -9,7 +9,7 @@ import pytest
 from streampe.abi.bitstream import Bitstream
 from streampe.abi.manifest import Manifest, SignOff
 from streampe.synth import ToolError, build, design, tools
-from streampe.synth.xc7 import chipdb, flow, netlist
+from streampe.synth.xc7 import chipdb, flow, netlist, placer
 from streampe.synth.xc7.signoff import Verdict
 from support.boards.bitfiles import PAYLOAD, bit_file
 from support.tools.stand_ins import install
@@ -37,11 +37,11 @@ echo '{{"design": {{"num_cells_by_type": {{"LUT2": '${{LUTS:-1}}'}}}}}}' > cells
 
 # SEEDS has a word for each seed: the clock that it reaches, "hold", "wrong", "stuck" or "crash".
 NEXTPNR = r"""[ "$1" = --version ] && echo "(Version 0.11)" && exit
+case "$*" in *pack.py*) exit;; esac
 echo "$@" >> calls.txt
 for seed; do :; done
 result=$(echo $SEEDS | cut -d ' ' -f $seed)
 echo "INT_X0Y0.EAST.A # $result" > streampe_top.fasm
-echo {} > placement.json
 case $result in
     stuck) seq -f 'Info:     iter=%g wires=9 overused=1' 1000;;
     crash) echo "ERROR: no such bel"; exit 1;;
@@ -84,6 +84,8 @@ def run(tmp_path, monkeypatch):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setattr(design.Design, "logic", lambda self: {})
     monkeypatch.setattr(chipdb, "calibrated", lambda *_: b"")
+    monkeypatch.setattr(placer, "place", lambda *_: {})
+    monkeypatch.setattr(placer, "compiler", lambda: ["c++"])
 
     def sign_off(*_):
         word = (tmp_path / "out/streampe_top.fasm").read_text().split()[-1]

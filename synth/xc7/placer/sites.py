@@ -1,0 +1,65 @@
+"""The places that the placer may use, counted in switch boxes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from enum import IntFlag
+from typing import NamedTuple
+
+from ..database import Database
+
+
+class Ability(IntFlag):
+    """What a site can hold. A site with none only marks where one of the processor's pins is."""
+
+    NONE = 0
+    LOGIC = 1
+    MEMORY = 2
+    BLOCK_RAM = 4
+
+
+class Site(NamedTuple):
+    """``name`` is nextpnr's, such as X34Y54/SLICE_X0Y0. ``side`` tells a tile's two slices apart."""
+
+    x: int
+    y: int
+    side: int
+    abilities: Ability
+    name: str
+
+
+def all_sites(database: Database) -> list[Site]:
+    sites = []
+    for name, tile in database.grid.items():
+        prefix = f"X{tile['grid_x']}Y{tile['grid_y']}"
+        if tile["type"].startswith("CLBL"):
+            x, y = _position(name)
+            first = Ability.MEMORY if tile["type"].startswith("CLBLM") else Ability.NONE
+            sites.append(Site(x, y, 0, Ability.LOGIC | first, f"{prefix}/SLICE_X0Y0"))
+            sites.append(Site(x, y, 1, Ability.LOGIC, f"{prefix}/SLICE_X1Y0"))
+        elif tile["type"] in ("BRAM_L", "BRAM_R"):
+            x, y = _position(name)
+            # The tile is five rows high.
+            for half, row in enumerate((y + 1, y + 3)):
+                sites.append(Site(x, row, 0, Ability.BLOCK_RAM, f"{prefix}/RAMB18_X0Y{half}"))
+    return sorted(sites)
+
+
+def slice_numbers(sites: Sequence[Site]) -> dict[tuple[int, int, int], int]:
+    """Return the number of each slice among ``sites``, by its ``x``, ``y`` and ``side``."""
+    return {site[:3]: n for n, site in enumerate(sites) if Ability.LOGIC in site.abilities}
+
+
+def switch_boxes(database: Database) -> dict[tuple[int, ...], Site]:
+    """Return a marker for each switch box, by its place in the grid of tiles."""
+    return {
+        (tile["grid_x"], tile["grid_y"]): Site(*_position(name), 0, Ability.NONE, name)
+        for name, tile in database.grid.items()
+        if tile["type"] in ("INT_L", "INT_R")
+    }
+
+
+def _position(tile: str) -> tuple[int, int]:
+    [(x, y)] = re.findall(r"_X(\d+)Y(\d+)$", tile)
+    return int(x), int(y)
