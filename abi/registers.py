@@ -211,4 +211,4 @@ def decode_config(word: int, capabilities: int = 0) -> EngineParameters:
     """Return the parameters in CONFIG and CAPABILITIES, or raise ``ValueError``."""
     fields = CONFIG.layout.unpack(word) | CAPABILITIES.layout.unpack(capabilities)
     operators = [name for name in OPERATORS + EXTENSIONS if fields.pop(name)]
-    return EngineParameters(**fields, operators=operators)
+    return EngineParameters(**fields, operators=operators, cores=())

@@ -78,7 +78,8 @@ def save(path: Path, *arrays: Array) -> None:
         save_archive(path, {f"arr_{k}": array for k, array in enumerate(arrays)})
         return
     content = BytesIO()  # On a real file numpy would lose the error of its last write.
-    np.save(content, *arrays)
+    [array] = arrays
+    np.save(content, array)
     outputs.write(path, content.getbuffer())
 
 

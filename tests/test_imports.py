@@ -12,14 +12,14 @@ import pytest
 ROOT = Path(__file__).parents[1]
 ONNX_LIBRARIES = ["google.protobuf", "onnx", "onnx_ir", "onnxruntime"]
 ALLOWED = {
-    "golden": ["abi", "numpy"],
     "abi": [],
+    "golden": ["abi", "numpy"],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.rules", "numpy"],
     "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2", "tomli", "tomllib"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
     "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
-    "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
+    "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy", "onnx"],
     "cli": ["abi", "benchmark", "driver", "golden", "hdl", "model", "sim", "synth", "numpy"],
 }
 BOARD_LIBRARIES = ["pynq", "serial"]

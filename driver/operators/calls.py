@@ -14,10 +14,13 @@ from .declaration import Op
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_LISTED_FIRST = ("cutting", "masks", "sequences", "rearranging", "picking")
+
 
 def _declarations() -> Iterator[type[Op]]:
-    for found in iter_modules(import_module(str(__package__)).__path__):
-        module = import_module(f"{__package__}.{found.name}")
+    files = [found.name for found in iter_modules(import_module(str(__package__)).__path__)]
+    for file in dict.fromkeys([*_LISTED_FIRST, *files]):
+        module = import_module(f"{__package__}.{file}")
         for name, value in list(vars(module).items()):
             is_declared_here = isinstance(value, type) and value.__module__ == module.__name__
             is_public_op = is_declared_here and issubclass(value, Op) and not name.startswith("_")

@@ -47,7 +47,7 @@ class Dataflow:
         self._equal_constants: dict[bytes, Space] = {}
 
     def input(self, name: str, form: Form | None) -> Operand | None:
-        self.inputs[name] = operand = form and Operand.of(form)
+        self.inputs[name] = operand = None if form is None else Operand.of(form)
         if operand:
             self.pinned[operand.view.space] = None
         return operand
@@ -89,7 +89,7 @@ class Dataflow:
 
     def host(self, onnx: bytes, inputs: Named, outputs: Mapping[str, Form | None]) -> Named:
         """Add a part for the host, whose ``inputs`` come from :meth:`stored`."""
-        made = {name: form and Operand.of(form) for name, form in outputs.items()}
+        made = {name: None if form is None else Operand.of(form) for name, form in outputs.items()}
         self.host_calls.append(_HostCall(onnx, inputs, made))
         return made
 

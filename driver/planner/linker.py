@@ -125,7 +125,9 @@ class Linker:
             list_bytes(steps),
             tuple(pattern_buffers),
             tuple(names),
-            *map(_merged, (writes, needs, fills)),
+            _merged(writes),
+            _merged(needs),
+            _merged(fills),
             cycles,
         )
 

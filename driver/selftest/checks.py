@@ -131,7 +131,7 @@ def _unit(device: Device, golden: Any, unit: str, trial: Trial) -> Pairs:
     """Plan for an engine that has only ``unit``, so that no other can take its work."""
     if unit not in device.parameters.operators:
         return []
-    engine = replace(device.parameters, operators={unit, EXTENDS.get(unit, unit)})
+    engine = replace(device.parameters, operators=(unit, EXTENDS.get(unit, unit)))
     op = trial.op(lambda array, lod: array)  # The arrays become the executable's constants.
     loaded = device.load(trace(lambda d: {"y": d.run(op)}, {}, engine=engine))
     expected = trial.expected(getattr(golden, trial.declaration.name))

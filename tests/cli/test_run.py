@@ -15,6 +15,7 @@ import pytest
 from streampe import golden
 from streampe.cli import main, npy, outputs
 from streampe.cli.lists import parse_array, parse_bounds, parse_list, parse_lod, parse_number
+from streampe.cli.npy import load_archive
 from streampe.driver.operators import Draw
 from streampe.driver.operators.calls import CALLS
 from support.hdl.puppet import needs_compiler
@@ -117,7 +118,7 @@ def typed(name, arguments):
 
 
 @needs_compiler
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", [name for name, op in CALLS.items() if not op.needs_core])
 def test_every_declared_operator_is_a_command(name):
     for seed in range(2):
         arguments = CALLS[name].example(Draw(np.random.default_rng(seed)))

@@ -48,7 +48,7 @@ class Budget:
 class _Loop(NamedTuple):
     """An axis of the reader. ``rest`` is the part of its stride that no digit has taken yet.
 
-    With a pick, ``positions`` counts those from the lowest picked to the highest, and ``index``
+    With a pick, ``positions`` counts those from the lowest picked to the highest, and ``axis``
     says which of the reader's axes it is.
     """
 
@@ -57,7 +57,7 @@ class _Loop(NamedTuple):
     source: int
     target: int
     pick: Pick | None = None
-    index: int = 0
+    axis: int = 0
 
 
 class _Piece(NamedTuple):
@@ -71,7 +71,7 @@ class _Piece(NamedTuple):
     def cut(self, at: int, start: int, stop: int) -> _Piece:
         loop = self.loops[at]
         if loop.pick is not None:
-            raise PickInTheWay(loop.index, of_reader=True)
+            raise PickInTheWay(loop.axis, of_reader=True)
         return _Piece(
             self.rest + start * loop.rest,
             None if self.source is None else self.source + start * loop.source,
