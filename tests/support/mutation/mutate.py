@@ -18,6 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.compat.release import RELEASES
+
 ROOT = Path(__file__).parents[3]
 EQUIVALENT = json.loads(Path(__file__).with_name("equivalent_mutants.json").read_text())
 """Mutants that change no behaviour, each with the reason, model-labelled."""
@@ -43,6 +45,7 @@ SWAPS = {
 }
 
 MOVES = ["driver/planner/test_nodes.py", "driver/test_properties.py", "driver/planner"]
+FUSION = ["driver/planner/test_fusion.py", "driver/test_tracing.py"]
 ENGINE = ["hdl/engine/test_engine_runs.py", *MOVES, "hdl/engine"]
 DRIVER = ["driver", "cli", "benchmark", "model", "test_docs.py"]
 TESTS = {
@@ -60,12 +63,13 @@ TESTS = {
     "hdl/axi": ENGINE,
     "hdl/adapters/": ["hdl/adapters", "synth/test_export.py"],
     "hdl/": ["{folder}/test_{stem}.py", "{folder}"],
-    "driver/plan/": ["driver/plan"],
-    "driver/throughput": ["driver/boards/test_selftest_command.py"],
-    "driver/planner/": ["driver/plan", *MOVES, "driver/test_operators.py", *DRIVER],
+    "driver/planner/fusion/": [*FUSION, "driver/test_properties.py", "model"],
+    "driver/selftest/throughput": ["driver/boards/test_selftest_command.py"],
+    "driver/planner/": [*FUSION, *MOVES, "driver/test_operators.py", *DRIVER],
     "driver/boards/pynq": ["driver/boards/test_pynq.py", "driver/boards/test_cache_syncs.py"],
     "driver/boards/": ["driver/boards/test_{stem}.py", "driver/boards"],
     "driver/operators/": ["driver/test_declarations.py", "driver/test_operators.py", *DRIVER],
+    "driver/runtime/": [*FUSION, "driver/test_call_cache.py", "driver/test_faults.py", *DRIVER],
     "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
 }
 """The tests to run for the first prefix that matches, likeliest first."""
@@ -97,7 +101,7 @@ class Mutant:
         for pattern in patterns:
             place = ROOT / "tests" / pattern.format(stem=path.stem, folder=path.parent)
             files += [place] if place.is_file() else sorted(place.rglob("test_*.py"))
-        every_mark = ["-m", "not compat"] * self.path.startswith(BEYOND_MAKE_TEST)
+        every_mark = ["-m", "not compat"] if self.path.startswith(BEYOND_MAKE_TEST) else []
         return (*every_mark, *(str(file.relative_to(ROOT)) for file in dict.fromkeys(files)))
 
 
@@ -139,12 +143,20 @@ def candidates(path):
             yield Mutant(path, node.lineno, name, start, end, variant)
 
 
-def choose(count, seed):
-    """Return ``count`` mutants, half from hdl/ and half from driver/."""
+def files_added_since(commit):
+    command = ["git", "diff", "--name-only", "--find-renames", "--diff-filter=A", commit, "HEAD"]
+    return set(subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
+
+
+def choose(count, seed, since):
+    """Return ``count`` mutants: half in the files added after the commit ``since``, half not."""
+    added = files_added_since(since)
+    paths = (path for folder in ("hdl", "driver") for path in (ROOT / folder).rglob("*.py"))
+    names = sorted(path.relative_to(ROOT).as_posix() for path in paths)
+    new, old = [name for name in names if name in added], [n for n in names if n not in added]
     chosen = []
-    for folder, share in ("hdl", count - count // 2), ("driver", count // 2):
-        paths = sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / folder).rglob("*.py"))
-        found = {mutant.name: mutant for path in paths for mutant in candidates(path)}
+    for files, share in (new, count // 2), (old, count - count // 2):
+        found = {mutant.name: mutant for path in files for mutant in candidates(path)}
         order = sorted(found, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
         chosen += [found[name] for name in order[:share]]
     return chosen
@@ -178,10 +190,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--since", default=[*RELEASES][-1], help="later files count as new code")
     parser.add_argument("--only", nargs="+", help="plant just these, each given as FILE:LINE")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    mutants = choose(args.count, args.seed)
+    mutants = choose(args.count, args.seed, args.since)
     mutants = [m for m in mutants if not args.only or f"{m.path}:{m.line}" in args.only]
     for beyond in False, True:
         chosen = (m for m in mutants if m.path.startswith(BEYOND_MAKE_TEST) == beyond)
