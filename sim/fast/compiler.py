@@ -40,7 +40,8 @@ ENGINE_SOURCES = tuple(
 )
 
 _READ = "read_rtlil design.il; hierarchy -top top; proc; flatten"
-_OPTIMISE = "opt -purge; wreduce; opt_clean -purge; memory_collect"
+# Amaranth gives a register's initial value to its aliases too, which `opt` cannot keep in step.
+_OPTIMISE = "opt_clean -purge; opt -purge; wreduce; opt_clean -purge; memory_collect"
 _FLAGS = "-std=c++17 -DNDEBUG -shared -fPIC -fvisibility=hidden -w"
 _LEAN_FLAGS = "-O2 -DLEAN"
 # A model is one huge function, on which these passes take long. Clang refuses their names.
