@@ -13,7 +13,7 @@ from ..operators import Form, Operand, Operation, Result, Space
 from ..operators.nodes import Node
 from .executable import Constant, EngineRun, Executable, HostPart, Slot
 from .fusion import Boundary, NamedNode, Pass, fuse
-from .layout import Layout
+from .layout import BufferLayout
 from .linker import Linker, PlannedNode
 from .plans import Planner
 
@@ -128,7 +128,7 @@ class Compilation:
         uses = list(self._uses())
         used = {space for spaces in uses for space in spaces}
         pinned = [space for space in flow.pinned if space in used or space not in flow.constants]
-        self._layout = Layout(pinned, uses, nesting)
+        self._layout = BufferLayout(pinned, uses, nesting)
         self.executable = self._link(self._stages, flow.host_calls)
 
     def each_pass_alone(self) -> Executable:

@@ -70,7 +70,7 @@ def _fits(inner: View, outer: View) -> bool:
     return nbytes == inner.space.nbytes and outer.offset % BUFFER_ALIGNMENT == 0 and ends_well
 
 
-class Layout:
+class BufferLayout:
     """Gives each space a buffer and an offset. A buffer serves one lifetime after another.
 
     ``uses`` lists the spaces in use at each moment of a run. A space lives from its first use to

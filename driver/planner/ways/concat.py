@@ -15,7 +15,7 @@ from ..blocks import Block, Transfer, pattern
 from ..choice import Choice
 
 
-class Part(NamedTuple):
+class ConcatInput(NamedTuple):
     """One input of Concat. The runs of ``write`` lie beside those of the next part."""
 
     read: Pattern
@@ -23,13 +23,15 @@ class Part(NamedTuple):
     read_clocks: float
 
     @classmethod
-    def of(cls, block: Block, transfer: Transfer) -> Part:
+    def of(cls, block: Block, transfer: Transfer) -> ConcatInput:
         read = block.reading(transfer.source_size)
         clocks = transfer.port.read_clocks(read) if len(read.loops) <= MAX_LOOPS else inf
         return cls(read, block.writing(transfer.target_size), clocks)
 
 
-def concat_clocks(parts: Sequence[Part], port: costs.Port, *, follows: bool = False) -> float:
+def concat_clocks(
+    parts: Sequence[ConcatInput], port: costs.Port, *, follows: bool = False
+) -> float:
     """If it ``follows`` a step, that holds channel 0 while all the others read ahead."""
     write, segments = _write(parts), [part.write.length for part in parts]
     if len(write.loops) > MAX_LOOPS:
@@ -47,7 +49,9 @@ def concat_clocks(parts: Sequence[Part], port: costs.Port, *, follows: bool = Fa
     return costs.UNIT_STEP_CLOCKS + max(bus + read_early, beats)
 
 
-def concatenated(parts: Sequence[Part], transfer: Transfer, *, follows: bool = False) -> Choice:
+def concatenated(
+    parts: Sequence[ConcatInput], transfer: Transfer, *, follows: bool = False
+) -> Choice:
     engine, segments = transfer.context.engine, [part.write.length for part in parts]
     lane = costs.lane_bytes(*segments)
     widen = lane < LANE_BYTES
@@ -62,6 +66,6 @@ def concatenated(parts: Sequence[Part], transfer: Transfer, *, follows: bool = F
     )
 
 
-def _write(parts: Sequence[Part]) -> Pattern:
+def _write(parts: Sequence[ConcatInput]) -> Pattern:
     first, length = parts[0].write, sum(part.write.length for part in parts)
     return pattern(first.address, length, ((loop.count, loop.stride) for loop in first.loops))

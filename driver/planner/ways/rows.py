@@ -17,7 +17,7 @@ from ....abi.shuffle import RING_BEATS
 from .. import costs
 from ..blocks import Axis, Block, Transfer, pattern
 from ..choice import IMPOSSIBLE, Choice, fenced, sequence
-from .concat import Part, concat_clocks, concatenated
+from .concat import ConcatInput, concat_clocks, concatenated
 from .shuffle import Bundle, shuffled
 from .single import single
 
@@ -112,7 +112,7 @@ def _ways(row: Row, transfer: Transfer) -> Iterator[_Way]:
         attempt = partial(single, row.true(block).tidy(), transfer)
         yield _Way(n, n + 1, costs.COPY_STEP_CLOCKS + least(n, n + 1), attempt)
     if context.has("concat") and not row.swapped and transfer.conversion is None:
-        parts = [Part.of(block, transfer) for block in row.blocks]
+        parts = [ConcatInput.of(block, transfer) for block in row.blocks]
         for stop in range(2, len(parts) + 1):
             for start in range(max(stop - context.engine.inputs, 0), stop - 1):
                 attempt = partial(concatenated, parts[start:stop], transfer, follows=start > 0)
