@@ -132,7 +132,7 @@ def _key(op: Op, inputs: dict[str, Tensor]) -> _Key | None:
     try:
         # Unlike ==, this tells -0.0 from 0.0 and 1 from True, and copies what may be edited.
         pickled = pickle.dumps(arguments)
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except Exception:  # An object refuses with whatever error it likes.
         return None
 
     tensors: list[Hashable] = []

@@ -71,23 +71,26 @@ def _cheapest(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -
     sources, or transposed anew for each reader. So the second also writes what a later stage
     reads, and the third fuses nothing.
     """
-    best = _scheduled(draft(work, boundary), boundary, planner)
-    words = sum(each.shares.total() for each in best.passes) / planner.engine.word_bytes
-    if best.cycles <= _GOOD_ENOUGH * (words + len(best.passes) * costs.RUN_CLOCKS):
-        return best
     stages = {each.node.targets[0].space: each.stage for each in work}
     reads = [(view.space, each.stage) for each in work for view in each.node.sources]
-    inner = [
-        (space, stage)
-        for space, stage in reads
-        if space in stages and space not in boundary.required
-    ]
+    inner = [(x, stage) for x, stage in reads if x in stages and x not in boundary.required]
     carried = frozenset(space for space, stage in inner if stages[space] < stage)
-    for kept in dict.fromkeys([carried, frozenset(space for space, _ in inner)]):
-        if kept:
-            other = _scheduled(draft(work, boundary, kept), boundary, planner)
-            best = min(best, other, key=lambda each: each.cycles)
-    return best
+    choices = list(dict.fromkeys([frozenset(), carried, frozenset(space for space, _ in inner)]))
+    found = []
+    for kept in choices:
+        try:
+            found.append(_scheduled(draft(work, boundary, kept), boundary, planner))
+        except ValueError:  # A fused move may pass a limit that its parts do not.
+            if kept is choices[-1] and not found:
+                raise
+        if found and not kept and _is_near_its_bound(found[0], planner):
+            break
+    return min(found, key=lambda each: each.cycles)
+
+
+def _is_near_its_bound(fused: Fused, planner: Planner) -> bool:
+    words = sum(each.shares.total() for each in fused.passes) / planner.engine.word_bytes
+    return fused.cycles <= _GOOD_ENOUGH * (words + len(fused.passes) * costs.RUN_CLOCKS)
 
 
 def _resources(node: Node) -> list[Hashable]:
