@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..driver import ConcatPE, Device, Program, SplitPE
+from .loading import load_steps
 
 Work = Callable[[], object]
 
@@ -86,6 +87,7 @@ CASES = [
     Case("N allocations past N small holes", 1000, _holes),
     Case("N unrelated writes during a run of N PEs", 300, _writes),
     Case("A split N ways with a LoD of N entries", 500, _split),
+    Case("Loading a saved executable of N steps", 300, load_steps),
 ]
 if find_spec("onnx_ir"):  # The onnx extra is installed.
     CASES.append(Case("Planning a model of N nodes", 1000, _model))

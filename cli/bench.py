@@ -7,8 +7,7 @@ import json
 import sys
 from typing import Any
 
-from ..abi import EngineParameters
-from . import outputs
+from ..abi import EngineParameters, outputs
 from .board_options import add_board_arguments, board_options
 
 

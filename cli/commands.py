@@ -17,6 +17,7 @@ COMMANDS = (
     "demo",
     "run",
     "inspect",
+    "compile",
     "export",
     "toolchain",
     "build",

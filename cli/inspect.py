@@ -1,4 +1,4 @@
-"""Show what the engine would do for an ONNX model, layer by layer."""
+"""Show what the engine would do for an ONNX model, layer by layer, or what a .spe holds."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 from ..abi import EngineParameters
 from ..driver import open_device
 from ..golden.rules.arguments import show
-from . import models
+from . import executables, models
 from .board_options import add_board_arguments, board_engine, board_options
 from .build import add_operators_argument, operators_in
 from .device_options import add_device_arguments, device_options
@@ -22,7 +22,19 @@ _LONGEST_NAME = 48
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL.onnx")
+    parser.add_argument("model", metavar="MODEL.onnx", help="or a saved executable, MODEL.spe")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--measure",
+        action="store_true",
+        help="also run each pass on --device, and count its cycles",
+    )
+    add_model_arguments(parser)
+    add_device_arguments(parser)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `streampe compile` has too."""
     parser.add_argument(
         "--input-shape",
         metavar="NAME=LIST",
@@ -31,31 +43,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="fix an input's symbolic shape, as images=1,3,320,320; a sole input needs no NAME=",
     )
     parser.add_argument("--channels-last", action="store_true", help="the host works on NHWC")
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.add_argument(
-        "--measure",
-        action="store_true",
-        help="also run each pass on --device, and count its cycles",
-    )
     group = parser.add_argument_group("engine")
     group.add_argument("--data-width", type=int, metavar="BITS", help="64 (the default) or 128")
     add_operators_argument(group)
     models.add_placement_arguments(parser)
     add_board_arguments(parser)
-    add_device_arguments(parser)
+
+
+def model_options(args: argparse.Namespace) -> dict[str, Any]:
+    shapes = _input_shapes(args.model, args.input_shape)
+    return models.session_options(args) | {"input_shapes": shapes}
+
+
+def engine_options(args: argparse.Namespace) -> dict[str, Any]:
+    engine: dict[str, Any] = {} if args.data_width is None else {"data_width": args.data_width}
+    if args.operators:
+        engine["operators"] = operators_in(args)
+    return engine
 
 
 def run(args: argparse.Namespace) -> int:
+    if executables.is_executable(args.model):
+        return executables.inspect(args.model, args)
     models.require_onnx()
     from ..model import Session
     from ..model.compiler import CompiledModel
 
     options = device_options(args) | board_options(args)
-    choices = models.session_options(args)
-    choices["input_shapes"] = _input_shapes(args.model, args.input_shape)
-    engine: dict[str, Any] = {} if args.data_width is None else {"data_width": args.data_width}
-    if args.operators:
-        engine["operators"] = operators_in(args)
+    choices, engine = model_options(args), engine_options(args)
     if args.device != "sim" and not args.measure:
         raise ValueError("--device needs --measure")
     # This finds what is wrong with the file before a device is opened, which can take a while.
@@ -112,7 +127,7 @@ def _input_shapes(model: str, given: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _table(rows: Sequence[dict[str, Any]], measured: bool) -> list[str]:
-    from ..model.text import printable
+    from ..driver.text import printable
 
     figures = {"nbytes": "BYTES", "cycles": "CYCLES"}
     if measured:

@@ -45,8 +45,12 @@ def session_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: vars(args)[name] for name in ("channels_last", "min_bytes", "on_host")}
 
 
+def has_onnx() -> bool:
+    return all(map(find_spec, ("onnx", "onnxruntime", "onnx_ir")))
+
+
 def require_onnx() -> None:
-    if not all(map(find_spec, ("onnx", "onnxruntime", "onnx_ir"))):
+    if not has_onnx():
         raise ValueError("models need the onnx extra: pip install 'streampe[onnx]'")
 
 
@@ -67,7 +71,7 @@ def count_reasons(layers: Sequence[Any]) -> dict[str, dict[str, int]]:
 
 def summary(layers: Sequence[Any]) -> list[str]:
     """Return lines that say where the layers run, and why the host gets its share."""
-    from ..model.text import printable
+    from ..driver.text import printable
 
     places = [f"{n:,} {PLACES[place]}" for place, n in count_places(layers).items() if n]
     lines = [f"Layers: {', '.join(places) or 'none'}"]

@@ -12,9 +12,8 @@ from typing import IO
 
 import numpy as np
 
-from ..abi import MAX_TENSOR_BYTES
+from ..abi import MAX_TENSOR_BYTES, outputs
 from ..golden.rules.arguments import Array, as_array
-from . import outputs
 
 _LONGEST_FILE = MAX_TENSOR_BYTES + (1 << 16)
 """The largest tensor, and room for its header."""

@@ -1,4 +1,4 @@
-"""Run one operator, or an ONNX model, on .npy files."""
+"""Run one operator, an ONNX model or a saved executable on .npy files."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from ..abi import outputs
 from ..driver import Device, Tensor, open_device
 from ..driver.operators import Form, Op, Operand
 from ..golden.rules.arguments import Array
-from . import models, npy, outputs, run_model
+from . import executables, models, npy, run_model
 from .device_options import add_device_arguments, device_files, device_options
 from .lists import allow_negative_lists
 from .operator_options import Request, add_operator_arguments, operator_flags_in, parse_request
@@ -28,7 +29,7 @@ __all__ = ["add_arguments", "run"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     allow_negative_lists(parser)
     # Any of these words may come through a ListAction instead, so they share one list.
-    for name, count, about in ("OP", 1, "see below; or MODEL.onnx"), ("IN.npy", "+", None):
+    for name, count, about in ("OP", 1, "see below; or MODEL.onnx or .spe"), ("IN.npy", "+", None):
         words: dict[str, Any] = {"metavar": name, "nargs": count, "help": about}
         parser.add_argument("inputs", action="extend", **words).required = False
     parser.add_argument(
@@ -56,6 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     word, *paths = args.inputs or [""]
+    if executables.is_executable(word):
+        return executables.run(word, paths, args)
     if run_model.is_model(word):
         return run_model.run(word, paths, args)
     for flag in models.placement_flags_in(args):

@@ -6,13 +6,16 @@ import argparse
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, TextIO
 
 import numpy as np
 
-from ..driver import open_device
+from ..abi import outputs
+from ..driver import Device, open_device
+from ..driver.text import printable
 from ..golden.rules.arguments import Array, show
-from . import models, npy, outputs
+from . import models, npy
 from .device_options import device_files, device_options
 from .operator_options import operator_flags_in
 
@@ -37,16 +40,40 @@ def is_model(name: str) -> bool:
 
 def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     """``args`` has the flags of `streampe run`."""
-    foreign = [f"--{name}" for name in ("aligned", "vcd", "timeline") if vars(args)[name]]
-    if foreign := [*operator_flags_in(args), *foreign]:
-        raise ValueError(f"a model takes no {foreign[0]}")
-    targets, options = args.output, device_options(args)
+    refuse_operator_flags(args)
     models.require_onnx()
     from ..model import Session
     from ..model.files import interface
-    from ..model.text import printable
 
-    input_names, optional_names, output_names, model_files = interface(model)
+    def start(device: Device, feeds: dict[str, Array], report: TextIO) -> Session:
+        input_shapes = {name: array.shape for name, array in feeds.items()}
+        session = Session(model, device, input_shapes=input_shapes, **models.session_options(args))
+        print(*models.summary(session.layers), sep="\n", file=report, flush=True)
+        return session
+
+    return run_on_files(sources, args, interface(model), start, {})
+
+
+def refuse_operator_flags(args: argparse.Namespace) -> None:
+    foreign = [f"--{name}" for name in ("aligned", "vcd", "timeline") if vars(args)[name]]
+    if foreign := [*operator_flags_in(args), *foreign]:
+        raise ValueError(f"a model takes no {foreign[0]}")
+
+
+def run_on_files(
+    sources: Sequence[str],
+    args: argparse.Namespace,
+    interface: tuple[Sequence[str], Sequence[str], Sequence[str], Sequence[Any]],
+    start: Callable[[Device, dict[str, Array], TextIO], Any],
+    engine: dict[str, int],
+) -> int:
+    """Run the session, or the loaded executable, that ``start`` returns.
+
+    ``interface`` lists its inputs, its optional inputs, its outputs and its files. ``engine`` has
+    further options for the device.
+    """
+    targets, options = args.output, device_options(args) | engine
+    input_names, optional_names, output_names, model_files = interface
     feeds = _feeds(sources, input_names, optional_names)
     archive = len(targets) == 1 and targets[0].lower().endswith(".npz")
     if not archive and len(targets) != len(output_names):
@@ -61,9 +88,7 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     report = sys.stderr if any(map(outputs.is_standard_output, targets)) else sys.stdout
 
     with outputs.staged(targets) as files, open_device(args.device, **options) as device:
-        input_shapes = {name: array.shape for name, array in feeds.items()}
-        session = Session(model, device, input_shapes=input_shapes, **models.session_options(args))
-        print(*models.summary(session.layers), sep="\n", file=report, flush=True)
+        session = start(device, feeds, report)
         with models.progress("stage") as progress:
             results = session.run(None, feeds, progress=progress)
         for name, result in zip(output_names, results):

@@ -17,6 +17,7 @@ from .planner import Executable
 from .runtime.host import Host, Part
 from .runtime.job import Stats
 from .runtime.loaded import LoadedExecutable
+from .runtime.opencv import OpenCv
 from .runtime.tensor import Tensor
 from .tracing import trace
 
@@ -31,6 +32,7 @@ __all__ = [
     "Host",
     "LoadedExecutable",
     "LogicalPE",
+    "OpenCv",
     "OutOfDeviceMemory",
     "Part",
     "Program",

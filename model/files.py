@@ -12,9 +12,9 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
+from ..driver.text import complaint
 from ..golden.rules.arguments import Integers, integers, show
 from . import weights
-from .text import complaint
 
 ModelSource = str | os.PathLike[str] | onnx.ModelProto
 

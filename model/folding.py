@@ -12,10 +12,10 @@ import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass, NameFixPass
 
+from ..driver.text import complaint
 from . import runtime, trials
 from .sizes import NodeReport, SizeFinder, nbytes
 from .submodels import describe, label, operator, reads, results, static_shape, subgraphs
-from .text import complaint
 
 MAX_FOLDED_BYTES = 1 << 30
 """The most that folding may compute for one model."""
@@ -112,14 +112,19 @@ class Folding:
         if name not in node.attributes:
             return False
         branch = node.attributes[name].as_graph()
-        body, copies = list(branch), [ir.node("Identity", [y]) for y in branch.outputs]
+        body, copies = list(branch), []
+        outputs: list[ir.Value] = []
+        for y in branch.outputs:
+            if y in outputs or y.producer() not in body:
+                copies.append(ir.node("Identity", [y]))
+                y = copies[-1].outputs[0]
+            outputs.append(y)
         for weight in branch.initializers.values():
             assert weight.const_value is not None
             _set_constant(weight, weight.const_value)
         branch.outputs.clear()
         branch.initializers.clear()
         branch.remove(body)
-        outputs = [copy.outputs[0] for copy in copies]
         ir.convenience.replace_nodes_and_values(
             self._model.graph, node, [node], body + copies, node.outputs, outputs
         )

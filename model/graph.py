@@ -13,11 +13,11 @@ import onnx
 import onnx_ir as ir
 
 from ..abi import MAX_TENSOR_BYTES
+from ..driver.text import printable
 from ..golden.rules.arguments import Array, Integers, Shape, element_type
 from . import files, submodels
 from .folding import Folding, inline_functions
 from .sizes import NodeReport
-from .text import printable
 
 
 class Value:
@@ -54,7 +54,7 @@ class Value:
     def array(self) -> Array:
         """Return a constant's elements."""
         assert self.origin.const_value is not None
-        return elements(self.origin.const_value)
+        return submodels.elements(self.origin.const_value)
 
 
 @dataclass(eq=False, repr=False)
@@ -226,10 +226,3 @@ class Graph:
         weight = ir.val(f"{name}.value", const_value=constant.origin.const_value)
         node = ir.node("Identity", [weight], outputs=[ir.val(name, type=constant.origin.type)])
         return submodels.submodel(self._model, [node], [], node.outputs, [weight])
-
-
-def elements(tensor: ir.TensorProtocol) -> Array:
-    """Return a tensor as onnxruntime would: with strings as Python's."""
-    if tensor.dtype == ir.DataType.STRING:
-        return onnx.numpy_helper.to_array(ir.serde.serialize_tensor(tensor))
-    return tensor.numpy()

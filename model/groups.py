@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from ..driver.operators import Form, Operand
 from ..driver.operators.nodes import Copy
 from ..driver.planner import Dataflow, Planner
+from ..driver.text import printable
 from .graph import Graph, OnnxNode, Value
 from .operators import MOVES, operands, require_translatable
 from .quantisers import ForHost
-from .text import printable
 from .translator import Translator
 
 IN_A_QUANTISED_LAYER = "it belongs to a quantised layer of the host's"

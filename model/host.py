@@ -11,10 +11,10 @@ import onnxruntime
 
 from ..driver import Tensor
 from ..driver.runtime.host import Part
+from ..driver.text import complaint, printable
 from ..golden.rules.arguments import Array, show
 from . import runtime
-from .submodels import forget_extents
-from .text import complaint, printable
+from .submodels import forget_shapes
 
 _FROM_NHWC = (0, 3, 1, 2)
 
@@ -96,7 +96,7 @@ class _PreparedPart:
         try:
             onnx.shape_inference.infer_shapes(model, strict_mode=True)
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-            forget_extents(model.graph)
+            forget_shapes(model.graph)
         try:
             return runtime.start(
                 model.SerializeToString(), self._host.options, self._host.providers

@@ -15,7 +15,7 @@ import numpy as np
 import onnx_ir as ir
 
 from .graph import Graph, OnnxNode, Value
-from .groups import Group, after_integers, taking_integers, moves_before
+from .groups import Group, after_integers, moves_before, taking_integers
 from .operators import MOVES, operands
 from .quantisers import ForHost, Quantiser, dequantiser_of, quantiser_of, tables
 

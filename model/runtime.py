@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 from onnxruntime import InferenceSession, OrtValue, SessionOptions
 
-from .text import complaint
+from ..driver.text import complaint
 
 CPU = ("CPUExecutionProvider",)
 

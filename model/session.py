@@ -15,9 +15,10 @@ from ..driver.runtime.loaded import StageCallback
 from ..golden.rules.arguments import Integers, show
 from .compiler import CompiledModel
 from .files import ModelSource
-from .graph import Value, elements
+from .graph import Value
 from .host import OnnxRuntime
 from .layers import Layer
+from .submodels import elements
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ on ones, for its kernels round otherwise than onnx's rules do.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 
@@ -16,17 +17,19 @@ import onnx_ir as ir
 from onnxruntime import InferenceSession
 
 from ..abi import MAX_TENSOR_BYTES
+from ..driver.text import complaint
+from ..golden.rules.arguments import Array
 from . import runtime, trials
 from .submodels import (
     describe,
-    forget_extents,
+    elements,
+    forget_shapes,
     nested_nodes,
     reads,
     results,
     static_shape,
     subgraphs,
 )
-from .text import complaint
 
 _MAX_ARGUMENT = 16
 _MAX_INDEX_ARGUMENT = 1 << 16
@@ -67,11 +70,40 @@ class SizeFinder:
                 output.type.CopyFrom(ir.serde.serialize_value(y).type)
         key = bytes([run]) + proto.SerializeToString()
         if key not in self._known:
-            inputs = [x for x in reads(node) if x not in arguments]
-            self._known[key] = _examine(node, proto, inputs, is_defined, run)
+            self._known[key] = self._examine(node, proto, is_defined, run)
         report = self._known[key]
         for y, found in zip(results(node), report.values):
             y.type, y.shape = found.type, found.shape
+        return report
+
+    def _examine(
+        self, node: ir.Node, proto: onnx.ModelProto, is_defined: bool, run: bool
+    ) -> NodeReport:
+        try:
+            report = NodeReport(_values(_inferred(node, proto) if is_defined else proto))
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+            try:
+                return self._appeal(node)
+            except runtime.OnnxRuntimeError:
+                raise ValueError(f"{describe(node)} is not valid: {complaint(error)}") from None
+        if run:
+            with suppress(runtime.OnnxRuntimeError):  # Without a kernel, onnx has the last word.
+                _correct(report, node, trials.start(proto))
+        for y in report.values:
+            if static_shape(y) is None:
+                _forget_extents(y)
+        return report
+
+    def _appeal(self, node: ir.Node) -> NodeReport:
+        """Ask onnxruntime about a node that onnx rejects. Its kernels take more than the rules."""
+        proto = trials.alone(self._model, node, ())
+        forget_shapes(proto.graph)
+        session, report = trials.start(proto), NodeReport(_values(proto))
+        _adopt_inference(session, report.values)
+        if all(map(_is_small, reads(node))) and not subgraphs(node):
+            trials.run(session, [_sample(x) for x in reads(node)])
+        for y in report.values:
+            y.shape = None
         return report
 
 
@@ -80,75 +112,55 @@ def _is_argument(x: ir.Value) -> bool:
     return x.const_value is not None and x.const_value.size <= limit
 
 
-def _examine(
-    node: ir.Node, proto: onnx.ModelProto, inputs: Sequence[ir.Value], is_defined: bool, run: bool
-) -> NodeReport:
-    objection = None
-    try:
-        outputs = _inferred(node, proto) if is_defined else proto.graph.output
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        objection, outputs = complaint(error), proto.graph.output
-        forget_extents(proto.graph)
-    report = NodeReport([ir.serde.deserialize_value_info_proto(y, ir.Value()) for y in outputs])
-    if run or objection:
-        is_accepted = _try(node, proto, inputs, report, objection is not None)
-        if objection and not is_accepted:
-            raise ValueError(f"{describe(node)} is not valid: {objection}")
-    for y in report.values:
-        if static_shape(y) is None:
-            _forget_extents(y)
-    return report
+def _values(proto: onnx.ModelProto) -> list[ir.Value]:
+    return [ir.serde.deserialize_value_info_proto(y, ir.Value()) for y in proto.graph.output]
 
 
-def _inferred(node: ir.Node, proto: onnx.ModelProto) -> Sequence[onnx.ValueInfoProto]:
+def _inferred(node: ir.Node, proto: onnx.ModelProto) -> onnx.ModelProto:
     for tensor in proto.graph.initializer:
         if node.op_type == "Pad" and tensor.name in proto.graph.node[0].input[3:]:
             # Its axes may be int32, but onnx reads them as int64.
             axes = onnx.numpy_helper.to_array(tensor).astype("int64")
             tensor.CopyFrom(onnx.numpy_helper.from_array(axes, tensor.name))
-    return onnx.shape_inference.infer_shapes(proto, strict_mode=True).graph.output
+    return onnx.shape_inference.infer_shapes(proto, strict_mode=True)
 
 
-def _try(
-    node: ir.Node,
-    proto: onnx.ModelProto,
-    inputs: Sequence[ir.Value],
-    report: NodeReport,
-    is_in_doubt: bool,
-) -> bool:
-    """Correct ``report`` by what onnxruntime says and does. Return whether it takes the node."""
-    try:
-        session = trials.start(proto)
-    except runtime.OnnxRuntimeError:
-        return False
+def _correct(report: NodeReport, node: ir.Node, session: InferenceSession) -> None:
+    """Put into ``report`` what onnxruntime infers for the node, and what a run shows."""
     may_be_scalars = _adopt_inference(session, report.values)
-    has_loop = any(each.op_type == "Loop" for each in (node, *nested_nodes(node)))
-    if has_loop or (subgraphs(node) and not all(map(_is_small, inputs))):
-        for y in report.values:  # A loop may never end on made-up inputs.
-            _forget_extents(y)
-        return True
+    inputs = [x for x in reads(node) if not _is_argument(x)]
     fixed = [y for y in report.values if static_shape(y) is not None]
-    is_worth_a_run = fixed or may_be_scalars or is_in_doubt
-    if not is_worth_a_run or not all(map(_is_small, (*inputs, *fixed))):
-        return True
+    can_run = all(map(_is_small, (*inputs, *fixed)))
+    if subgraphs(node):
+        # A loop may never end on made-up inputs.
+        can_run &= all(each.op_type != "Loop" for each in (node, *nested_nodes(node)))
+        shown = _shapes_of_both_branches(session, inputs) if fixed and can_run else []
+        for k, y in enumerate(report.values):
+            if {shapes[k] for shapes in shown} != {static_shape(y)}:
+                _forget_extents(y)
+    elif can_run and (fixed or may_be_scalars):
+        try:
+            arrays = trials.run(session, [_sample(x) for x in inputs])
+        except runtime.OnnxRuntimeError as error:
+            # Ones may be wrong as indices or as an argument, but are never wrong as data.
+            is_data = all(x is node.inputs[0] or x.const_value is not None for x in inputs)
+            if is_data and not any(x.dtype in _INDEX_TYPES for x in inputs):
+                report.fault = str(error)
+            return
+        report.has_run = True
+        for y, array in zip(report.values, arrays):
+            if y in fixed or (y in may_be_scalars and not array.ndim):
+                y.shape = ir.Shape(array.shape)
+
+
+def _shapes_of_both_branches(
+    session: InferenceSession, inputs: Sequence[ir.Value]
+) -> list[list[tuple[int, ...] | None]]:
     try:
-        # Of a node with branches, each is tried.
-        for truth in (True, False) if subgraphs(node) else (True,):
-            arrays = trials.run(session, [_ones(x, truth) for x in inputs])
-            for y, array in zip(report.values, arrays):
-                if subgraphs(node) and static_shape(y) != getattr(array, "shape", None):
-                    _forget_extents(y)
-                elif static_shape(y) is not None or (y in may_be_scalars and not array.ndim):
-                    y.shape = ir.Shape(array.shape)
-    except runtime.OnnxRuntimeError as error:
-        if subgraphs(node):
-            return True
-        # Ones may be wrong as indices or lengths, but are never wrong as data.
-        if not any(x.dtype in _INDEX_TYPES for x in inputs):
-            report.fault = str(error)
-        return False
-    report.has_run = True
-    return True
+        runs = [trials.run(session, [_sample(x, truth) for x in inputs]) for truth in (True, False)]
+    except runtime.OnnxRuntimeError:
+        return []
+    return [[getattr(y, "shape", None) for y in arrays] for arrays in runs]
 
 
 def _adopt_inference(session: InferenceSession, values: Sequence[ir.Value]) -> list[ir.Value]:
@@ -186,7 +198,10 @@ def _is_small(value: ir.Value) -> bool:
     return static_shape(value) is not None and nbytes(value) <= MAX_TENSOR_BYTES
 
 
-def _ones(x: ir.Value, truth: bool) -> np.ndarray:
+def _sample(x: ir.Value, truth: bool = True) -> Array:
+    """Return an argument's elements, or else ones."""
+    if x.const_value is not None and _is_argument(x):
+        return elements(x.const_value)
     assert x.dtype is not None and x.shape is not None
     one = {ir.DataType.BOOL: truth, ir.DataType.STRING: "1"}.get(x.dtype, 1)
     return np.full(x.shape.numpy(), one, x.dtype.numpy())

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import onnx
 import onnx_ir as ir
 
-from .text import printable
+from ..driver.text import printable
+from ..golden.rules.arguments import Array
 
 _FIRST_IR_WITH_PLAIN_WEIGHTS = 4
 
@@ -60,6 +61,13 @@ def static_shape(value: ir.Value) -> tuple[int, ...] | None:
     return shape.numpy() if min(shape.numpy(), default=0) >= 0 else None
 
 
+def elements(tensor: ir.TensorProtocol) -> Array:
+    """Return a tensor as onnxruntime would: with strings as Python's."""
+    if tensor.dtype == ir.DataType.STRING:
+        return onnx.numpy_helper.to_array(ir.serde.serialize_tensor(tensor))
+    return tensor.numpy()
+
+
 def submodel(
     model: ir.Model,
     nodes: Sequence[ir.Node],
@@ -84,8 +92,8 @@ def submodel(
     return proto
 
 
-def forget_extents(graph: onnx.GraphProto) -> None:
-    """Keep the types and ranks that the graph declares, but no extent."""
+def forget_shapes(graph: onnx.GraphProto) -> None:
+    """Declare types alone. onnxruntime then leaves it to its kernels to check the shapes."""
     for value in (*graph.input, *graph.output, *graph.value_info):
-        for dimension in value.type.tensor_type.shape.dim:
-            dimension.Clear()
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")

@@ -15,7 +15,7 @@ from onnxruntime import GraphOptimizationLevel, InferenceSession
 from ..driver.operators.picks import FILL_POSITION
 from ..golden.rules.arguments import Array
 from . import runtime
-from .submodels import reads, results, subgraphs, submodel
+from .submodels import elements, forget_shapes, reads, results, subgraphs, submodel
 
 OLDEST_OPSET = 7
 """onnxruntime promises nothing for older ones."""
@@ -71,7 +71,9 @@ def run(session: InferenceSession, inputs: Sequence[Any]) -> list[Any]:
 
 def evaluate(model: ir.Model, node: ir.Node) -> list[Any]:
     """Return the results of a node whose inputs are constants."""
-    return run(start(alone(model, node, reads(node))), [])
+    proto = alone(model, node, ())
+    forget_shapes(proto.graph)
+    return run(start(proto), [elements(x.const_value) for x in reads(node) if x.const_value is not None])
 
 
 def source_positions(

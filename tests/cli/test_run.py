@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from streampe import golden
-from streampe.cli import main, npy, outputs
+from streampe.abi import outputs
+from streampe.cli import main, npy
 from streampe.cli.lists import parse_array, parse_bounds, parse_list, parse_lod, parse_number
 from streampe.cli.npy import load_archive
 from streampe.driver.operators import Draw

@@ -1,4 +1,4 @@
-"""Text that came from a model file, made safe to show."""
+"""Text that came from a file or a library, made safe to show."""
 
 from __future__ import annotations
 
