@@ -1,6 +1,8 @@
 """Seeded random functions of a device's calls, each with what numpy and the golden models give."""
 
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -221,9 +223,11 @@ KINDS = [
 
 
 def traced_job(device, seed):
-    """Trace, load and run a random function, and compare each result's bytes, padding included."""
+    """Trace, save, load and run a random function; compare each result, padding included."""
     function = RandomFunction(seed)
-    loaded = device.load(function.executable(device.parameters))
+    with TemporaryDirectory() as folder:
+        function.executable(device.parameters).save(path := Path(folder, "function.spe"))
+        loaded = device.load(path)
     results = loaded.run(None, function.inputs)
     for got, (name, want) in zip(results, function.expected.items(), strict=True):
         assert_same(got, want)
