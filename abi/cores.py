@@ -148,7 +148,7 @@ class CoreParameters:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> CoreParameters:
         """Undo ``dataclasses.asdict``. Unknown keys are ignored, as everywhere in a manifest."""
-        streams = {
+        streams: dict[str, Any] = {
             side: CoreStream(**_fields_of(CoreStream, values[side])) for side in ("input", "output")
         }
         return cls(**_fields_of(cls, values) | streams)

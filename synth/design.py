@@ -8,6 +8,7 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
+from typing import Any
 
 from ..abi import manifest
 from ..abi.parameters import PAGE_BYTES, UNITS, EngineParameters
@@ -132,11 +133,12 @@ class Design:
                 cores=self.cores,
             )
             return {f"{TOP}.v": to_verilog(top, TOP, ports=[])}
+        options: dict[str, Any] = {**asdict(self.parameters), "cores": self.cores}
         serial = SerialTop(
             clock_hz=self.clock_hz,
             baud=self.baud,
             memory_bytes=self.memory_bytes,
-            **asdict(self.parameters) | {"cores": self.cores},
+            **options,
         )
         plan = ulx3s.Platform().build(
             ulx3s.Ulx3sTop(serial),

@@ -28,7 +28,7 @@ _KEYS = (
     *("input", "output"),
 )
 _STREAM_KEYS = ("type", "shape", "per_beat")
-_KINDS = {str: "text in quotes", dict: "a table"}
+_KINDS: dict[type, str] = {str: "text in quotes", dict: "a table"}
 
 
 @dataclass(frozen=True)

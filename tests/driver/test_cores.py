@@ -14,16 +14,15 @@ from streampe.driver import DeviceError, Program, StreamPE, open_device, trace
 from streampe.driver.boards.manifests import attached_manifest, describe
 from streampe.driver.runtime.identify import identify
 from streampe.sim import record
-from support.hdl.toy_cores import AMOUNT, CORES, LASTS, PAUSE, REFUSED, SILENT, STALLS, TIMEOUT
-from support.jobs.guarded import Playground, open_compiled
+from support.hdl.toy_cores import AMOUNT, CORES, PAUSE, REFUSED, SILENT, TIMEOUT
+from support.jobs.random_streams import open_with_cores, stream_job
 
 GREY = Path(__file__).parents[2] / "examples" / "cores" / "grey.toml"
 
 
 @pytest.fixture(scope="module")
 def opened():
-    """The same engine as in the tests of the logic, so that it is compiled once."""
-    with open_compiled(operators=["crop"], cores=[core.imported() for core in CORES]) as device:
+    with open_with_cores() as device:
         yield device
 
 
@@ -34,30 +33,9 @@ def device(opened):
     return opened
 
 
-def scattered(rng, tensor, array):
-    """Return the same view of both: permuted, strided and flipped, with shape (..., 2, 8)."""
-    order = [*rng.permutation(array.ndim - 2), array.ndim - 2, array.ndim - 1]
-    if rng.random() < 0.5:
-        order[-2:] = order[:-3:-1]
-    steps = rng.choice([-2, -1, 1, 2], array.ndim)
-    cuts = [slice(None, None, int(step)) for step in steps]
-    sample = ..., slice(2), slice(8)
-    return (x.transpose(*map(int, order))[tuple(cuts)][sample] for x in (tensor, array))
-
-
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(40))
 def test_any_view_goes_through_in_logical_order_under_stalls(device, seed):
-    rng = np.random.default_rng(seed)
-    device.backend.configure(stall=rng.choice([0, 0.5]), seed=seed)
-    device.cores["bytes"].write(AMOUNT, seed)
-    device.cores["bytes"].write(STALLS, seed % 2)
-    shape = (*rng.integers(1, 4, seed % 5), 16, 16)
-    array, ground = rng.integers(0, 256, shape, np.uint8), Playground(device, rng)
-    view, x = scattered(rng, ground.input(array), array)
-    out = ground.output((x + np.uint8(seed))[..., ::-1])
-    device.stream(view, "bytes", out=out[..., ::-1])
-    ground.check()
-    assert device.cores["bytes"].read(LASTS) == 1
+    stream_job(device, seed)
 
 
 def test_a_program_and_a_saved_function_keep_the_order_of_a_core_with_state(device, tmp_path):

@@ -20,15 +20,14 @@ from support.hdl.toy_cores import (
     awkward,
     saturated,
 )
-from support.jobs.guarded import open_compiled
+from support.jobs.random_streams import open_with_cores
 
 BYTES, ODD, COUNTER, DELAY = range(4)
 
 
 @pytest.fixture(scope="module", params=ENGINES)
 def backend(request):
-    options = {"operators": ["crop"], "cores": [core.imported() for core in CORES]}
-    with open_compiled(**ENGINES[request.param], **options) as device:
+    with open_with_cores(**ENGINES[request.param]) as device:
         yield device.backend
 
 
