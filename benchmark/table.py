@@ -102,7 +102,7 @@ _dice = random.Random(0)
 _UP_TO_FOUR = [int(5 * _dice.random()) for _ in range(2000)]
 _RAGGED = [1 + count for count in _UP_TO_FOUR]
 _TINY_AND_LONG = ([1] * 200 + [1100]) * 4
-_SHUFFLED = sorted(range(512), key=lambda _: _dice.random())
+_SHUFFLED = sorted(range(256), key=lambda _: _dice.random())
 _GAMMA = np.array([255 * (level / 255) ** (1 / 2.2) for level in range(256)]).astype(np.uint8)
 _MIRRORED_JOINTS = [0, *(joint + side for joint in range(1, 17, 2) for side in (1, 0))]
 
@@ -246,7 +246,7 @@ SLOW: list[Workload] = [
     _mask("slow_broadcast_row_16", [(1024, 16), (16,)], "logical_and"),
     _mask("slow_broadcast_column", [(4096, 3), (4096, 1)], "logical_and", dtype="bool"),
     _expand("slow_expand_bytes_5", [(2000, 5)], _UP_TO_FOUR, dtype="int8"),
-    _move("slow_take_short_rows", None, "take", (512, 8), indices=_SHUFFLED, axis=0),
+    _move("slow_take_short_rows", None, "take", (256, 8), indices=_SHUFFLED, axis=0),
     IntoChannels("slow_out_3_of_4", "copy", [(8192, 3)], channels=4),
 ]
 """The kinds of shape on which the engine falls short of the bound. They have no limit."""
