@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..driver import Executable, Host, OpenCv
-from ..driver.planner.executable import Slot
+from ..driver.planner.contents import Slot
 from ..driver.text import printable
 from . import models, run_model
 from .device_options import SIMULATORS

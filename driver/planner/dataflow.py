@@ -11,7 +11,8 @@ from ...abi import EngineParameters
 from ...golden.rules.arguments import Array
 from ..operators import Form, Operand, Operation, Result, Space
 from ..operators.nodes import Node
-from .executable import Constant, EngineRun, Executable, HostPart, Slot
+from .contents import Constant, EngineRun, HostPart, Slot
+from .executable import Executable
 from .fusion import Boundary, NamedNode, Pass, fuse
 from .layout import BufferLayout
 from .linker import Linker, PlannedNode

@@ -3,123 +3,12 @@
 from __future__ import annotations
 
 import os
-import struct
 from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-
-from ...abi import ABI_VERSION, UNITS, EngineParameters
-from ...abi.executable import NO_BUFFER, SCALE_FORMAT, Role, Storage
-from ...abi.registers import CAPABILITIES, CONFIG
-from ...golden.rules.lod import check_lod
-from ...golden.rules.scales import Scale, check_scale
-from ..operators.form import Form
-from ..operators.labels import Levels
+from ...abi.executable import Role
 from . import file
-from .file import Fields
-
-IMAGE = -1
-"""In place of a buffer's number: the run's own image, which holds its tables."""
-
-
-class ByteRange(NamedTuple):
-    """The bytes from ``start`` up to ``end`` of the buffer with this number."""
-
-    buffer: int
-    start: int
-    end: int
-
-
-@dataclass(frozen=True)
-class EngineRun:
-    """What one doorbell starts: ``list_bytes`` of descriptors, then their tables, in ``image``.
-
-    The address in the k-th RUN word is an offset into the buffer ``pattern_buffers[k]``.
-    """
-
-    image: bytes
-    list_bytes: int
-    pattern_buffers: tuple[int, ...]
-    names: tuple[str, ...]
-    """What each descriptor is for, to tell users."""
-    writes: tuple[ByteRange, ...]
-    """Everything that is written lies in these."""
-    needs: tuple[ByteRange, ...]
-    """What must hold sound data beforehand."""
-    fills: tuple[ByteRange, ...]
-    """Where every byte is written."""
-    cycles: int
-    """The planner's estimate."""
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A named tensor at ``offset`` in a buffer.
-
-    With no ``form`` it is a value that only a host can hold, such as a string, and has no buffer.
-    Nor has an empty tensor.
-    """
-
-    name: str
-    form: Form | None
-    buffer: int | None = None
-    offset: int = 0
-    lod: Levels = ()
-    scale: Scale | None = None
-
-
-@dataclass(frozen=True)
-class HostPart:
-    """A serialised ONNX model, which the host runs between two doorbells."""
-
-    onnx: bytes
-    inputs: tuple[Slot, ...]
-    outputs: tuple[Slot, ...]
-
-
-class Constant(NamedTuple):
-    """What a whole buffer holds from the load on. Nothing writes it."""
-
-    buffer: int
-    content: bytes
-
-
-@dataclass(frozen=True)
-class Requirements:
-    """What an engine must have to run an executable. Its board and its clock never matter."""
-
-    data_width: int
-    units: tuple[str, ...] = ()
-    concat_inputs: int = 0
-    """Concat's command has a field for each input. 0 if that unit is not used."""
-    cores: tuple[tuple[str, int], ...] = ()
-    """The name and the digest of each core that is used."""
-
-    def check(self, engine: EngineParameters) -> None:
-        """Raise ``ValueError``, with the remedy, unless ``engine`` has all this."""
-        remedy = "compile it for this engine, with engine= or --manifest"
-        if self.data_width != engine.data_width:
-            raise ValueError(
-                f"the executable is for a data width of {self.data_width} bits, "
-                f"but this engine has {engine.data_width}; {remedy}"
-            )
-        for unit in self.units:
-            engine.require(unit, "the executable")
-        if self.concat_inputs not in (0, engine.inputs):
-            raise ValueError(
-                f"the executable is for a concat unit of {self.concat_inputs} inputs, "
-                f"but this engine's has {engine.inputs}; {remedy}"
-            )
-        digests = {core.name: core.digest for core in engine.cores}
-        for name, digest in self.cores:
-            if name not in digests:
-                raise ValueError(f"the executable needs the core {name!r}, which this engine lacks")
-            if digests[name] != digest:
-                raise ValueError(
-                    f"the executable is for another version of the core {name!r}: digest "
-                    f"{digest:#010x}, not this engine's {digests[name]:#010x}; {remedy}"
-                )
+from .contents import Constant, EngineRun, HostPart, Requirements, Slot
+from .file import Fields, fields
 
 
 @dataclass(frozen=True, repr=False)
@@ -176,11 +65,11 @@ class Executable:
         file.check(header)
         buffers = header["buffers"]
         return cls(
-            _requirements(header),
+            fields.requirements_from(header),
             tuple(buffer["size"] for buffer in buffers),
-            tuple(map(_stage, header["stages"])),
-            tuple(map(_slot, header["inputs"])),
-            tuple(map(_slot, header["outputs"])),
+            tuple(map(fields.stage_from, header["stages"])),
+            tuple(map(fields.slot_from, header["inputs"])),
+            tuple(map(fields.slot_from, header["outputs"])),
             tuple(
                 Constant(k, each["content"]) for k, each in enumerate(buffers) if each["content"]
             ),
@@ -195,91 +84,9 @@ def _header_fields(executable: Executable) -> Fields:
                 buffers[slot.buffer].update(role=role, slot=index)
     for number, content in executable.constants:
         buffers[number].update(role=Role.CONSTANT, content=content)
-    needed = executable.requirements
-    config, capabilities = (
-        {field.name: 1 for field in register.layout.fields if field.name in needed.units}
-        for register in (CONFIG, CAPABILITIES)
-    )
-    config.update(data_width=needed.data_width, inputs=needed.concat_inputs)
     return {
-        "abi_version": ABI_VERSION,
-        "config": CONFIG.layout.pack(**config),
-        "capabilities": CAPABILITIES.layout.pack(**capabilities),
-        "cores": [{"name": name, "digest": digest} for name, digest in needed.cores],
+        **fields.requirements_fields(executable.requirements),
         "buffers": buffers,
-        "stages": list(map(_stage_fields, executable.stages)),
-        **_sides_fields(executable),
+        "stages": list(map(fields.stage_fields, executable.stages)),
+        **fields.sides_fields(executable.inputs, executable.outputs),
     }
-
-
-def _requirements(header: Fields) -> Requirements:
-    found = CONFIG.layout.unpack(header["config"])
-    found |= CAPABILITIES.layout.unpack(header["capabilities"])
-    units = tuple(unit for unit in UNITS if found[unit])
-    cores = tuple((core["name"], core["digest"]) for core in header["cores"])
-    return Requirements(found["data_width"], units, found["inputs"], cores)
-
-
-_RANGES = ("writes", "needs", "fills")
-
-
-def _stage_fields(stage: EngineRun | HostPart) -> Fields:
-    if isinstance(stage, HostPart):
-        return {"content": stage.onnx, **_sides_fields(stage)}
-    cycles_high, cycles_low = divmod(stage.cycles, 1 << 32)
-    return {
-        "list_bytes": stage.list_bytes,
-        "cycles_low": cycles_low,
-        "cycles_high": cycles_high,
-        "content": stage.image,
-        "patterns": [NO_BUFFER if k == IMAGE else k for k in stage.pattern_buffers],
-        "steps": [{"name": name} for name in stage.names],
-        **{name: [part._asdict() for part in getattr(stage, name)] for name in _RANGES},
-    }
-
-
-def _stage(fields: Fields) -> EngineRun | HostPart:
-    if not fields["list_bytes"]:
-        inputs, outputs = (tuple(map(_slot, fields[side])) for side in ("inputs", "outputs"))
-        return HostPart(fields["content"], inputs, outputs)
-    return EngineRun(
-        image=fields["content"],
-        list_bytes=fields["list_bytes"],
-        pattern_buffers=tuple(IMAGE if k == NO_BUFFER else k for k in fields["patterns"]),
-        names=tuple(step["name"] for step in fields["steps"]),
-        cycles=fields["cycles_high"] << 32 | fields["cycles_low"],
-        **{name: tuple(ByteRange(**part) for part in fields[name]) for name in _RANGES},
-    )
-
-
-def _sides_fields(owner: Executable | HostPart) -> Fields:
-    return {side: list(map(_slot_fields, getattr(owner, side))) for side in ("inputs", "outputs")}
-
-
-def _slot_fields(slot: Slot) -> Fields:
-    fields = {
-        "name": slot.name,
-        "buffer": NO_BUFFER if slot.buffer is None else slot.buffer,
-        "offset": slot.offset,
-        "lod": [{"offsets": level} for level in slot.lod],
-        "scale": b"" if slot.scale is None else struct.pack(SCALE_FORMAT, *slot.scale),
-    }
-    if (form := slot.form) is not None:
-        storage = Storage.CHANNELS_LAST if form.channels_last else Storage.DENSE
-        fields["storage"] = Storage.ALIGNED if form.aligned else storage
-        fields.update(
-            kind=ord(form.dtype.kind), element_bytes=form.dtype.itemsize, shape=form.shape
-        )
-    return fields
-
-
-def _slot(fields: Fields) -> Slot:
-    name, shape, storage, form = fields["name"], fields["shape"], fields["storage"], None
-    if fields["kind"]:
-        dtype = np.dtype(f"{fields['kind']:c}{fields['element_bytes']}")
-        form = Form(shape, dtype, storage != Storage.DENSE, storage == Storage.ALIGNED)
-    lod = tuple(level["offsets"] for level in fields["lod"])
-    check_lod(f"the lod of {name!r}", lod)
-    scale = check_scale(struct.unpack(SCALE_FORMAT, fields["scale"])) if fields["scale"] else None
-    buffer = None if fields["buffer"] == NO_BUFFER else fields["buffer"]
-    return Slot(name, form, buffer, fields["offset"], lod, scale)

@@ -15,7 +15,8 @@ from ..memory.ranges import Extent, Ranges
 from ..operators.nodes import Node, Stream
 from ..operators.view import Space, View
 from . import costs
-from .executable import IMAGE, ByteRange, EngineRun, Executable, Requirements
+from .contents import IMAGE, ByteRange, EngineRun, Requirements
+from .executable import Executable
 from .plans import Plan, plan
 
 

@@ -12,7 +12,8 @@ from ...abi.descriptors import BODIES, BODY_BITS, DESCRIPTOR_WORD, WORD_BYTES, K
 from ...abi.parameters import REGION_BYTES
 from ..errors import OutOfDeviceMemory
 from ..memory.block import Memory
-from ..planner.executable import IMAGE, EngineRun, Executable
+from ..planner.contents import IMAGE, EngineRun
+from ..planner.executable import Executable
 from .job import Job
 from .pool import Pool
 

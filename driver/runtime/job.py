@@ -9,7 +9,7 @@ from functools import cached_property
 from ..errors import DeviceError
 from ..memory.block import Memory
 from ..memory.ranges import Extent, Ranges
-from ..planner.executable import ByteRange, EngineRun
+from ..planner.contents import ByteRange, EngineRun
 
 _NOTHING = EngineRun(b"", 0, (), (), (), (), (), 0)
 

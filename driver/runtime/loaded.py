@@ -12,7 +12,8 @@ import numpy as np
 from ...golden.rules.arguments import Array, as_array, show
 from ..operators import Form
 from ..operators.labels import FrozenLod, LabelState
-from ..planner.executable import EngineRun, Executable, HostPart, Slot
+from ..planner.contents import EngineRun, HostPart, Slot
+from ..planner.executable import Executable
 from .binding import Relocatable
 from .host import Host, Part
 from .job import Job, Stats

@@ -12,7 +12,8 @@ from ...golden.rules.arguments import show
 from ..memory.block import Memory
 from ..operators import Form
 from ..operators.tensors import require_apart
-from ..planner.executable import Executable, Slot
+from ..planner.contents import Slot
+from ..planner.executable import Executable
 from .pool import Pool
 from .tensor import Tensor
 

@@ -1,6 +1,7 @@
 """Write and read the file of ``abi.executable``. A record is a dictionary of its members.
 
-``records`` packs and unpacks them; ``checks`` and ``patterns`` prove that they are safe to run.
+``records`` packs and unpacks them, ``checks`` and ``patterns`` prove that they are safe to run, and
+``fields`` says what they mean.
 """
 
 from __future__ import annotations

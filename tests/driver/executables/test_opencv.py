@@ -15,11 +15,12 @@ from streampe.model import compile_model
 from support.jobs.guarded import open_compiled
 from support.models.graphs import reference
 
-NETWORK = """g (float[1,3,8,8] x) => (float[1,64,7] scores, float[7] means)
+NETWORK = """g (float[1,3,8,8] x) => (float[1,64,7] scores, float[1,64,7] other)
     <int64[3] to = {1,7,64}> {
-    a = Conv<pads=[1,1,1,1]>(x, w)  r = Relu(a)  s = Sigmoid(x)  c = Concat<axis=1>(r, s)
+    a = Conv<kernel_shape=[3,3], pads=[1,1,1,1]>(x, w)
+    r = Relu(a)  s = Sigmoid(x)  c = Concat<axis=1>(r, s)
     f = Reshape(c, to)  t = Transpose<perm=[0,2,1]>(f)
-    scores = Softmax<axis=2>(t)  means = ReduceMean<axes=[0,1], keepdims=0>(t) }"""
+    scores = Softmax<axis=2>(t)  other = Tanh(t) }"""
 
 
 def model_of(graph):

@@ -12,7 +12,7 @@ from streampe.driver import open_device
 from streampe.model import OnnxRuntime
 from streampe.sim.virtual import VirtualBoard
 from streampe.sim.virtual.chips import CHIPS
-from streampe.sim.virtual.downloads import GUEST_SUITE, Downloads, kept
+from streampe.sim.virtual.downloads import GUEST_SUITE, Downloads, cached_folder
 from streampe.synth import debian
 from support.executables.c_runtime import WARNINGS
 from support.executables.samples import FRAME, planes_of, prepared
@@ -35,7 +35,7 @@ def cross_compile(folder):
         archive = debian.Archive(scratch / "apt", [GUEST_SUITE], progress=print)
         debian.unpack(archive.download(packages, dependencies=False), root)
 
-    libc = kept("libc", (GUEST_SUITE, packages), make, print) / "usr" / CHIP.triplet
+    libc = cached_folder("libc", (GUEST_SUITE, packages), make, print) / "usr" / CHIP.triplet
     toolbox = Downloads(None, None, print).toolbox()
     places = (
         f"-B{toolbox.root}/usr/{CHIP.triplet}/bin/",
