@@ -71,6 +71,12 @@ def results(m, a, b):
     reads.append(table.read_port())
     m.d.comb += reads[-1].addr.eq(b[4:6])
 
+    # A register with a constant bit, read under another name, as in imported Verilog.
+    response, alias = Signal(2, reset_less=True), Signal(2)
+    m.d.sync += response.eq(Cat(C(0, 1), a[0]))
+    m.d.comb += alias.eq(response)
+    yield alias + b[:8]
+
     # Registers that read each other, under one enable and under several.
     ring = [Signal(8, init=n + 1, reset_less=n == 2) for n in range(4)]
     for n, register in enumerate(ring):
