@@ -2,9 +2,9 @@
 
 nextpnr prices every pin of a slice at 20 ps and does not time the PS7 at all. In Project X-Ray a
 LUT's pins take from 0 to 0.54 ns, an output multiplexer 0.2 ns, and the PS7's ports up to 1.5 ns.
-Told so, the router gives critical nets the fast pins and wires. It
-also loses the cascade wires between block RAMs, which would lead it through tiles
-that are powered down. The sign-off reads none of this, so a mistake here cannot pass unseen.
+Told so, the router gives critical nets the fast pins and wires. It also loses the cascade wires
+between block RAMs, which would lead it through tiles that are powered down. The sign-off reads none
+of this, so a mistake here cannot pass unseen.
 
 The file is a tree of little-endian records, declared in nextpnr's ``himbaechel/chipdb.h``. A
 pointer is an offset from its own position, so longer lists can be appended to the file.

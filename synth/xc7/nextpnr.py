@@ -50,7 +50,13 @@ class Nextpnr:
         """Return the FASM for ``PLACEMENT``, whatever nextpnr makes of its timing."""
         (self.directory / "place.py").write_text(render("place.py", placement=PLACEMENT))
         fasm = self.directory / f"{self.top}.fasm"
-        options = ["--pre-place", "place.py", "--placer", "heap", "-o", f"fasm={fasm.name}"]
+        options = [
+            "--pre-place",
+            "place.py",
+            "--placer-heap-no-ctrl-set",
+            "-o",
+            f"fasm={fasm.name}",
+        ]
         options += ["--freq", f"{clock_hz / 1e6:.6f}", "--timing-allow-fail", "--threads", "1"]
         self._run(*options, "--seed", str(seed))
         return fasm.read_text(encoding="utf-8")

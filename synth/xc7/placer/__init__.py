@@ -18,6 +18,7 @@ from .annealer import anneal, compiler
 from .graph import Graph
 from .items import LANES, Cell, Item, Slot, gather
 from .sites import Ability, all_sites, switch_boxes
+from .spreading import rough_places
 from .start import first_places, nearest_sites
 
 __all__ = ["compiler", "place"]
@@ -31,20 +32,21 @@ def place(packed: Path, database: Database, seed: int, progress: Progress) -> di
         (name, port): boxes[tuple(at)] for name in cells for port, at in cells[name].pins.items()
     }
     sites = nearest_sites(all_sites(database), items, list(pins.values()))
-    first = first_places(sites, items)
-
     owners = {
         (name, port): index
         for index, item in enumerate(items)
         for name in item.cells.values()
         for port in (*cells[name].inputs, *cells[name].outputs)
     }
-    for pin, box in pins.items():
-        owners[pin] = len(items)
-        first.append(len(sites))
-        items.append(Item(Slot.WHOLE, needs=Ability.NONE, height=0))
-        sites.append(box)
+    owners |= {pin: index for index, pin in enumerate(pins, len(items))}
     graph = Graph(cells, owners, processor_ports(database.folder))
+    rough = rough_places(sites, items, list(pins.values()), graph.wires, seed)
+    first = first_places(sites, items, rough)
+
+    # To the annealer, a pin is an item that never moves.
+    first += range(len(sites), len(sites) + len(pins))
+    items += [Item(Slot.WHOLE, needs=Ability.NONE, height=0) for _ in pins]
+    sites += pins.values()
     if (places := anneal(sites, items, first, graph, seed, progress)) is None:
         raise ToolError(
             "the chip has too few slices for the flip-flops' different enables and resets; "

@@ -13,8 +13,8 @@
 namespace {
 
 constexpr int kRounds = 400, kSortingRounds = 200;
-constexpr double kHottest = 2.5e5, kCoolest = 1e4;
-constexpr double kPenaltyFirst = 2e4, kPenaltyLast = 8e6;
+constexpr double kHottest = 1e5, kCoolest = 1e4;
+constexpr double kPenaltyFirst = 4e4, kPenaltyLast = 8e6;
 constexpr double kWantedAcceptance = 0.25;
 
 // A wire on the worst path weighs this much more, where a wire of its own net weighs 256.
@@ -72,7 +72,7 @@ class Annealer {
     std::vector<std::vector<Neighbour>> neighbours;
     std::vector<double> recent, persistent;
     int64_t chances[kChances], temperature = 0, penalty = 0;
-    double reach = 40;
+    double reach = 8;
 
     // Rounded to three digits or so, which hides any difference between maths libraries.
     static int64_t between(double first, double last, double progress) {

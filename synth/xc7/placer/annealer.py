@@ -20,7 +20,7 @@ from .graph import Graph, wire_ps
 from .items import ControlSet, Item
 from .sites import Site, slice_numbers
 
-EFFORT = 12
+EFFORT = 8
 _SOURCES = ("anneal.cpp", "problem.h")
 
 

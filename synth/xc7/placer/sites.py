@@ -20,7 +20,7 @@ class Ability(IntFlag):
 
 
 class Site(NamedTuple):
-    """``name`` is nextpnr's, such as X34Y54/SLICE_X0Y0. ``side`` tells a tile's two slices apart."""
+    """``name`` is nextpnr's, such as X34Y54/SLICE_X0Y0. A tile has a slice on each ``side``."""
 
     x: int
     y: int

@@ -6,6 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+import numpy.typing as npt
+
 from ...tools import ToolError
 from .items import LANES, Item, Slot
 from .sites import Ability, Site, slice_numbers
@@ -45,32 +48,37 @@ def nearest_sites(sites: Sequence[Site], items: Sequence[Item], pins: Sequence[S
     return [site for site in sites if distance(site) <= limit]
 
 
-def first_places(sites: Sequence[Site], items: Sequence[Item]) -> list[int]:
-    """Return a site for each item, with no thought for wires or control sets."""
+def first_places(
+    sites: Sequence[Site], items: Sequence[Item], wanted: npt.NDArray[np.float64]
+) -> list[int]:
+    """Return the free site nearest to each item's ``wanted`` x and y, whatever its control set."""
     slices, places = slice_numbers(sites), [0] * len(items)
-    free = dict(enumerate(sites))
+    xs, ys, abilities = np.array([(site.x, site.y, site.abilities) for site in sites]).T
+    above = np.array([*(slices.get((x, y + 1, side), -1) for x, y, side, *_ in sites), -1])
 
-    def column(site: Site, height: int) -> list[int]:
-        return [slices.get((site.x, site.y + up, site.side), -1) for up in range(1, height)]
+    def nearest(index: int, allowed: npt.NDArray[np.bool_]) -> int:
+        x, y = wanted[index]
+        return int(np.where(allowed, abs(xs - x) + abs(ys - y), np.inf).argmin())
 
-    # What has the least choice goes first.
+    # What has the least choice goes first. The last entry stands for no site at all.
+    is_free = np.append(np.ones(len(sites), bool), False)
     whole = [n for n, item in enumerate(items) if item.slot == Slot.WHOLE and item.height]
     for index in sorted(whole, key=lambda n: (-items[n].needs, -items[n].height)):
-        item = items[index]
-        fitting = (
-            [n, *column(free[n], item.height)] for n in free if item.needs in free[n].abilities
-        )
-        taken = next((each for each in fitting if all(n in free for n in each)), None)
-        if taken is None:
+        item, column = items[index], [np.arange(len(sites))]
+        while len(column) < item.height:
+            column.append(above[column[-1]])
+        fits = is_free[column].all(axis=0) & (abilities & item.needs > 0)
+        if not fits.any():
             raise ToolError(f"the chip has no room for a carry chain of {4 * item.height} bits")
-        places[index : index + item.height] = taken
-        for number in taken:
-            del free[number]
+        lowest = nearest(index, fits)
+        places[index : index + item.height] = taken = [int(row[lowest]) for row in column]
+        is_free[taken] = False
 
-    left = [number for number, site in free.items() if Ability.LOGIC in site.abilities]
     for slot in Slot.LUT, Slot.FLIP_FLOP:
-        for turn, index in enumerate(n for n, item in enumerate(items) if item.slot == slot):
-            places[index] = left[turn % len(left)]
+        room = len(LANES) * (is_free[:-1] & (abilities & Ability.LOGIC > 0))
+        for index in (n for n, item in enumerate(items) if item.slot == slot):
+            places[index] = nearest(index, room > 0)
+            room[places[index]] -= 1
     return places
 
 
