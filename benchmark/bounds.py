@@ -17,7 +17,7 @@ from .outputs import outputs_of
 
 
 @dataclass(frozen=True)
-class Bus:
+class MemoryPort:
     word_bytes: int = 8
     read_latency: int = MemoryTiming.read_latency
 

@@ -17,7 +17,7 @@ from ..sim.device.board import DEFAULT_CLOCK_MHZ, SimulatedBoard
 from ..sim.device.memory import MemoryTiming
 from ..sim.progress import ProgressOption
 from . import planning
-from .bounds import Bus
+from .bounds import MemoryPort
 from .table import (
     CHARTED_MOVES,
     CONVERSIONS,
@@ -43,7 +43,7 @@ RATE_BOUND = 8000
 
 
 @dataclass(frozen=True)
-class Configuration:
+class BenchSetup:
     """An engine and a memory on which the workloads run. Without a slack, it sets no limits."""
 
     name: str
@@ -57,12 +57,12 @@ class Configuration:
     """What the mean rate of all the workloads must reach on the board, in MB/s."""
 
     @classmethod
-    def on(cls, board: SimulatedBoard, least_rate: int | None = None) -> Configuration:
+    def on(cls, board: SimulatedBoard, least_rate: int | None = None) -> BenchSetup:
         return cls(f"{board.name}_{board.clock_hz / 1e6:g}_mhz", board=board, least_rate=least_rate)
 
     @property
-    def bus(self) -> Bus:
-        return Bus(self.engine.word_bytes)
+    def bus(self) -> MemoryPort:
+        return MemoryPort(self.engine.word_bytes)
 
     def open(self, progress: ProgressOption = True) -> Device:
         options = vars(self.engine) | vars(self.timing)
@@ -80,7 +80,7 @@ class Configuration:
             return workload.name in self.only
         if workload in SLOW + UNEVEN:
             return self is DEFAULT or self.board is not None
-        slower = Bus(self.bus.word_bytes, self.timing.read_latency)
+        slower = MemoryPort(self.bus.word_bytes, self.timing.read_latency)
         return slower == self.bus or slower.bound(workload) == self.bus.bound(workload)
 
     def limit(self, workload: Workload) -> int | None:
@@ -132,15 +132,15 @@ def mean_rate(rows: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     return {"workloads": len(rates), "megabytes_per_second": round(geometric_mean(rates))}
 
 
-DEFAULT = Configuration("64_bits", (1.01, 200), (1.25, 1500))
-WITHOUT_SHUFFLE = Configuration(
+DEFAULT = BenchSetup("64_bits", (1.01, 200), (1.25, 1500))
+WITHOUT_SHUFFLE = BenchSetup(
     "without_shuffle", engine=abi.EngineParameters(operators=abi.OPERATORS), only=CHARTED_MOVES
 )
-PYNQ_Z2 = Configuration.on(SimulatedBoard("pynq_z2", DEFAULT_CLOCK_MHZ * 10**6), least_rate=830)
+PYNQ_Z2 = BenchSetup.on(SimulatedBoard("pynq_z2", DEFAULT_CLOCK_MHZ * 10**6), least_rate=830)
 CONFIGURATIONS = (
     DEFAULT,
-    Configuration("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
-    Configuration(
+    BenchSetup("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
+    BenchSetup(
         "double_latency",
         (1.01, 300),
         timing=MemoryTiming(2 * MemoryTiming.read_latency, 2 * MemoryTiming.write_latency),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from importlib import metadata
+from importlib.util import find_spec
 from typing import Any
 
 from ..driver.selftest.workloads import Workload
@@ -36,7 +37,7 @@ def measure(
     *,
     only_workloads: bool = False,
     quick: bool = False,
-    configurations: Sequence[cycles.Configuration] = (),
+    configurations: Sequence[cycles.BenchSetup] = (),
 ) -> Results:
     """Return every figure, ready for JSON. A wrong result raises ``WrongResult``."""
     progress = ProgressReporter()
@@ -64,6 +65,11 @@ def measure(
     results["idle_clocks"] = cycles.measure_idle_clocks()
     results["simulator"] = host.measure_simulators(progress=True)
     results["dispatch"]["microseconds"] = host.measure_driver_times()
+    if find_spec("onnx_ir"):  # The onnx extra is installed.
+        from .sessions import measure_sessions
+
+        progress.notice("measuring models in a Session and in onnxruntime")
+        results["sessions"] = measure_sessions(runs=2 if quick else 20)
     progress.notice("measuring how the host's costs grow")
     cases = growth.CASES[:1] if quick else growth.CASES
     results["growth"] = [growth.measure_growth(case, cycles.DEFAULT.open) for case in cases]

@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if not workloads:
         raise ValueError("--quick leaves out every workload that --only names")
     board = choose_board(EngineParameters(), **board_options(args))
-    on_board = [] if board is None else [cycles.Configuration.on(board)]
+    on_board = [] if board is None else [cycles.BenchSetup.on(board)]
     if args.chart and on_board:
         raise ValueError("--chart cannot go with --board: the peers ran on the default memory")
     if args.chart and not any(workload.name in chart.CHARTED for workload in workloads):

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..benchmark.bounds import Bus
+    from ..benchmark.bounds import MemoryPort
     from ..benchmark.table import DEMO, SMALL_DEMO
 
     with open_device(args.device, **board_options(args)) as device:
@@ -33,7 +33,10 @@ def run(args: argparse.Namespace) -> int:
         header = ["operator", "type", "inputs", "network", "numpy", "cycles", "of bus limit"]
         _print_row([*header, "us", "MB/s"] if mhz else header)
         for workload in SMALL_DEMO if args.small or name == "amaranth" else DEMO:
-            cycles, bound = workload.run(device, golden), Bus(engine.word_bytes).bound(workload)
+            cycles, bound = (
+                workload.run(device, golden),
+                MemoryPort(engine.word_bytes).bound(workload),
+            )
             row = [
                 workload.call,
                 workload.dtype,

@@ -12,14 +12,14 @@ from typing import Any
 
 from ... import golden
 from ...sim.progress import ProgressReporter
-from ..cycles import Configuration
+from ..cycles import BenchSetup
 from . import emulator, jobs
 
 PROCESSOR_MHZ = 650
 """A PYNQ-Z2's Cortex-A9."""
 
 
-def measure_processor(configuration: Configuration, progress: ProgressReporter) -> dict[str, Any]:
+def measure_processor(configuration: BenchSetup, progress: ProgressReporter) -> dict[str, Any]:
     """Return each job's costs at two sizes, and the sizes from which the engine wins."""
     assert configuration.board is not None
     counts = iter(emulator.count_instructions(jobs.__name__, progress))

@@ -1,6 +1,6 @@
 import pytest
 
-from streampe.benchmark.bounds import Bus
+from streampe.benchmark.bounds import MemoryPort
 from streampe.benchmark.table import WORKLOADS
 from streampe.driver.selftest.workloads import Workload
 
@@ -29,18 +29,21 @@ from streampe.driver.selftest.workloads import Workload
     ],
 )
 def test_bounds_worked_out_from_the_shapes(name, bound):
-    assert Bus().bound(WORKLOADS[name]) == bound
+    assert MemoryPort().bound(WORKLOADS[name]) == bound
 
 
 def test_a_wider_bus_has_fewer_words():
-    assert Bus(word_bytes=16).bound(WORKLOADS["concat_3_1"]) == 64 * 64 // 2
+    assert MemoryPort(word_bytes=16).bound(WORKLOADS["concat_3_1"]) == 64 * 64 // 2
 
 
 @pytest.mark.parametrize(("words", "latency", "cost"), [(3, 30, 3), (9, 30, 31 / 8), (9, 63, 8)])
 def test_a_short_run_costs_a_share_of_the_latency_or_the_gap_behind_it(words, latency, cost):
     column = Workload("column", "crop", [(81, 4 * words)], {"offsets": (0, 0), "shape": (81, 4)})
-    assert Bus(read_latency=latency).bound(column) == 80 * cost + 1
+    assert MemoryPort(read_latency=latency).bound(column) == 80 * cost + 1
 
 
 def test_a_broadcast_operand_can_count_as_often_as_it_is_used():
-    assert Bus().bound(WORKLOADS["padding_and_causal"], expanded=True) == 2 * 32 * 128 * 128 // 8
+    assert (
+        MemoryPort().bound(WORKLOADS["padding_and_causal"], expanded=True)
+        == 2 * 32 * 128 * 128 // 8
+    )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streampe import golden
-from streampe.benchmark.bounds import Bus
+from streampe.benchmark.bounds import MemoryPort
 from streampe.driver.selftest.workloads import Workload, lod_of
 from support.jobs.guarded import open_compiled
 
@@ -96,7 +96,10 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
     slow = []
     for seed in seeds:
         workload = make(np.random.default_rng(seed))
-        cycles, bound = workload.run(device, golden), Bus().bound(workload) + lone_gaps(workload)
+        cycles, bound = (
+            workload.run(device, golden),
+            MemoryPort().bound(workload) + lone_gaps(workload),
+        )
         if cycles > 1.05 * bound + 400:
             slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
     assert not slow, "\n".join(slow)
@@ -114,10 +117,10 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
 )
 def test_a_small_concat_is_cut_into_the_steps_that_wait_least(device, rows, widths):
     workload = Workload("small", "concat", [(rows, width) for width in widths], {"axis": 1})
-    assert workload.run(device, golden) <= 1.01 * Bus().bound(workload) + 200
+    assert workload.run(device, golden) <= 1.01 * MemoryPort().bound(workload) + 200
 
 
 def test_a_run_starts_where_it_costs_no_extra_word(device):
     window = {"offsets": (199, 1, 1), "shape": (795, 12, 2)}
     workload = Workload("inner", "crop", [(1000, 20, 3)], window)
-    assert workload.run(device, golden) <= Bus().bound(workload) + 200
+    assert workload.run(device, golden) <= MemoryPort().bound(workload) + 200
