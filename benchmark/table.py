@@ -268,7 +268,7 @@ DEMO = [
     for name in (
         *("yolov5_spp", "rgb_depth", "crop_3_of_4_channels", "unet_crop_deep", "image_masks"),
         *("attention_states", "expand_narrow_rows", "transpose_ssd_head", "subpixel_x3"),
-        *("pad_reflect", "to_half", "dequantize_head", "compare_tokens"),
+        *("pad_reflect", "to_half", "dequantize_head", "to_fixed16", "compare_tokens"),
     )
 ]
 """Like the small demo, this takes every unit: a test holds that."""

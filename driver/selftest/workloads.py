@@ -127,5 +127,7 @@ def samples(side: int) -> list[tuple[str | None, Workload]]:
                              {"axes": (2, 0, 1)})),
         ("convert", Workload("quantize", "quantize", [(*square, 4)], {"scale": 2**-4})),
         ("compare", Workload("less_than, int32", "less_than", [square] * 2, dtype="int32")),
+        ("fixed_point", Workload("dequantize, int16", "dequantize", [(*square, 4)],
+                                 {"scale": 2**-10}, dtype="int16")),
     ]
     # fmt: on

@@ -58,6 +58,8 @@ def test_every_unit_takes_part(workloads):
     used = {unit for step in timeline.steps for unit in re.findall("[a-z_]+", step.name)}
     if any(x.call in COMPARE_TABLES and x.dtype != "float16" for x in workloads):
         used.add("compare")
+    if any("int16" in (x.dtype, x.arguments.get("dtype")) for x in workloads):
+        used.add("fixed_point")
     assert used - {"copy"} == set(UNITS)
 
 

@@ -9,6 +9,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from streampe.hdl.axi import axi_lite_signature, axi_signature
+from streampe.hdl.engine.engine import TRACE
 from streampe.sim.device import harness
 from streampe.sim.device.compiled import CompiledMachine
 from streampe.sim.device.interpreted import InterpretedMachine
@@ -46,7 +47,7 @@ class Puppet(wiring.Component):
 
     def __init__(self):
         super().__init__()
-        self.trace = Signal(data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1}))
+        self.trace = Signal(TRACE)
 
     def elaborate(self, platform):
         m = Module()
