@@ -8,7 +8,7 @@ SEED ?= 0
 BOARD ?= pynq_z2
 PACKAGES := abi benchmark cli driver golden hdl model sim synth
 
-.PHONY: demo test lint tools synth verify compat bitstream check-bitstream virtual-board soak mutate bench docs clean
+.PHONY: demo test lint tools synth verify compat bitstream check-bitstream virtual-board soak mutate onnx-suites bench docs clean
 
 demo: $(VENV)/.has-sim
 	@$(BIN)/streampe demo
@@ -49,6 +49,9 @@ compat: $(VENV)/.has-verify
 
 soak: $(VENV)/.has-test
 	PYTHONPATH=tests $(BIN)/python -m support.jobs.soak --jobs $(JOBS) --seed $(SEED)
+
+onnx-suites: $(VENV)/.has-test
+	PYTHONPATH=tests $(BIN)/python -m support.models.backend_suite constant restamped
 
 mutate: $(VENV)/.has-verify
 	PYTHONPATH=tests $(BIN)/python -m support.mutation.mutate --seed $(SEED)

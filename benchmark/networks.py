@@ -1,6 +1,8 @@
-"""A network of any size, to show how planning time grows with the number of nodes."""
+"""ONNX networks for the benchmark, built here with seeded weights."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,3 +38,83 @@ def shuffles(nodes: int) -> onnx.ModelProto:
     ]
     graph = helper.make_graph(chain, "shuffles", ends[0], ends[1], constants)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+
+
+def detector(*, int8: bool) -> onnx.ModelProto:
+    """Return a small detector: ShuffleNet's units at three scales, a neck, and a head for each.
+
+    With ``int8`` it is in QDQ form: every layer reads dequantised tensors and quantises its result.
+    """
+    net = _NetworkBuilder(int8)
+    x, channels, side, scales = net.conv(net.rounded("image"), 3, 24, 3, 2), 24, 128, []
+    for width in 48, 96, 192:
+        x, channels, side = net.conv(x, channels, width, 3, 2), width, side // 2
+        for _ in range(2):
+            x = net.shuffle_unit(x, channels, side)
+        scales.append((x, channels))
+    heads = []
+    for finer, width in reversed(scales[:-1]):
+        larger = net.add("Resize", x, "", net.constant(np.float32([1, 1, 2, 2])))
+        x, channels = net.conv(net.add("Concat", finer, larger, axis=1), width + channels, 64), 64
+        pixels = net.add("Transpose", net.conv(x, channels, 16), perm=[0, 2, 3, 1])
+        heads.append(net.add("Reshape", pixels, net.constant(np.int64([1, -1, 16]))))
+    boxes = onnx.ValueInfoProto(name=net.add("Concat", *heads, axis=1))
+    image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, (1, 3, 256, 256))
+    graph = helper.make_graph(net.nodes, "detector", [image], [boxes], net.weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+
+
+class _NetworkBuilder:
+    """Methods take and return the names of float tensors."""
+
+    def __init__(self, int8: bool) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: list[onnx.TensorProto] = []
+        self._int8, self._rng = int8, np.random.default_rng(0)
+        self._scales: dict[str, str] = {}
+
+    def constant(self, array: Any) -> str:
+        self.weights.append(numpy_helper.from_array(np.asarray(array), f"w{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(op_type, inputs, [f"v{len(self.nodes)}"], **attributes))
+        return self.nodes[-1].output[0]
+
+    def rounded(self, x: str, scale: str | None = None) -> str:
+        """Quantise and dequantise, by default at a new scale."""
+        if not self._int8:
+            return x
+        scale = scale or self.constant(np.float32(self._rng.uniform(0.02, 0.04)))
+        arguments = scale, self.constant(np.uint8(0))
+        y = self.node("DequantizeLinear", self.node("QuantizeLinear", x, *arguments), *arguments)
+        self._scales[y] = scale
+        return y
+
+    def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        """Add a move. As quantisers do, give it the scale of its first operand."""
+        return self.rounded(self.node(op_type, *inputs, **attributes), self._scales.get(inputs[0]))
+
+    def conv(self, x: str, old: int, new: int, side: int = 1, stride: int = 1) -> str:
+        """Add a convolution and a Relu, which an unsigned quantiser does by itself."""
+        steps = self._rng.integers(-127, 128, (new, old, side, side)).astype(np.int8)
+        scale = np.float32(1 / (52 * side * old**0.5))  # This keeps the activations near 1.
+        if self._int8:
+            arguments = map(self.constant, (steps, scale, np.int8(0)))
+            kernel = self.node("DequantizeLinear", *arguments)
+        else:
+            kernel = self.constant(steps * scale)
+        y = self.node("Conv", x, kernel, strides=[stride] * 2, pads=[side // 2] * 4)
+        return self.rounded(y) if self._int8 else self.node("Relu", y)
+
+    def shuffle_unit(self, x: str, channels: int, side: int) -> str:
+        half = channels // 2
+        kept, worked = (
+            self.add("Slice", x, *(self.constant(np.int64([n])) for n in (first, first + half, 1)))
+            for first in (0, half)
+        )
+        worked = self.conv(self.conv(worked, half, half), half, half, 3)
+        joined = self.add("Concat", kept, worked, axis=1)
+        groups = self.add("Reshape", joined, self.constant(np.int64([2, half, side, side])))
+        mixed = self.add("Transpose", groups, perm=[1, 0, 2, 3])
+        return self.add("Reshape", mixed, self.constant(np.int64([1, channels, side, side])))

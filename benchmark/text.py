@@ -114,6 +114,12 @@ def _describe_host(results: Results) -> Iterator[tuple[str, str]]:
         f"cxxrtl {simulator['cxxrtl_cycles_per_second']:,} cycles/s, "
         f"{simulator['ratio']:,} times amaranth's {simulator['amaranth_cycles_per_second']:,}",
     )
+    for model in results.get("sessions", ()):
+        yield (
+            f"The host's time for a network in {model['name']}",
+            f"{model['session_milliseconds']} ms in a Session, {model['ratio']} times "
+            f"onnxruntime's {model['onnxruntime_milliseconds']}",
+        )
     for case in results["growth"]:
         small, large = case["sizes"]
         yield (

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..abi import EngineParameters
+from ..abi.ddr import BoardEngine
 from ..driver import open_device
 from ..golden.rules.arguments import show
 from . import executables, models
@@ -83,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
                 plan, counted = session.compiled, session.measure(progress=progress)
 
     rows, executable = [asdict(layer) for layer in plan.layers], plan.executable
-    totals = {
+    totals: dict[str, Any] = {
         "layers": models.count_places(plan.layers),
         "cycles": sum(layer.cycles for layer in plan.layers),
         "bytes_written": plan.bytes_written,
@@ -96,6 +97,12 @@ def run(args: argparse.Namespace) -> int:
         for row, cycles in zip(rows, counted):
             row["measured_cycles"] = cycles
         totals["measured_cycles"] = sum(counted)
+    if isinstance(parameters, BoardEngine):
+        microseconds = 1e6 * totals.get("measured_cycles", totals["cycles"]) / parameters.clock_hz
+        totals["microseconds"] = round(microseconds, 1)
+        totals["megabytes_per_second"] = (
+            round(plan.bytes_written / microseconds) if microseconds else 0
+        )
     if args.json:
         reasons = models.count_reasons(plan.layers)
         print(json.dumps({"layers": rows, "totals": totals, "reasons": reasons}, indent=1))
@@ -148,6 +155,10 @@ def _table(rows: Sequence[dict[str, Any]], measured: bool) -> list[str]:
 
 def _totals(totals: dict[str, Any]) -> list[str]:
     counted = f", {totals['measured_cycles']:,} measured" if "measured_cycles" in totals else ""
+    if "microseconds" in totals:
+        counted += (
+            f"; {totals['microseconds']:,} us, writing {totals['megabytes_per_second']:,} MB/s"
+        )
     return [
         f"Cycles: {totals['cycles']:,} estimated{counted}",
         f"Written by the engine: {totals['bytes_written']:,} bytes",

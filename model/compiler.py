@@ -154,7 +154,7 @@ def _names(on_host: Iterable[str]) -> set[str]:
 
 
 def _require_known(names: Collection[str], graph: Graph) -> None:
-    """Refuse a misspelt name. An accelerator's list of operators may have some that a model lacks."""
+    """Refuse a misspelt name. An operator need not be in the model."""
     known = {word for listed in graph.listing for word in (listed.name, listed.op_type)}
     for name in sorted(names):
         if name not in known and not onnx.defs.has(name) and not name.startswith("QLinear"):

@@ -73,8 +73,7 @@ class Folding:
             raise ValueError("the model's nodes form a cycle") from None
         for node in model.graph:  # This visits the nodes of a branch too, once they are put in.
             self._visit(node)
-        if self.from_branches:
-            NameFixPass()(model)
+        NameFixPass()(model)
 
     def _visit(self, node: ir.Node) -> None:
         if self._is_known_at_once(node) or self._takes_branch(node):
@@ -97,9 +96,7 @@ class Folding:
         if op == "Constant" and len(node.outputs) == len(node.attributes) == 1:
             tensor = ir.convenience.get_const_tensor(node.outputs[0])
         elif op in ("Shape", "Size") and len(reads(node)) == 1:
-            if (shape := static_shape(reads(node)[0])) is not None:
-                kept = shape[node.attributes.get_int("start") : node.attributes.get_int("end")]
-                tensor = ir.tensor(np.array(kept if op == "Shape" else prod(shape), np.int64))
+            tensor = _shape_or_size(node)
         if tensor is not None:
             _set_constant(node.outputs[0], tensor)
         return tensor is not None
@@ -193,6 +190,13 @@ class Folding:
                 f"with {describe(node)}, folding would compute {self._spent:,} bytes of constants; "
                 f"the limit is {MAX_FOLDED_BYTES:,}"
             )
+
+
+def _shape_or_size(node: ir.Node) -> ir.TensorProtocol | None:
+    if (shape := static_shape(reads(node)[0])) is None:
+        return None
+    kept = shape[node.attributes.get_int("start") : node.attributes.get_int("end")]
+    return ir.tensor(np.array(kept if node.op_type == "Shape" else prod(shape), np.int64))
 
 
 def _handles_weights(node: ir.Node) -> bool:

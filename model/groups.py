@@ -14,6 +14,7 @@ from .operators import MOVES, operands, require_translatable
 from .quantisers import ForHost
 from .translator import Translator
 
+_NAMED = "on_host names it"
 IN_A_QUANTISED_LAYER = "it belongs to a quantised layer of the host's"
 
 
@@ -50,7 +51,7 @@ def form_groups(graph: Graph, planner: Planner, on_host: Collection[str]) -> dic
     groups: dict[OnnxNode, Group] = {}
     for node in graph.nodes:
         if node.name in on_host or node.origin.op_type in on_host:
-            groups[node] = Group([node], "on_host names it")
+            groups[node] = Group([node], _NAMED)
         elif (nodes := _move_of_bytes(node, groups)) and _objection(nodes, planner) is None:
             groups[node] = Group(nodes)
         else:
@@ -68,7 +69,7 @@ def _move_of_bytes(last: OnnxNode, groups: Mapping[OnnxNode, Group]) -> list[Onn
     dequantisers = [
         node
         for node in makers
-        if node and node.operator == "DequantizeLinear" and not groups[node].reason
+        if node and node.operator == "DequantizeLinear" and groups[node].reason != _NAMED
     ]
     is_whole = makers and dequantisers == makers
     return in_order([*dequantisers, *moves, last]) if is_whole else []
@@ -97,7 +98,8 @@ def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
     """Translate ``nodes`` by themselves, and return why the engine cannot run them."""
     last, flow = nodes[-1], Dataflow(planner.engine)
     try:
-        require_translatable(last)
+        for each in nodes:
+            require_translatable(each)
         translator = Translator(flow, {})
         translator.operands |= {x: Operand.of(Form(x.shape, x.dtype)) for x in inputs_of(nodes)}
         translator.add(nodes)

@@ -92,10 +92,8 @@ class _PreparedPart:
                 )
 
     def _start(self, model: onnx.ModelProto) -> onnxruntime.InferenceSession:
-        # onnxruntime checks a model by onnx's rules for sizes, even where its own kernels differ.
-        try:
-            onnx.shape_inference.infer_shapes(model, strict_mode=True)
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        # onnxruntime goes by onnx's rules for sizes, even where its own kernels differ.
+        if not self._is_in_memory or not _follows_onnx(model):
             forget_shapes(model.graph)
         try:
             return runtime.start(
@@ -106,6 +104,14 @@ class _PreparedPart:
 
     def _refusal(self, error: Exception) -> ValueError:
         return ValueError(f"onnxruntime cannot run {self._name}: {complaint(error)}")
+
+
+def _follows_onnx(model: onnx.ModelProto) -> bool:
+    try:
+        onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return False
+    return True
 
 
 def _run_in_place(

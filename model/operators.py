@@ -45,16 +45,14 @@ def _pad(n: OnnxNode, x: Operand) -> Op:
     widths = np.zeros((x.ndim, 2), np.int64)
     axes = [dimension("axes", at, x.ndim) for at in n.argument("axes", range(x.ndim), index=3)]
     widths[axes] = np.reshape(n.argument("pads", (), index=1), (2, -1)).T
-    crops = np.maximum(-widths, 0).tolist()
-    kept = x.view[
-        tuple(slice(first, max(size - last, 0)) for size, (first, last) in zip(x.shape, crops))
-    ]
+    crops = zip(x.shape, np.maximum(-widths, 0).tolist())
+    kept = x.view[tuple(slice(first, max(size - last, 0)) for size, (first, last) in crops)]
     widths = np.maximum(widths, 0)
     if not kept.size:  # Cropping more than there is takes from the padding.
         widths = np.array([(0, new - old) for old, new in zip(kept.shape, n.shape)])
-    return PadOp(
-        Operand(kept), widths, n.argument("mode", "constant"), n.fill("value", index=2)[()]
-    )
+    mode = n.argument("mode", "constant")
+    fill = n.fill("value", index=2)[()] if mode == "constant" else 0
+    return PadOp(Operand(kept), widths, mode, fill)
 
 
 def _resize(n: OnnxNode, x: Operand) -> Operation:
@@ -62,7 +60,9 @@ def _resize(n: OnnxNode, x: Operand) -> Operation:
         raise ForHost("it interpolates; the engine resizes to the nearest element only")
     if "positions" not in n.origin.meta:
         n.origin.meta["positions"] = _nearest_positions(n, x.shape)
-    return picked(x, n.origin.meta["positions"], n.fill("extrapolation_value").tobytes())
+    positions = n.origin.meta["positions"]
+    extrapolates = any(FILL_POSITION in along for along in positions.values())
+    return picked(x, positions, n.fill("extrapolation_value").tobytes() if extrapolates else b"")
 
 
 def _nearest_positions(n: OnnxNode, shape: tuple[int, ...]) -> dict[int, Array]:
@@ -187,7 +187,7 @@ def operands(node: OnnxNode) -> list[Value]:
 
 
 def require_translatable(node: OnnxNode) -> None:
-    """Raise ``ForHost`` unless the engine has the operator, and all about it is known beforehand."""
+    """Raise ``ForHost`` unless the engine has the operator, and its arguments are known."""
     origin = node.origin
     if translation(node) is None:
         if origin.domain:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import accumulate
 from math import prod
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from ..golden.rules.arguments import Array, dimension
 from ..golden.rules.conversions import BYTES, FLOATS, Dequantization
 from . import runtime, trials
 from .graph import OnnxNode, Value
+
+_UNREAD = -1
+"""In place of a channel, for an element that no result is a copy of."""
 
 
 class ForHost(Exception):
@@ -115,36 +119,56 @@ def tables(
     return (entries, axes.pop()) if axes else (entries[0], None)
 
 
-def before_move(
-    node: OnnxNode, operands: list[Value], y: Value, after: Quantiser
+def before_moves(
+    moves: Mapping[OnnxNode, list[Value]], y: Value, after: Quantiser
 ) -> dict[Value, Quantiser]:
-    """Return how to quantise each operand of a move, so that its result ``y`` has ``after``."""
+    """Return how to quantise the values from which ``moves`` make ``y``, so that it has ``after``.
+
+    ``moves`` are in order, each with its operands.
+    """
+    made = {each for node in moves for each in node.outputs}
+    starts = [x for values in ([y], *moves.values()) for x in values if x not in made]
     if after.axis is None:
-        return dict.fromkeys(operands, after)
-    shapes = {x: x.shape for x in operands}
+        return dict.fromkeys(starts, after)
+    # Follow each element's channel back. Channels of equal scale and zero point count as one.
+    pairs = np.stack([after.scales, after.zero_points], axis=1)
+    _, firsts, equals = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    shape = [-1 if at == after.axis else 1 for at in range(len(y.shape))]
+    channels = {y: np.broadcast_to(firsts[equals].reshape(shape), y.shape).ravel()}
+    for node, operands in reversed(moves.items()):
+        _follow_back(node, operands, channels)
+    return {x: _along_some_axis(x, channels[x], after) for x in starts}
+
+
+def _follow_back(node: OnnxNode, operands: list[Value], channels: dict[Value, Array]) -> None:
+    """Give each element of the operands the channel of those that are copies of it."""
+    sizes = {x: prod(x.shape) for x in operands}
     try:
         results = trials.source_positions(
-            node.model, node.origin, {x.origin: x.shape for x in shapes}
+            node.model, node.origin, {x.origin: x.shape for x in sizes}
         )
     except runtime.OnnxRuntimeError:
         raise ForHost("it has a scale for each channel") from None
-    sources = np.moveaxis(results[node.outputs.index(y)], after.axis, 0)
-    sources = sources.reshape(len(sources), -1)
-    edges = list(accumulate(map(prod, shapes.values()), initial=FILL_POSITION + 1))
-    found = {}
-    for x, first, end in zip(shapes, edges, edges[1:]):
-        is_taken = (first <= sources) & (sources < end)
-        found[x] = _along_some_axis(x, sources[is_taken] - first, np.nonzero(is_taken)[0], after)
-    return found
+    known = np.concatenate([channels.get(x, np.full(size, _UNREAD)) for x, size in sizes.items()])
+    for y, positions in zip(node.outputs, results):
+        if y in channels:
+            is_copy = (positions.ravel() != FILL_POSITION) & (channels[y] != _UNREAD)
+            sources, wanted = positions.ravel()[is_copy], channels[y][is_copy]
+            is_new = known[sources] == _UNREAD
+            known[sources[is_new]] = wanted[is_new]
+            if (known[sources] != wanted).any():
+                raise ForHost("it needs one element at two scales")
+    channels.update(zip(sizes, np.split(known, list(accumulate(sizes.values())))))
 
 
-def _along_some_axis(x: Value, positions: Array, channels: Array, after: Quantiser) -> Quantiser:
-    """Return a quantiser of ``x`` that gives each flat position the scale of its channel."""
+def _along_some_axis(x: Value, channels: Array, after: Quantiser) -> Quantiser:
+    """Return a quantiser that gives each element of ``x`` the scale of its channel in ``after``."""
     scales, zero_points, _ = after
+    if not channels.size:
+        return Quantiser(scales[:1], zero_points[:1], None)
     for axis, extent in enumerate(x.shape or (1,)):
-        along = positions // max(prod(x.shape[axis + 1 :]), 1) % max(extent, 1)
-        chosen = np.full(max(extent, 1), channels[0] if len(channels) else 0)
-        chosen[along] = channels
-        if all((each[chosen[along]] == each[channels]).all() for each in (scales, zero_points)):
+        rows = np.moveaxis(channels.reshape(x.shape or (1,)), axis, 0).reshape(extent, -1)
+        chosen = rows.max(axis=1)
+        if ((rows == chosen[:, None]) | (rows == _UNREAD)).all():
             return Quantiser.of(scales[chosen], zero_points[chosen], zero_points.dtype, axis)
     raise ForHost("its channels lie along no one axis of what is moved")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..driver.planner import Dataflow
 from ..golden.rules.arguments import Array, Shape
 from .graph import OnnxNode, Value
 from .operators import QLINEAR_CONCAT, operands, translation
-from .quantisers import ForHost, Quantiser, before_move, dequantiser_of, quantiser_of, tables
+from .quantisers import Quantiser, before_moves, dequantiser_of, quantiser_of, tables
 
 
 class Translator:
@@ -24,7 +24,9 @@ class Translator:
     With ``channels_last``, any other of rank 4 is NHWC if the planner chooses to write it.
     """
 
-    def __init__(self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: bool = False) -> None:
+    def __init__(
+        self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: bool = False
+    ) -> None:
         self.operands: dict[Value, Operand] = {}
         self.working: set[OnnxNode] = set()
         """The nodes that are more than a view."""
@@ -59,7 +61,7 @@ class Translator:
         node: OnnxNode,
         sources: Sequence[Operand],
         dtype: np.dtype[Any] | None = None,
-        encode: Any = np.asarray,
+        encode: Callable[[Array], Array] = np.asarray,
     ) -> list[Operand]:
         """Return the node's results; as ``dtype`` if that stands for the node's own floats."""
         forms = [self._form(y.shape, dtype or y.dtype) for y in node.outputs]
@@ -90,9 +92,7 @@ class Translator:
             return x
         if (view := x.view.reshaped(form.shape)) is not None:
             return Operand(view)
-        [copy] = self._flow.apply(
-            node, Operation([Result(form, source=x.view)])
-        )
+        [copy] = self._flow.apply(node, Operation([Result(form, source=x.view)]))
         return copy
 
     def _rescaled(
@@ -121,33 +121,20 @@ class Translator:
     def _requantised_moves(self, nodes: Sequence[OnnxNode]) -> Operand:
         """Quantising commutes with a move, so it is done first, together with the dequantising."""
         *before, last = nodes
-        wanted = _wanted_quantisers(before, last)
-        quantised = {
-            x: self._constant(quantiser.quantise(x.array(), quantiser.axis))
-            for x, quantiser in wanted.items()
-            if x.is_constant
-        }
-        for node in before:
-            y = next(y for y in node.outputs if y in wanted)
-            if node.operator == "DequantizeLinear":
-                x, old = self.operand(node.reads[0]), dequantiser_of(node)
-                quantised[y] = self._rescaled(node, x, old, y.dtype, wanted[y])
+        after = quantiser_of(last)
+        moves = {node: operands(node) for node in before if node.operator != "DequantizeLinear"}
+        quantised = {}
+        for x, new in before_moves(moves, last.reads[0], after).items():
+            if x.maker is None:
+                quantised[x] = self._constant(new.quantise(x.array(), new.axis))
             else:
-                sources = [quantised[x] for x in operands(node)]
-                moved = self._apply(node, sources, last.outputs[0].dtype, wanted[y].quantise_fill)
-                quantised.update(zip(node.outputs, moved))
+                source, old = self.operand(x.maker.reads[0]), dequantiser_of(x.maker)
+                quantised[x] = self._rescaled(x.maker, source, old, x.dtype, new)
+        for node, values in moves.items():
+            sources = [quantised[x] for x in values]
+            moved = self._apply(node, sources, last.outputs[0].dtype, after.quantise_fill)
+            quantised.update(zip(node.outputs, moved))
         return quantised[last.reads[0]]
-
-
-def _wanted_quantisers(before: Collection[OnnxNode], last: OnnxNode) -> dict[Value, Quantiser]:
-    """Return how each float between the dequantisers and ``last`` is to be quantised."""
-    wanted = {last.reads[0]: quantiser_of(last)}
-    for node in reversed([node for node in before if node.operator != "DequantizeLinear"]):
-        for y in [y for y in node.outputs if y in wanted]:
-            for x, quantiser in before_move(node, operands(node), y, wanted[y]).items():
-                if not wanted.setdefault(x, quantiser).equals(quantiser):
-                    raise ForHost("it needs one tensor at two scales")
-    return wanted
 
 
 def _as_vector_at_least(x: Operand) -> Operand:

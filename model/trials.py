@@ -1,4 +1,4 @@
-"""Run single nodes in onnxruntime: for constants, for sizes, and for where a move takes elements."""
+"""Run single nodes in onnxruntime: for constants, for sizes, and to see what a move does."""
 
 from __future__ import annotations
 
@@ -73,7 +73,9 @@ def evaluate(model: ir.Model, node: ir.Node) -> list[Any]:
     """Return the results of a node whose inputs are constants."""
     proto = alone(model, node, ())
     forget_shapes(proto.graph)
-    return run(start(proto), [elements(x.const_value) for x in reads(node) if x.const_value is not None])
+    return run(
+        start(proto), [elements(x.const_value) for x in reads(node) if x.const_value is not None]
+    )
 
 
 def source_positions(

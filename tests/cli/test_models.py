@@ -16,7 +16,7 @@ from support.hdl.puppet import needs_compiler
 from support.models.graphs import Builder, assert_equal, reference
 
 NAME = 'mix\x1b[2J\n"\u202e'
-SHAPE = "--input-shape image=2,4,6,6"
+SHAPE = "--input-shape image=2,4,6,6 --min-bytes 0"
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +93,7 @@ def test_inspect_measures(capsys):
     ["image.npy mask.npy", "a=b=mask.npy image.npy", "named.npz", "unnamed.npz --channels-last"],
 )
 def test_run(inputs, wanted, capsys):
-    assert streampe(f"run m.onnx {inputs} -o out.npz") == 0
+    assert streampe(f"run m.onnx {inputs} -o out.npz --min-bytes 0") == 0
     with np.load("out.npz") as saved:
         assert saved.files == ["v2_0", "file"]
         assert_equal(saved.values(), wanted)
@@ -122,12 +122,17 @@ def test_run_into_a_file_for_each_output(wanted):
         ("run m.onnx mask.npy image.npy -o out.npz", "so it cannot be [2, 1, 6, 6]"),
         ("run m.onnx cut.npz -o out.npz", "cut.npz is not an .npz file, or is damaged"),
         ("run m.onnx named.npz -o out.npy", "one -o OUT.npy for each, or one -o OUT.npz"),
-        ("run m.onnx named.npz -o m.onnx -o out.npy", "would overwrite the model"),
+        ("run m.onnx named.npz -o m.onnx -o out.npy", "would overwrite the input m.onnx"),
+        ("run m.onnx named.npz -o named.npz", "would overwrite the input named.npz"),
+        (f"inspect m.onnx {SHAPE} --on-host joyn", "'joyn', which is no node"),
+        ("run copy image.npy -o out.npy --min-bytes 0", "--min-bytes is for a model"),
+        ("run m.ort image.npy -o out.npy", "m.ort is in onnxruntime's own format"),
         ("run m.onnx named.npz -o out.npz --axis 1", "--axis"),
     ],
 )
 def test_a_refusal_is_one_line_and_writes_nothing(command, message, capsys):
     Path("cut.npz").write_bytes(Path("named.npz").read_bytes()[:-40])
+    Path("m.ort").write_bytes(b"\x14\0\0\0ORTM")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert streampe(command) == 1
     [line] = capsys.readouterr().err.splitlines()
@@ -139,3 +144,38 @@ def test_the_missing_extra_is_named(capsys, monkeypatch):
     monkeypatch.setattr("streampe.cli.models.find_spec", lambda name: None)
     assert streampe("inspect m.onnx") == 1
     assert "pip install 'streampe[onnx]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "doorbells"),
+    [("", 1), ("--min-bytes 9999", 0), ("--on-host join --on-host Transpose", 0)],
+)
+def test_inspect_counts_the_doorbells_that_the_flags_leave(capsys, flags, doorbells):
+    assert streampe(f"inspect m.onnx {SHAPE} {flags}") == 0
+    assert f"Doorbells: {doorbells}\n" in capsys.readouterr().out
+
+
+def test_an_unused_layer_is_no_gain(capsys):
+    g = Builder()
+    x = g.input((2, 3))
+    g.Transpose(x)
+    onnx.save(g.model(g.Neg(x)), "spare.onnx")
+    assert streampe("inspect spare.onnx") == 0
+    assert "Layers: 1 on the host, 1 unused\n" in capsys.readouterr().out
+
+
+def test_inspect_gives_the_time_on_a_board(capsys):
+    assert streampe(f"inspect m.onnx {SHAPE} --board pynq_z2 --clock 100 --json") == 0
+    totals = json.loads(capsys.readouterr().out)["totals"]
+    assert totals["microseconds"] == round(totals["cycles"] / 100, 1)
+    assert totals["megabytes_per_second"] == round(1440 * 100 / totals["cycles"])
+
+
+def test_no_output_replaces_the_models_weights(capsys):
+    g = Builder()
+    model = g.model(g.Add(g.input((2, 1, 6, 6)), np.ones((99, 1, 1, 6, 6), "f4")))
+    onnx.save(model, "big.onnx", save_as_external_data=True, location="w.npy")
+    weights = Path("w.npy").read_bytes()
+    assert streampe("run big.onnx mask.npy -o w.npy") == 1
+    assert "would overwrite the input w.npy" in capsys.readouterr().err
+    assert Path("w.npy").read_bytes() == weights

@@ -6,11 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from support.models.graphs import Builder, assert_equal, describe, reference
-from support.models.interpreter import Interpreter, check, planned
-
-
-def places(plan):
-    return [(layer.op_type, layer.place) for layer in plan.layers]
+from support.models.sessions import check, check_model, host_parts, places, planned, session_of
 
 
 def small():
@@ -66,7 +62,8 @@ def test_quantised_weights_are_constants(opset):
     weights = g.DequantizeLinear(np.int8([[1, -2]] * 3), np.float32(0.25))
     bias = g.DequantizeLinear(np.int32([1000, -5]), np.float32(0.5))
     plan = check(g, g.Add(g.Max(g.Transpose(x), weights), bias))
-    assert [place for _, place in places(plan)[:3]] == ["logic", "constant", "constant"]
+    assert [place for _, place in places(plan)[:3]] == ["view", "constant", "constant"]
+    assert host_parts(plan)[0].count("DequantizeLinear") == 3
 
 
 def test_a_split_into_many_sizes():
@@ -106,7 +103,7 @@ def test_shapes_saved_for_another_input_are_ignored_and_the_model_is_left_alone(
     model.graph.value_info.append(describe("v0_0", "f4", (1, 3)))
     model.graph.output[0].CopyFrom(describe("v1_0", "f4", (3, 1)))
     saved = model.SerializeToString()
-    assert_equal(Interpreter(planned(model, input_shapes={"x0": (5, 3)})).run(g.feeds), wanted)
+    assert_equal(session_of(model, input_shapes={"x0": (5, 3)}).run(None, g.feeds), wanted)
     assert model.SerializeToString() == saved
 
 
@@ -117,17 +114,17 @@ def test_weights_listed_as_inputs_and_nodes_out_of_order():
     model.ir_version = 3
     model.graph.input.extend([describe("w0", "i8", [2]), describe("w1", "f4", [1])])
     model.graph.node.reverse()
-    plan = planned(model)
-    assert_equal(Interpreter(plan).run(g.feeds), wanted)
+    plan = session_of(model)
+    assert_equal(plan.run(None, g.feeds), wanted)
     assert places(plan) == [("Transpose", "logic"), ("Add", "host"), ("Reshape", "view")]
 
 
 def test_unnamed_and_twice_named_nodes():
     g = Builder()
     y = g.Transpose(g.Abs(g.Neg(g.Relu(g.input((2, 3)), name=""), name="twin"), name="twin"))
-    plan = planned(g.model(y))
+    plan = session_of(g.model(y))
     assert [layer.name for layer in plan.layers] == ["v0_0", "twin", "twin", "Transpose3"]
-    assert_equal(Interpreter(plan).run(g.feeds), [np.maximum(g.feeds["x0"], 0).T])
+    assert_equal(plan.run(None, g.feeds), [np.maximum(g.feeds["x0"], 0).T])
 
 
 def test_inputs_constants_and_copies_as_outputs():
@@ -178,7 +175,7 @@ def test_external_data(tmp_path):
     g, model = small()
     wanted, path = reference(model, g.feeds), tmp_path / "m.onnx"
     onnx.save(model, path, save_as_external_data=True, location="weights")
-    assert_equal(Interpreter(planned(path, input_shapes=SHAPES)).run(g.feeds), wanted)
+    assert_equal(session_of(path, input_shapes=SHAPES).run(None, g.feeds), wanted)
     with pytest.raises(ValueError, match="external data of 'w0' is not loaded"):
         planned(onnx.load(path, load_external_data=False), input_shapes=SHAPES)
     for damage in lambda file: file.write_bytes(b"short"), lambda file: file.unlink():
@@ -192,7 +189,7 @@ def test_a_truncated_or_foreign_file_gets_one_line(tmp_path):
     cuts = [
         whole[:length] for length in (0, 2, 50, len(whole) // 2, len(whole) - 6, len(whole) - 1)
     ]
-    for content in *cuts, b"PK\3\4" + whole, b"version https://git-lfs\n", b"\x80\2}q\0.":
+    for content in *cuts, b"PK\3\4" + whole, b"\x80\2}q\0.":
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"^\S*m.json is not an ONNX model, or is truncated$"):
             planned(path, input_shapes=SHAPES)
@@ -210,8 +207,11 @@ def circle(g, x):
         (lambda g, x: g.Concat(x, g.input((3, 4)), axis=0), "Concat node 'Concat0' is not valid"),
         (lambda g, x: g.Concat(x, x), "Concat node 'Concat0' is not valid"),
         (lambda g, x: g.Reshape(x, [5]), "Reshape node 'Reshape0' is not valid"),
-        (lambda g, x: g.Gather(x, [2], name="\x1b[2J"), r"'\\x1b\[2J' is not valid: index 2"),
-        (lambda g, x: g.Gather(g.Shape(x), [7], axis=0), "cannot fold the model"),
+        (
+            lambda g, x: g.Gather(x, [2], name="\x1b[2J"),
+            r"'\\x1b\[2J' is not valid: indices holds 2",
+        ),
+        (lambda g, x: g.Gather(g.Shape(x), [7], axis=0), "Gather node 'Gather1' is not valid"),
         (lambda g, x: g.Pad(x, [1] * 4, mode="mirror"), "mode must be one of"),
         (lambda g, x: g.Split(x, [1, 2], results=2)[0], "Split node 'Split0' is not valid"),
         (lambda g, x: g.Transpose(x, perm=[0]), "is not valid"),
@@ -237,24 +237,29 @@ def test_only_the_obsolete_forms_of_an_old_opset_go_to_the_host():
     assert [layer.reason for layer in plan.layers] == [None, "it has a form from before opset 7"]
 
 
-def test_a_local_function_has_its_shapes_inferred():
+@pytest.mark.parametrize(
+    ("on_host", "inside"),
+    [([], [("Add", "host"), ("Concat", "logic")]), (["Twice"], [("Twice", "host")])],
+)
+def test_a_local_function_is_inlined_unless_it_is_the_hosts(on_host, inside):
     g = Builder()
     model = g.model(g.Transpose(g.Twice(g.input((2, 3)), domain="local")))
-    body = [helper.make_node("Add", ["x", "x"], ["y"])]
+    body = [
+        helper.make_node("Add", ["x", "x"], ["sum"]),
+        helper.make_node("Concat", ["sum", "x"], ["y"], axis=0),
+    ]
     model.functions.append(
         helper.make_function("local", "Twice", ["x"], ["y"], body, model.opset_import[:1])
     )
-    plan = planned(model)
-    assert places(plan) == [("Twice", "host"), ("Transpose", "logic")]
-    assert_equal(Interpreter(plan).run(g.feeds), [2 * g.feeds["x0"].T])
+    assert places(check_model(model, g.feeds, on_host=on_host)) == [*inside, ("Transpose", "logic")]
 
 
 def test_a_name_that_is_not_utf8(tmp_path):
     g = Builder()
     content = g.model(g.Transpose(g.Neg(g.input((2, 3)), name="caf?"))).SerializeToString()
     (tmp_path / "m.onnx").write_bytes(content.replace(b"caf?", b"caf\xe9"))
-    plan = planned(tmp_path / "m.onnx")
-    assert_equal(Interpreter(plan).run(g.feeds), [-g.feeds["x0"].T])
+    plan = session_of(tmp_path / "m.onnx")
+    assert_equal(plan.run(None, g.feeds), [-g.feeds["x0"].T])
     assert plan.layers[0].name == r"caf\xe9"
     (tmp_path / "m.onnx").write_bytes(content.replace(b"x0", b"x\xe9"))
     with pytest.raises(ValueError, match="a tensor whose name is not UTF-8"):
@@ -281,3 +286,63 @@ def test_the_limit_of_folding_is_on_the_sum(monkeypatch):
     g = Builder()
     with pytest.raises(ValueError, match="Abs node 'Abs2', folding would compute 1,200 bytes"):
         planned(g.model(g.Abs(g.Neg(g.ConstantOfShape([100])))))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "a Git LFS pointer"),
+        (b"\x14\0\0\0ORTM\0\0", "onnxruntime's own format"),
+        *((form, "in text form") for form in ("onnxtxt", "textproto", "json")),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*experimental")
+def test_a_file_that_is_mistaken_for_a_model_is_named(tmp_path, content, cause):
+    path = tmp_path / "m.onnx"
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        onnx.save(small()[1], path, format=content)
+    with pytest.raises(ValueError, match=cause):
+        planned(path, input_shapes=SHAPES)
+
+
+def test_weights_behind_links_are_read_only_from_the_models_own_folders(tmp_path):
+    (g, model), blobs, snapshot = small(), tmp_path / "blobs", tmp_path / "snapshot"
+    wanted = reference(model, g.feeds)
+    blobs.mkdir()
+    snapshot.mkdir()
+    onnx.save(model, blobs / "m.onnx", save_as_external_data=True, location="weights")
+    for name, blob in ("m.onnx", "1f"), ("weights", "2e"):
+        (snapshot / name).symlink_to((blobs / name).rename(blobs / blob))
+    session = session_of(snapshot / "m.onnx", input_shapes=SHAPES)
+    assert_equal(session.run(None, g.feeds), wanted)
+
+    (snapshot / "weights").unlink()
+    (snapshot / "weights").symlink_to((blobs / "2e").rename(tmp_path / "elsewhere"))
+    with pytest.raises(ValueError, match="leads out of the model's folder; copy the file"):
+        planned(snapshot / "m.onnx", input_shapes=SHAPES)
+
+
+@pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
+def test_a_sparse_initializer(indices):
+    g = Builder()
+    model = g.model(g.Concat(g.input((2, 3)), "sparse", axis=0))
+    parts = (
+        numpy_helper.from_array(np.float32([7, 9]), "sparse"),
+        numpy_helper.from_array(np.int64(indices)),
+    )
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
+    assert places(check_model(model, g.feeds)) == [("Concat", "logic")]
+
+
+def test_an_input_with_a_default_is_fed_if_its_shape_is_given():
+    g = Builder()
+    model = g.model(g.Concat(g.input((2,)), np.float32([1, 2]), axis=0))
+    model.graph.input.append(describe("w0", "f4", [2]))
+    both = {**g.feeds, "w0": np.float32([8, 9])}
+    with pytest.raises(ValueError, match=r"'w0' has a default.*give its shape in input_shapes"):
+        session_of(model).run(None, both)
+    session = session_of(model, input_shapes={"w0": [2]})
+    for feeds in both, g.feeds:
+        assert_equal(session.run(None, feeds), reference(model, feeds))

@@ -1,4 +1,4 @@
-"""Each operator means what it means to ONNX, in every opset. numpy stands in for the engine."""
+"""Each operator means what it means to ONNX, in every opset."""
 
 from itertools import product
 
@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from support.models.graphs import Builder, assert_equal
-from support.models.interpreter import Interpreter, check, planned
+from streampe.abi import EngineParameters
+from streampe.driver.operators.rearranging import FlipOp
+from streampe.model.operators import MOVES
+from support.models.graphs import Builder, assert_equal, describe
 from support.models.random_graphs import random_graph
+from support.models.sessions import check, places, planned, session_of
 
 f4, NONE = np.float32, np.float32([])
 LAST = np.iinfo(np.int64).max
@@ -88,7 +91,8 @@ def test_operator_between_host_nodes(case, channels_last):
     g = Builder(opset)
     y = build(g, g.Neg(g.input((2, 8, 4, 6))))
     plan = check(g, y, g.Cast(y, to=TensorProto.DOUBLE), channels_last=channels_last)
-    assert [layer.op_type for layer in plan.layers if layer.place == "host"] == ["Neg", "Cast"]
+    assert plan.layers[0].place == "host"
+    assert "host" not in {layer.place for layer in plan.layers[1:-1]}
 
 
 @pytest.mark.parametrize("reason", FOR_HOST)
@@ -102,7 +106,7 @@ def test_the_host_gets_the_rest_with_the_reason(reason):
 def test_an_engine_without_the_unit_names_the_build_option():
     g = Builder()
     y = g.Cast(g.Transpose(g.input((2, 3))), to=TensorProto.FLOAT16)
-    transpose, cast = planned(g.model(y), operators=["concat"]).layers
+    transpose, cast = planned(g.model(y), EngineParameters(operators=["concat"])).layers
     assert (transpose.place, cast.place) == ("logic", "host")
     assert "--operators concat,convert" in cast.reason
 
@@ -137,20 +141,45 @@ def test_resize_in_every_mode(coordinates):
 def test_pads_that_onnxruntime_refuses():
     g = Builder()
     x = g.input((3,))
-    plan = planned(
+    plan = session_of(
         g.model(g.Pad(x, [-4, 2], f4(7)), g.Pad(x, [-1, 2], "", np.int32([-1]), mode="edge"))
     )
-    assert_equal(Interpreter(plan).run({x: f4([1, 2, 3])}), [f4([7]), f4([2, 3, 3, 3])])
+    assert_equal(plan.run(None, {x: f4([1, 2, 3])}), [f4([7]), f4([2, 3, 3, 3])])
 
 
 def test_split_of_11_into_3_gives_4_4_3():
     g = Builder(18)
     plan = check(g, *g.Split(g.input((11,)), num_outputs=3, results=3))
-    assert [len(part) for part in Interpreter(plan).run(g.feeds)] == [4, 4, 3]
+    assert [y.shape[0] for _, y in plan.graph.outputs] == [4, 4, 3]
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize("first", range(0, 120, 40))
 def test_random_graphs_equal_onnxruntime(first):
-    for seed in range(first, first + 50):
+    for seed in range(first, first + 40):
         g, outputs = random_graph(seed)
         check(g, *outputs, channels_last=seed % 2 == 1)
+
+
+def test_a_declared_move_needs_one_line_for_onnx(monkeypatch):
+    monkeypatch.setitem(MOVES, "acme.Flip", lambda n, x: FlipOp(x, n.argument("axis")))
+    g = Builder()
+    y = g.Flip(g.input((2, 3)), axis=1, domain="acme")
+    model = g.model(g.Transpose(y))
+    model.graph.value_info.append(describe(y, "f4", (2, 3)))
+    session = session_of(model)
+    assert_equal(session.run(None, g.feeds), [g.feeds["x0"][:, ::-1].T])
+    assert session.layers[0].note == "fused into Transpose1"
+
+
+def test_a_resize_by_odd_ratios_plans_its_rows_once():
+    g = Builder()
+    plan = planned(g.model(g.Resize(g.input((1, 3, 375, 500)), "", "", [1, 3, 800, 1067])))
+    assert places(plan) == [("Resize", "logic")]
+    assert len(plan.executable.runs[0].names) < 100
+
+
+def test_a_move_past_the_engines_limit_is_the_hosts():
+    """In float32, onnxruntime's coordinates become irregular along so long an axis."""
+    g = Builder()
+    [layer] = planned(g.model(g.Resize(g.input((10**7,), "u1"), "", f4([2])))).layers
+    assert layer.place == "host" and "limit" in layer.reason

@@ -1,13 +1,16 @@
 """Sessions on the simulated engine."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from onnx import TensorProto
+from onnxruntime import InferenceSession
 
+from streampe.abi import registers
 from streampe.driver import DeviceError, open_device
-from streampe.model import OnnxRuntime, Session
+from streampe.model import OnnxRuntime, Session, compile_model
 from support.hdl.puppet import needs_compiler
 from support.models.graphs import Builder, assert_equal, describe, reference, shuffle_units
 from support.models.random_graphs import random_graph
@@ -33,9 +36,15 @@ def two_stages():
 
 @pytest.fixture
 def launches(device, monkeypatch):
-    counted, launch = [], device.launch
-    monkeypatch.setattr(device, "launch", lambda job: (launch(job), counted.append(device.stats)))
-    return counted
+    """The addresses of the lists that the engine has been started on."""
+    started, write = [], device.backend.write_register
+
+    def spy(offset, value):
+        started.extend([value] * (offset == registers.START.offset))
+        write(offset, value)
+
+    monkeypatch.setattr(device.backend, "write_register", spy)
+    return started
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
@@ -43,7 +52,9 @@ def test_random_graphs_equal_onnxruntime_twice(device, channels_last):
     for seed in range(1000 + channels_last, 1060, 2):
         g, outputs = random_graph(seed)
         model = g.model(*outputs)
-        session = Session(model, device, channels_last=channels_last)
+        session = Session(
+            model, device, channels_last=channels_last, min_bytes=seed % 4 // 2 * 2000
+        )
         for feeds in g.feeds, {name: np.flip(x) for name, x in g.feeds.items()}:
             assert_equal(session.run(None, feeds), reference(model, feeds))
 
@@ -53,7 +64,7 @@ def test_shufflenet_takes_a_fraction_of_what_its_layers_write(device, channels_l
     """Run one by one, its 3 units would write 6 halves of the tensor each."""
     g, shape = Builder(), (1, 48, 22, 22)
     model = g.model(g.Neg(shuffle_units(g, g.Neg(g.input(shape)), shape, 3)))
-    session = Session(model, device, channels_last=channels_last)
+    session = Session(model, device, channels_last=channels_last, min_bytes=0)
     assert_equal(session.run(None, g.feeds), reference(model, g.feeds))
     assert 0 < session.stats.cycles < 1.15 * halves * (24 * 22 * 22 // 2)
 
@@ -66,14 +77,14 @@ def test_the_steps_between_host_parts_share_a_doorbell_and_stats_sum_them(device
     launches.clear()
     session.run(None, g.feeds, progress=lambda *stage: stages.append(stage))
     assert len(launches) == 2 and stages == [(0, 3), (1, 3), (2, 3)]
-    for counter in "cycles", "read_beats", "write_beats":
-        assert getattr(session.stats, counter) == sum(getattr(x, counter) for x in launches) > 0
+    assert session.stats.write_beats == 3 * 8 * 24 * 24 // 2
+    assert session.stats.cycles > device.stats.cycles > 0
 
 
 def test_measured_cycles_are_counted_and_near_the_estimates(device, launches):
     session = Session(two_stages()[1], device)
     measured = session.measure()
-    assert sum(measured) == sum(stats.cycles for stats in launches)
+    assert len(launches) == len(session.compiled.compilation.passes)
     assert measured == pytest.approx([layer.cycles for layer in session.layers], rel=0.25)
 
 
@@ -94,7 +105,7 @@ def test_outputs_by_name_are_new_arrays(device):
         (None, lambda x: {}, "input 'image' is missing"),
         (None, lambda x: {"image": x, "mask": x}, r"no input 'mask'; it has \['image'\]"),
         (None, lambda x: {"image": x.astype("f8")}, "float64, but the model takes float32"),
-        (None, lambda x: {"image": x[0]}, r"shape \[8, 24, 24\], but the session was made for"),
+        (None, lambda x: {"image": x[0]}, r"shape \[8, 24, 24\], but the model was compiled for"),
         (None, lambda x: [x], "must map names to arrays"),
     ],
 )
@@ -111,11 +122,15 @@ def test_a_bad_call_runs_nothing(device, launches, names, change, message):
         ({"model": b"model"}, "model must be a path"),
         ({"device": "sim"}, "device must come from open_device"),
         ({"host": print}, r"host must have a method prepare\(part\)"),
+        ({"on_host": "Concat"}, "on_host must be a list of names"),
+        ({"on_host": ["Conkat"]}, "'Conkat', which is no node of the model and no operator"),
+        ({"min_bytes": -1}, "min_bytes must be at least 0"),
+        ({"min_bytes": 1.5}, "min_bytes must be an integer"),
         ({"channels_last": "yes"}, "channels_last must be True or False"),
     ],
 )
 def test_bad_arguments(device, arguments, message):
-    with pytest.raises(TypeError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         Session(**{"model": two_stages()[1], "device": device, **arguments})
 
 
@@ -169,10 +184,9 @@ def test_a_host_gets_its_part_and_tensors_in_its_layout(device, channels_last):
 
 
 def test_what_onnxruntime_cannot_run_is_named_on_one_line(device):
-    g, model, _ = doubling()
-    session = Session(model, device, host=OnnxRuntime())
+    _, model, _ = doubling()
     with pytest.raises(ValueError, match=r"^onnxruntime cannot run .* 'Double1': .*acme.*$"):
-        session.run(None, g.feeds)
+        Session(model, device, host=OnnxRuntime())
 
 
 def test_a_session_recovers_from_a_failed_run():
@@ -192,3 +206,51 @@ def test_threads_share_a_session(device):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda k: session.run(None, {"x0": g.feeds["x0"] * 2**k}), range(12))
         assert_equal([y for [y] in results], [wanted * 2**k for k in range(12)])
+
+
+def test_a_users_host_gets_no_moves_unless_it_asks(device):
+    g = Builder()
+    model = g.model(g.Relu(g.Transpose(g.Neg(g.input((2, 4))))))
+    sessions = Session(model, device), Session(model, device, host=OnnxRuntime())
+    assert [session.layers[1].place for session in sessions] == ["host", "logic"]
+    assert not compile_model(model).runs
+
+
+def test_inputs_and_outputs_are_described_as_by_onnxruntime(device):
+    g = Builder()
+    x = g.input((2, 3), "u1")
+    model = g.model(g.Transpose(x), g.NonZero(x), g.SequenceConstruct(x))
+    ours, theirs = Session(model, device), InferenceSession(model.SerializeToString())
+    for side in "get_inputs", "get_outputs":
+        described = [
+            [(x.name, x.type, x.shape) for x in getattr(s, side)()] for s in (ours, theirs)
+        ]
+        assert [x[:2] for x in described[0]] == [x[:2] for x in described[1]]
+    assert [y.shape for y in ours.get_outputs()] == [[3, 2], [None, None], []]
+
+
+def test_the_default_host_reads_and_writes_device_memory_itself(device):
+    g = Builder()
+    model = g.model(g.Neg(g.input((1 << 18,))))
+    loaded = device.load(compile_model(model), host=OnnxRuntime(providers=["CPUExecutionProvider"]))
+    loaded.inputs["x0"].write(g.feeds["x0"])
+    tracemalloc.start()
+    loaded.dispatch()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1 << 16
+    assert_equal([loaded.outputs["v0_0"].numpy()], [-g.feeds["x0"]])
+
+
+def test_a_provider_that_is_not_installed_is_named():
+    with pytest.raises(ValueError, match=r"has none of \['AcmeExecutionProvider'\], only .*CPU"):
+        OnnxRuntime(providers=["AcmeExecutionProvider"])
+
+
+def test_a_compiled_model_has_every_output_in_it(device):
+    g = Builder()
+    x = g.input((2, 3))
+    model = g.model(x, g.Flatten(x, axis=0), g.weight([1, 2]), g.weight(np.array(["a"], object)))
+    *numbers, text = device.load(compile_model(model), host=OnnxRuntime()).run(None, g.feeds)
+    assert_equal(numbers, reference(model, g.feeds)[:3])
+    assert text.tolist() == ["a"]

@@ -57,11 +57,16 @@ def describe(name, dtype, shape):
     )
 
 
-def reference(model, feeds):
+def plain_options():
+    """onnxruntime's fused kernels round otherwise than its plain ones."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)
+    return options
+
+
+def reference(model, feeds):
+    return onnxruntime.InferenceSession(model.SerializeToString(), plain_options()).run(None, feeds)
 
 
 def assert_equal(results, wanted):
