@@ -57,7 +57,7 @@ def quantize(
     else:
         rounded = np.floor(ratio)
     limits = np.iinfo(target)
-    return np.clip(rounded + zero_point, limits.min, limits.max).astype(target, order="C")
+    return np.ascontiguousarray(np.clip(rounded + zero_point, limits.min, limits.max), target)
 
 
 def dequantize(

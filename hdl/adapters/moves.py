@@ -188,7 +188,8 @@ class Pad(FixedMove):
         if mode == "constant" and shape != self.output_shape:
             return self._constant(*beats)
         dimensions = [self._border(axis, mode) for axis in range(len(shape))]
-        bits, stages = self.element_bits, []
+        bits = self.element_bits
+        stages: list[ChainStage] = []
         # A Shuffle stores all that lies inside the outermost border. A line buffer needs only the
         # rows near it, so outer dimensions get one each for as long as that pays.
         for axis, extent in enumerate(self.output_shape):
