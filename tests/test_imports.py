@@ -16,7 +16,7 @@ ALLOWED = {
     "golden": ["abi", "numpy"],
     "hdl": ["abi", "amaranth"],
     "driver": ["abi", "golden.rules", "numpy"],
-    "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2", "tomli", "tomllib"],
+    "synth": ["abi", "hdl", "amaranth", "amaranth_boards", "jinja2", "numpy", "tomli", "tomllib"],
     "model": ["abi", "driver", "golden", "numpy", *ONNX_LIBRARIES],
     "sim": ["abi", "driver", "golden", "hdl", "synth", "amaranth", "numpy"],
     "benchmark": ["abi", "driver", "golden", "hdl", "model", "sim", "synth", "numpy", "onnx"],

@@ -9,8 +9,8 @@ import pytest
 
 from streampe.abi import UNITS, EngineParameters, registers
 from streampe.cli import main
-from streampe.driver import throughput
 from streampe.driver.operators.calls import CALLS
+from streampe.driver.selftest import throughput
 from streampe.driver.selftest.workloads import samples
 from support.boards.serial_board import SerialBoard
 from support.boards.zynq_system import needs_simulator
