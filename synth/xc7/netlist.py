@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from typing import Any
 
 from ..tools import ToolError
@@ -34,13 +35,18 @@ def number(cell: Any, parameter: str) -> int:
 def net_names(top: Module) -> dict[int, str]:
     """Return a name for each net: the shortest that the source has, or else one of Yosys's."""
     names: dict[int, str] = {}
-    for name in sorted(top["netnames"], key=lambda name: ("$" in name, len(name), name)):
+    for name in sorted(top["netnames"], key=_obscurity):
         wire = top["netnames"][name]
         bits = wire["bits"][::-1] if wire.get("upto") else wire["bits"]
         for index, net in enumerate(bits, wire.get("offset", 0)):
             if isinstance(net, int):
                 names.setdefault(net, name if len(bits) == 1 else f"{name}[{index}]")
     return names
+
+
+def _obscurity(name: str) -> tuple[bool, bool, int, str]:
+    """Yosys makes up ``_123_`` and ``$abc$4``, and Amaranth ``unit.$signal``."""
+    return bool(re.match(r"_\d+_$|\$", name)), "$signal" in name, len(name), name
 
 
 def refuse_unknown_cells(top: Module) -> None:

@@ -25,6 +25,9 @@ _SETUP_PS = {
     "SRL": {"WE": 550, "DI": 200},
     "RAMB": {"ADDR": 570, "DI": 740, "WE": 530, "EN": 440, "RST": 440},
 }
+_DETOUR_PS, _MOST_DETOUR_PS = 70, 1000
+"""A wire is slower by the first of these times the root of its net's other loads."""
+
 _FULL_WEIGHT = 256
 
 Pin = tuple[str, str]
@@ -50,8 +53,8 @@ class Arc(NamedTuple):
 
 def wire_ps(columns: int, rows: int) -> int:
     """Return a wire's usual delay, with that of the pin at its end. Long wires are faster."""
-    near = 75 * min(columns, 6) + 55 * min(rows, 6)
-    return 480 + near + 45 * max(columns - 6, 0) + 32 * max(rows - 6, 0)
+    near = 100 * min(columns, 6) + 90 * min(rows, 6)
+    return 650 + near + 55 * max(columns - 6, 0) + 45 * max(rows - 6, 0)
 
 
 class Graph:
@@ -73,6 +76,7 @@ class Graph:
             for port, net in cell.outputs.items()
             if (name, port) in owners
         }
+        self._loads = Counter(net for cell in cells.values() for net in cell.inputs.values())
         self._wires: dict[tuple[str, int], int] = {}
         nodes = {"start": 0, "end": 1} | {net: 2 + n for n, net in enumerate(self._drivers)}
         arcs: dict[int, set[Arc]] = defaultdict(set)
@@ -111,7 +115,7 @@ class Graph:
                     yield net, result, wire, leaving + delay
 
     def _wire(self, net: str, name: str, port: str) -> tuple[int, int]:
-        """Return the wire to a pin, and the delay of leaving the driver's slice."""
+        """Return the wire to a pin, and the part of its delay that is the same at any length."""
         driver, sink = self._drivers[net], self._owners[name, port]
         is_inside = self._owners[driver] == sink and re.fullmatch(r"D|[01]", port)
         is_carry = self._cells[name].kind == "CARRY4" and port != "CYINIT"
@@ -121,7 +125,8 @@ class Graph:
             ("SLICE", "CARRY", "SELMUX")
         )
         wire = self._wires.setdefault((net, sink), len(self._wires))
-        return wire, 0 if has_own_pin else _OUTPUT_MUX_PS
+        detour = min(round(_DETOUR_PS * math.sqrt(self._loads[net] - 1)), _MOST_DETOUR_PS)
+        return wire, detour + (0 if has_own_pin else _OUTPUT_MUX_PS)
 
     def _clock_to_output(self, cell: Cell, port: str) -> int:
         if cell.was == "PS7":

@@ -24,7 +24,7 @@ _FIRST_TIE, _LAST_TIE = 0.5, 150.0
 """The pull on a LUT towards its spread place, where that of a net with one sink is 256."""
 
 _SHORTEST = 2.0
-"""A spring's stiffness is divided by its length, to cost as a wire does, but by no less than this."""
+"""To cost as a wire does, a spring's stiffness is divided by its length, or at least by this."""
 
 
 def rough_places(
@@ -63,7 +63,7 @@ def _area(item: Item) -> int:
 def _balance(
     now: Floats, sources: Indices, sinks: Indices, springs: Floats, anchors: Floats, ties: Floats
 ) -> Floats:
-    """Approach the balance along one axis by conjugate gradients. The pins, last in ``now``, stay."""
+    """Approach one axis's balance by conjugate gradients. The pins, last in ``now``, stay."""
     count, size = len(anchors), len(now)
 
     def pull(places: Floats) -> Floats:

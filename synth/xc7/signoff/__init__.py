@@ -35,8 +35,8 @@ def sign_off(bits: Set[int], top: Module, places: Mapping[str, Pin], database: D
         others = f", and {len(wrong) - 1:,} more" if wrong[1:] else ""
         raise ToolError(f"the bitstream differs from the netlist in {wrong[0]}{others}")
 
-    # A signal on the chip is called after the net that has the same function.
-    nets = {number: reference.names.get(net, "$") for net, number in wanted.items()}
+    # A signal on the chip is called after the first net that has the same function.
+    nets = {number: reference.names.get(net, "$") for net, number in reversed(wanted.items())}
     names = {pin: nets.get(number, "$") for pin, number in found.items()}
     names = {pin: name for pin, name in names.items() if not name.startswith("$")}
     timing = Analysis(decoded, routes, Delays(decoded, routes, database)).run()

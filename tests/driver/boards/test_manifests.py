@@ -70,16 +70,22 @@ def test_the_planner_learns_the_board_and_the_rate_that_the_pll_made(make_zynq, 
     write_build(zynq.bitstream.parent, board="pynq_z2", clock_hz=125_000_000)
     with zynq.open() as device:
         assert fabric_hz(zynq) == 120_000_000  # The nearest rate is 128.6 MHz.
-        assert (device.engine.ddr, device.engine.clock_hz) == (BOARD_DDR["pynq_z2"], 120_000_000)
+        assert (device.parameters.ddr, device.parameters.clock_hz) == (
+            BOARD_DDR["pynq_z2"],
+            120_000_000,
+        )
 
 
 def test_a_running_design_is_known_by_its_manifest(zynq):
     manifest = write_build(zynq.bitstream.parent, board="zedboard").with_suffix(".json")
     zynq.open().close()
     with attach(zynq, manifest=manifest) as device:
-        assert (device.engine.ddr, device.engine.clock_hz) == (BOARD_DDR["zedboard"], 100_000_000)
+        assert (device.parameters.ddr, device.parameters.clock_hz) == (
+            BOARD_DDR["zedboard"],
+            100_000_000,
+        )
     with attach(zynq) as device:
-        assert device.engine == parameters_of("zynq7000")
+        assert device.parameters == parameters_of("zynq7000")
 
 
 def test_the_manifests_cores_must_be_the_engines(zynq):
