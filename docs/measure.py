@@ -64,7 +64,8 @@ def cycles(results, chosen):
 def host(results):
     if "program" not in results:
         return None
-    return table(["Figure", "Measured"], text.other_figures(results))
+    # The sessions' ratios stand in models.md.
+    return table(["Figure", "Measured"], text.other_figures({**results, "sessions": ()}))
 
 
 def optional(key, make_rows):
