@@ -15,8 +15,8 @@ from .database import die_of
 from .placement import PLACEMENT
 from .programs import NEXTPNR, Programs
 
-SETTINGS = {"router2/estimateWeight": "2.75"}
-"""For the netlist's top module. The default weight routes as well, but several times slower."""
+SETTINGS = {"router2/estimateWeight": "2.75", "router2/bbMargin/y": "12"}
+"""For the netlist's top module; both save time. The processor's wires stray that many rows."""
 
 MOST_ROUNDS = 300
 """Of routing. It is a count and not seconds, so that a slow machine gives the same bits."""

@@ -37,7 +37,7 @@ def with_contents(fasm: str, top: Module, places: dict[str, Pin]) -> str:
 
     nextpnr leaves LUT RAM empty, and scrambles a shift register's stages.
     """
-    contents = {}
+    contents: dict[str, str] = {}
     for name, cell in top["cells"].items():
         if cell["type"] == "SRL16E":
             stages = f"{number(cell, 'INIT'):016b}"

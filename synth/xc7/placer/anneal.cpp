@@ -25,11 +25,15 @@ constexpr double kPersistentWeight = 300, kPersistence = 0.98;
 // A slice's first flip-flops cost more than its last, so they gather and leave slices for others.
 constexpr int kSliceCost = 10000, kSliceShares[] = {0, 6, 9, 11, 12, 12, 12, 12, 12};
 
-struct Neighbour { int item, weight; };
+constexpr int kTooNearPs = 2000;
+
+struct Neighbour {
+    int item, weight, least_columns;
+};
 
 class Annealer {
   public:
-    explicit Annealer(const Problem &problem) : p(problem), board(problem), random(problem.seed) {
+    explicit Annealer(const Problem& problem) : p(problem), board(problem), random(problem.seed) {
         for (int item = 0; item < int(p.items.size()); item++) {
             if (p.items[item].height) movable.push_back(item);
             now.push_back(board.point_of(item));
@@ -38,7 +42,8 @@ class Annealer {
         neighbours.resize(p.items.size());
         recent.resize(p.wires.size());
         persistent.resize(p.wires.size());
-        for (int n = 0; n < kChances; n++) chances[n] = std::lround(-256 * std::log((n + 0.5) / kChances));
+        for (int n = 0; n < kChances; n++)
+            chances[n] = std::lround(-256 * std::log((n + 0.5) / kChances));
     }
 
     // Returns whether every slice has one control set.
@@ -48,12 +53,14 @@ class Annealer {
             temperature = round < kRounds - 5 ? between(kHottest, kCoolest, progress) : 0;
             penalty = between(kPenaltyFirst, kPenaltyLast, progress);
             int period = reweigh();
-            if (round % 20 == 0) std::fprintf(stderr, "round %d of %d: %d ps\n", round, kRounds, period);
+            if (round % 100 == 0)
+                std::fprintf(stderr, "round %d of %d: %d ps\n", round, kRounds, period);
             sweep();
             // The last strays need longer moves, and then time for their neighbours to follow.
             if (round > kRounds / 2) sort_strays(3 + (round - kRounds / 2) / 10);
         }
-        for (int round = 0; round < kSortingRounds && !sort_strays(1 + round / 4); round++) penalty += penalty / 8;
+        for (int round = 0; round < kSortingRounds && !sort_strays(1 + round / 4); round++)
+            penalty += penalty / 8;
         std::fprintf(stderr, "placed: %d ps\n", reweigh());
         return sort_strays(0);
     }
@@ -64,7 +71,7 @@ class Annealer {
 
   private:
     static constexpr int kChances = 4096;
-    const Problem &p;
+    const Problem& p;
     Board board;
     Random random;
     std::vector<int> movable;
@@ -83,18 +90,19 @@ class Annealer {
     int reweigh() {
         std::vector<int> through = p.worst_paths(now);
         int period = std::max(1, *std::max_element(through.begin(), through.end()));
-        for (auto &list : neighbours) list.clear();
+        for (auto& list : neighbours) list.clear();
         for (size_t n = 0; n < p.wires.size(); n++) {
             double share = double(through[n]) / period, critical = share * share;
             critical *= critical;
             critical *= critical;
             recent[n] = kMemory * recent[n] + (1 - kMemory) * kCriticalWeight * critical;
-            persistent[n] = kPersistence * persistent[n] + kPersistentWeight * std::max(0.0, 10 * share - 9);
-            const Wire &wire = p.wires[n];
+            persistent[n] =
+                kPersistence * persistent[n] + kPersistentWeight * std::max(0.0, 10 * share - 9);
+            const Wire& wire = p.wires[n];
             int weight = wire.weight + int(recent[n] + persistent[n]);
             if (wire.source == wire.sink) continue;
-            neighbours[wire.source].push_back({wire.sink, weight});
-            neighbours[wire.sink].push_back({wire.source, weight});
+            neighbours[wire.source].push_back({wire.sink, weight, wire.least_columns});
+            neighbours[wire.sink].push_back({wire.source, weight, wire.least_columns});
         }
         return period;
     }
@@ -141,15 +149,21 @@ class Annealer {
 
     int64_t change_of(int item) const {
         int64_t change = 0;
-        for (auto [other, weight] : neighbours[item])
-            change += weight * int64_t(p.delay(next[item], next[other]) - p.delay(now[item], now[other]));
+        for (const Neighbour& other : neighbours[item]) {
+            auto cost = [&](Point a, Point b) {
+                return p.delay(a, b) + (std::abs(a.x - b.x) < other.least_columns ? kTooNearPs : 0);
+            };
+            change += other.weight * int64_t(cost(next[item], next[other.item]) -
+                                             cost(now[item], now[other.item]));
+        }
         return change;
     }
 
     // Swap an item with whatever is in one of the site's slots of its kind.
     bool try_item(int item, int site) {
         int home = board.site_of[item];
-        int &here = board.slot_of(item), &there = board.contents[site][p.items[item].slot + random.below(kLanes)];
+        int &here = board.slot_of(item),
+            &there = board.contents[site][p.items[item].slot + random.below(kLanes)];
         int other = there;
         bool sorts = p.items[item].control_set != (other < 0 ? 0 : p.items[other].control_set);
         int64_t budget = allowance();
@@ -168,7 +182,7 @@ class Annealer {
 
     // Move a column of whole slices; those in its way take the sites that it leaves.
     void try_slices(int from, int to, int height) {
-        const auto &moves = board.exchange(from, to, height);
+        const auto& moves = board.exchange(from, to, height);
         for (auto [source, target] : moves)
             for (int item : board.contents[source])
                 if (item >= 0) next[item] = p.sites[target].point;
@@ -195,7 +209,7 @@ class Annealer {
 
 }  // namespace
 
-int main(int, char **arguments) {
+int main(int, char** arguments) {
     Problem problem(arguments[1]);
     Annealer annealer(problem);
     if (!annealer.run()) return 1;

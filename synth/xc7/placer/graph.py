@@ -28,6 +28,9 @@ _SETUP_PS = {
 _DETOUR_PS, _MOST_DETOUR_PS = 70, 1000
 """A wire is slower by the first of these times the root of its net's other loads."""
 
+_HOLD_COLUMNS = 2
+"""From the next column, even a LUT barely holds a block RAM's data for long enough."""
+
 _FULL_WEIGHT = 256
 
 Pin = tuple[str, str]
@@ -35,11 +38,12 @@ Pin = tuple[str, str]
 
 
 class Wire(NamedTuple):
-    """Part of a net, from item to item."""
+    """Part of a net, from item to item. Its ends should be ``least_columns`` apart, for hold."""
 
     source: int
     sink: int
     weight: int
+    least_columns: int
 
 
 class Arc(NamedTuple):
@@ -77,6 +81,7 @@ class Graph:
             if (name, port) in owners
         }
         self._loads = Counter(net for cell in cells.values() for net in cell.inputs.values())
+        self._held: set[tuple[str, int]] = set()
         self._wires: dict[tuple[str, int], int] = {}
         nodes = {"start": 0, "end": 1} | {net: 2 + n for n, net in enumerate(self._drivers)}
         arcs: dict[int, set[Arc]] = defaultdict(set)
@@ -93,7 +98,12 @@ class Graph:
         # A net's wires share much of their way: its length grows as the root of their number.
         fanouts = Counter(net for net, _ in self._wires)
         self.wires = [
-            Wire(owners[self._drivers[net]], sink, round(_FULL_WEIGHT / math.sqrt(fanouts[net])))
+            Wire(
+                source=owners[self._drivers[net]],
+                sink=sink,
+                weight=round(_FULL_WEIGHT / math.sqrt(fanouts[net])),
+                least_columns=_HOLD_COLUMNS if (net, sink) in self._held else 0,
+            )
             for net, sink in self._wires
         ]
 
@@ -124,6 +134,8 @@ class Graph:
         has_own_pin = driver[1] in ("O6", "Q") or not self._cells[driver[0]].kind.startswith(
             ("SLICE", "CARRY", "SELMUX")
         )
+        if self._cells[name].was.startswith("RAMB") and port.startswith("DI"):
+            self._held.add((net, sink))
         wire = self._wires.setdefault((net, sink), len(self._wires))
         detour = min(round(_DETOUR_PS * math.sqrt(self._loads[net] - 1)), _MOST_DETOUR_PS)
         return wire, detour + (0 if has_own_pin else _OUTPUT_MUX_PS)

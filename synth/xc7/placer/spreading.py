@@ -40,7 +40,7 @@ def rough_places(
     areas = np.array([_area(item) for item in items], float)
     # A chain's slices are held together by springs of their own.
     links = [(n - 1, n, 4096) for n, item in enumerate(items) if not item.height]
-    sources, sinks, weights = np.array([*wires, *links]).T
+    sources, sinks, weights = np.array([*(wire[:3] for wire in wires), *links]).T
     fixed = np.array([pin[:2] for pin in pins], float)
 
     places = spread = halving.spread(np.random.RandomState(seed).rand(len(items), 2), areas)

@@ -21,7 +21,7 @@ _FEWEST_SITES = 400
 
 def nearest_sites(sites: Sequence[Site], items: Sequence[Item], pins: Sequence[Site]) -> list[Site]:
     """Return the sites within some distance of the processor's ``pins``, with room to spare."""
-    x, y = (sum(pin[axis] for pin in pins) // len(pins) for axis in (0, 1))
+    x, y = sum(pin.x for pin in pins) // len(pins), sum(pin.y for pin in pins) // len(pins)
 
     def distance(site: Site) -> int:
         return max(abs(site.x - x), abs(site.y - y))

@@ -99,7 +99,7 @@ def simplified(table: int, inputs: Sequence[_Input]) -> tuple[int, tuple[_Input,
 
     So ``simplified(MUX, [7, 5, HIGH])`` is ``(BUFFER, (5,))``.
     """
-    variables: list[Any] = sorted({each for each in inputs if each not in (LOW, HIGH)})  # type: ignore[type-var]
+    variables: list[Any] = sorted({each for each in inputs if each not in (LOW, HIGH)})
     choices = [LOW, HIGH, *variables]
     table, kept = _simplified(table, tuple(map(choices.index, inputs)), len(variables))
     return table, tuple(variables[index] for index in kept)
