@@ -16,6 +16,7 @@ from .files import ModelSource
 from .graph import Graph, OnnxNode, Value
 from .groups import Group, in_order, inputs_of
 from .layers import Ledger
+from .operators import VIEWS
 from .placement import Placement
 from .translator import Translator
 
@@ -68,7 +69,9 @@ class CompiledModel:
         self._forms = _forms([*graph.inputs.values(), *(y for _, y in graph.outputs)], False)
         self._forms |= _forms(touched, channels_last)
         self._flow = flow = Dataflow(engine)
-        self._translator = Translator(flow, self._forms, channels_last)
+        self._translator = Translator(
+            flow, self._forms, _best_as_nhwc(graph) if channels_last else ()
+        )
         self._note({x: flow.input(name, self._forms.get(x)) for name, x in graph.inputs.items()})
         for number, groups in enumerate(placement.stages):
             if number in hosts:
@@ -167,6 +170,13 @@ def _forms(values: Iterable[Value], channels_last: bool) -> dict[Value, Form]:
         for x in values
         if not x.loose
     }
+
+
+def _best_as_nhwc(graph: Graph) -> set[Value]:
+    """Return the results that an NHWC host would have so. Only C order reshapes for free."""
+    views = [node for node in graph.nodes if node.operator in VIEWS]
+    reshaped = {x for node in views for x in (*node.reads, *node.outputs)}
+    return {y for node in graph.nodes for y in node.outputs if len(y.shape) == 4} - reshaped
 
 
 def _host_stages(graph: Graph, stages: Sequence[list[Group]]) -> dict[int, _HostStage]:

@@ -55,9 +55,11 @@ class Ledger:
                 if x.maker in placement.in_logic and x.maker not in compilation.finished:
                     self._ends.setdefault(x.maker, end)
         listed = {each.node for each in graph.listing}
-        for node, end in self._ends.items():  # A chain of views may end in a node that we added.
-            if node in listed:
-                self._payers.setdefault(end, node)
+        for node in placement.in_logic - listed:  # A quantiser that we added pays through others.
+            payer: OnnxNode | None = self._payers.get(node, node)
+            while payer is not None and payer not in listed:
+                payer = payer.reads[0].maker
+            self._payers[node] = payer or node
 
     def charge(self, cycles: Sequence[int]) -> list[int]:
         """Return each layer's part of the passes' ``cycles``, by the bytes written for it."""

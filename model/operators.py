@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from math import prod
+from typing import Any
 
 import numpy as np
 import onnx
@@ -40,6 +41,10 @@ def _slice(n: OnnxNode, x: Operand) -> Op:
     return CopyOp(Operand(view))
 
 
+def _expand(n: OnnxNode, x: Operand) -> Op | Operand:
+    return x if x.view.size == prod(n.shape) else CopyOp(Operand(x.view.broadcast_to(n.shape)))
+
+
 def _pad(n: OnnxNode, x: Operand) -> Op:
     """A negative width crops, and that comes first."""
     widths = np.zeros((x.ndim, 2), np.int64)
@@ -51,7 +56,7 @@ def _pad(n: OnnxNode, x: Operand) -> Op:
     if not kept.size:  # Cropping more than there is takes from the padding.
         widths = np.array([(0, new - old) for old, new in zip(kept.shape, n.shape)])
     mode = n.argument("mode", "constant")
-    fill = n.fill("value", index=2)[()] if mode == "constant" else 0
+    fill: Any = n.fill("value", index=2)[()] if mode == "constant" else 0
     return PadOp(Operand(kept), widths, mode, fill)
 
 
@@ -138,7 +143,7 @@ MOVES: dict[str, Translation] = {
     "Slice": _slice,
     "Transpose": lambda n, x: TransposeOp(x, n.argument("perm") or None),
     "Tile": lambda n, x: TileOp(x, n.argument("repeats", [1], index=1)),
-    "Expand": lambda n, x: CopyOp(Operand(x.view.broadcast_to(n.shape or (1,)))),
+    "Expand": _expand,
     "Gather": lambda n, x: TakeOp(
         x, np.ravel(n.argument("indices", index=1)), n.argument("axis", 0)
     ),

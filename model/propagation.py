@@ -51,8 +51,8 @@ def propagate_quantisers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> bool
                 pairs += _before_moves(nodes[0], groups, readers, dequantised)
         except ForHost:
             continue
-    for value, nodes, quantiser, domain in pairs:
-        graph.insert(_nodes(graph, value, quantiser, domain), value, nodes)
+    for pair in pairs:
+        graph.insert(_nodes(graph, pair), pair.value, pair.readers)
     graph.sort()
     return bool(pairs)
 
@@ -77,7 +77,7 @@ def _before_moves(
     readers: Mapping[Value, list[OnnxNode]],
     dequantised: set[OnnxNode],
 ) -> list[_Pair]:
-    """Return a pair for each result of the host's that is moved only to be quantised by ``last``."""
+    """Return a pair for each of the host's results that is moved only for ``last`` to quantise."""
     if not last.report.has_run or not all(x.is_constant for x in last.reads[1:]):
         return []
     moves, leaves = moves_before(last.reads[0], groups)
@@ -111,7 +111,9 @@ def _fills(node: OnnxNode) -> bool:
     return any(node.fill("extrapolation_value").tobytes())
 
 
-def _nodes(graph: Graph, x: Value, quantiser: Quantiser, domain: str) -> list[ir.Node]:
+def _nodes(graph: Graph, pair: _Pair) -> list[ir.Node]:
+    x, _, quantiser, domain = pair
+
     def constant(role: str, array: np.ndarray) -> ir.Value:
         tensor = ir.tensor(array.reshape(()))
         return ir.val(graph.new_name(f"{x.name}_{role}"), tensor.dtype, (), const_value=tensor)

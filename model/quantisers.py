@@ -135,7 +135,7 @@ def before_moves(
     _, firsts, equals = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
     shape = [-1 if at == after.axis else 1 for at in range(len(y.shape))]
     channels = {y: np.broadcast_to(firsts[equals].reshape(shape), y.shape).ravel()}
-    for node, operands in reversed(moves.items()):
+    for node, operands in reversed(list(moves.items())):
         _follow_back(node, operands, channels)
     return {x: _along_some_axis(x, channels[x], after) for x in starts}
 

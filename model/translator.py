@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..driver.operators import Form, Op, Operand, Operation, Result
 from ..driver.operators.converting import LookupOp
 from ..driver.operators.operation import writable_as
 from ..driver.planner import Dataflow
-from ..golden.rules.arguments import Array, Shape
+from ..golden.rules.arguments import Array
 from .graph import OnnxNode, Value
 from .operators import QLINEAR_CONCAT, operands, translation
 from .quantisers import Quantiser, before_moves, dequantiser_of, quantiser_of, tables
@@ -21,11 +21,11 @@ from .quantisers import Quantiser, before_moves, dequantiser_of, quantiser_of, t
 class Translator:
     """``forms`` has the values that the host or the user touches, which must be whole tensors.
 
-    With ``channels_last``, any other of rank 4 is NHWC if the planner chooses to write it.
+    Of the others, those in ``channels_last`` are NHWC if the planner chooses to write them.
     """
 
     def __init__(
-        self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: bool = False
+        self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: Collection[Value] = ()
     ) -> None:
         self.operands: dict[Value, Operand] = {}
         self.working: set[OnnxNode] = set()
@@ -50,8 +50,8 @@ class Translator:
             form = self._forms.get(y)
             self.operands[y] = result if form is None else self._flow.stored(last, result, form)
 
-    def _form(self, shape: Shape, dtype: np.dtype[Any]) -> Form:
-        return Form(shape, dtype, self._channels_last and len(shape) == 4)
+    def _form(self, y: Value, dtype: np.dtype[Any]) -> Form:
+        return Form(y.shape, dtype, y in self._channels_last)
 
     def _constant(self, array: Array) -> Operand:
         return self._flow.constant(array, Form(array.shape, array.dtype))
@@ -64,7 +64,7 @@ class Translator:
         encode: Callable[[Array], Array] = np.asarray,
     ) -> list[Operand]:
         """Return the node's results; as ``dtype`` if that stands for the node's own floats."""
-        forms = [self._form(y.shape, dtype or y.dtype) for y in node.outputs]
+        forms = [self._form(y, dtype or y.dtype) for y in node.outputs]
         if not any(form.nbytes for form in forms):
             return [Operand.of(form) for form in forms]
         translate = translation(node)
@@ -101,7 +101,7 @@ class Translator:
         if (found := tables(old, floats, new)) is None:
             return x
         self.working.add(node)
-        (entries, axis), form = found, self._form(x.shape, new.zero_points.dtype)
+        (entries, axis), form = found, Form(x.shape, new.zero_points.dtype, _is_nhwc(x))
         return self._emit(node, LookupOp(_as_vector_at_least(x), entries, axis=axis), [form])[0]
 
     def _at_one_scale(self, node: OnnxNode) -> list[Operand]:
@@ -135,6 +135,10 @@ class Translator:
             moved = self._apply(node, sources, last.outputs[0].dtype, after.quantise_fill)
             quantised.update(zip(node.outputs, moved))
         return quantised[last.reads[0]]
+
+
+def _is_nhwc(x: Operand) -> bool:
+    return x.form is not None and x.form.channels_last
 
 
 def _as_vector_at_least(x: Operand) -> Operand:

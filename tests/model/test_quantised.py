@@ -7,6 +7,7 @@ import pytest
 from streampe.abi import EngineParameters
 from streampe.driver.planner.contents import HostPart
 from support.models.graphs import Builder
+from support.models.random_graphs import random_graph
 from support.models.sessions import check, host_parts, places, planned
 
 f4 = np.float32
@@ -159,3 +160,10 @@ def test_an_engine_without_tables_still_moves_bytes_at_one_scale():
     plan = planned(model, EngineParameters(operators=["concat"]))
     assert [place for _, place in places(plan)[1:3]] == ["logic", "view"]
     assert places(plan)[-1] == ("QuantizeLinear", "host")
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_random_quantised_graphs_equal_onnxruntime(channels_last):
+    for seed in range(channels_last, 60, 2):
+        g, outputs = random_graph(seed, quantised=True)
+        check(g, *outputs, channels_last=channels_last, min_bytes=2000 if seed % 3 == 0 else 0)

@@ -65,17 +65,23 @@ def fuse(work: Iterable[NamedNode], boundary: Boundary, planner: Planner) -> Fus
 
 
 def _cheapest(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -> Fused:
-    """Return the cheapest of three drafts, by the planner's estimate.
+    """Return the cheapest of a few drafts, by the planner's estimate.
 
     The first writes only what it must. That can be slow: a tensor may be gathered from ever more
-    sources, or transposed anew for each reader. So the second also writes what a later stage
-    reads, and the third fuses nothing.
+    sources, or transposed anew for each reader. So others also write what a later stage
+    reads, or what a pick reads or gives, and the last fuses nothing.
     """
     stages = {each.node.targets[0].space: each.stage for each in work}
     reads = [(view.space, each.stage) for each in work for view in each.node.sources]
     inner = [(x, stage) for x, stage in reads if x in stages and x not in boundary.required]
     carried = frozenset(space for space, stage in inner if stages[space] < stage)
-    choices = list(dict.fromkeys([frozenset(), carried, frozenset(space for space, _ in inner)]))
+    between = frozenset(space for space, _ in inner)
+    copies = [each.node for each in work if isinstance(each.node, Copy)]
+    picking = [move for copy in copies for move in copy.moves if move.picks]
+    picked_from = between.intersection(move.source.space for move in picking)
+    picked = between.intersection(move.target.space for move in picking)
+    options = frozenset(), carried, picked_from, picked, picked_from | picked, between
+    choices = list(dict.fromkeys(options))
     found = []
     for kept in choices:
         try:

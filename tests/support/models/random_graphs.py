@@ -8,20 +8,36 @@ from .graphs import Builder
 LARGEST = 6000
 
 
-def random_graph(seed, length=10):
-    """Return a builder and its outputs. A value is tracked as a name and an array of its form."""
+def random_graph(seed, length=10, quantised=False):
+    """Return a builder and its outputs. A value is tracked as a name and an array of its form.
+
+    If it is ``quantised``, most floats are quantised and dequantised, at a few scales.
+    """
     g = Builder(seed=seed)
     rng = g.rng
     shape = rng.choice([1, 2, 3, 4, 6, 8], rng.choice([1, 2, 3, 4, 4, 4]))
-    dtype = rng.choice(["f4", "f4", "f2", "u1"])
+    dtype = rng.choice(["f4", "u1"] if quantised else ["f4", "f4", "f2", "u1"])
     values = [(g.input(shape.tolist(), dtype), np.empty(shape, dtype))]
     while len(values) < length:
         name, x = values[-1] if rng.random() < 0.75 else values[rng.integers(len(values))]
         step = STEPS[rng.integers(len(STEPS))]
         if step in (reshape, host, conversion) or x.ndim:
             values += [made for made in step(g, name, x, values) if 0 < made[1].size <= LARGEST]
+        if quantised and values[-1][1].dtype == "f4" and rng.random() < 0.6:
+            values[-1] = rounded(g, *values[-1])
     extra = [name for name, _ in values[1:-1] if rng.random() < 0.1]
     return g, [values[-1][0], *extra]
+
+
+def rounded(g, name, x):
+    axis = some_axis(g, x) if x.ndim and g.rng.random() < 0.2 else None
+    count = () if axis is None else x.shape[axis]
+    scale = g.rng.choice(np.float32([0.5, 0.7, 1.3]), count)
+    zero = g.rng.choice([0, 0, 9], count).astype(g.rng.choice(["i1", "i1", "u1"]))
+    options = {} if axis is None else {"axis": axis}
+    return g.DequantizeLinear(
+        g.QuantizeLinear(name, scale, zero, **options), scale, zero, **options
+    ), x
 
 
 def some_axis(g, x):
