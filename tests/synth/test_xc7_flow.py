@@ -37,7 +37,7 @@ echo '{{"design": {{"num_cells_by_type": {{"LUT2": '${{LUTS:-1}}'}}}}}}' > cells
 
 # SEEDS has a word for each seed: the clock that it reaches, "hold", "wrong", "stuck" or "crash".
 NEXTPNR = r"""[ "$1" = --version ] && echo "(Version 0.11)" && exit
-case "$*" in *pack.py*) exit;; esac
+case "$*" in *pack.py*) exit 0;; esac
 echo "$@" >> calls.txt
 for seed; do :; done
 result=$(echo $SEEDS | cut -d ' ' -f $seed)

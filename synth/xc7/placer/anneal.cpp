@@ -25,7 +25,11 @@ constexpr double kPersistentWeight = 300, kPersistence = 0.98;
 // A slice's first flip-flops cost more than its last, so they gather and leave slices for others.
 constexpr int kSliceCost = 10000, kSliceShares[] = {0, 6, 9, 11, 12, 12, 12, 12, 12};
 
-constexpr int kTooNearPs = 2000;
+// The share of wires that may be worse than the period that is aimed at. Were there none, one path
+// that cannot be shortened would make all others seem harmless.
+constexpr double kOutliers = 0.002;
+
+constexpr int kTooNearPs = 4000;
 
 struct Neighbour {
     int item, weight, least_columns;
@@ -89,10 +93,12 @@ class Annealer {
     // Time the placement, weigh each wire by the worst path through it, and return the period.
     int reweigh() {
         std::vector<int> through = p.worst_paths(now);
-        int period = std::max(1, *std::max_element(through.begin(), through.end()));
+        std::vector<int> sorted = through;
+        std::sort(sorted.rbegin(), sorted.rend());
+        int aim = std::max(1, sorted[size_t(kOutliers * sorted.size())]);
         for (auto& list : neighbours) list.clear();
         for (size_t n = 0; n < p.wires.size(); n++) {
-            double share = double(through[n]) / period, critical = share * share;
+            double share = std::min(double(through[n]) / aim, 1.1), critical = share * share;
             critical *= critical;
             critical *= critical;
             recent[n] = kMemory * recent[n] + (1 - kMemory) * kCriticalWeight * critical;
@@ -104,7 +110,7 @@ class Annealer {
             neighbours[wire.source].push_back({wire.sink, weight, wire.least_columns});
             neighbours[wire.sink].push_back({wire.source, weight, wire.least_columns});
         }
-        return period;
+        return sorted[0];
     }
 
     void sweep() {

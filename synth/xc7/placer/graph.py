@@ -28,8 +28,8 @@ _SETUP_PS = {
 _DETOUR_PS, _MOST_DETOUR_PS = 70, 1000
 """A wire is slower by the first of these times the root of its net's other loads."""
 
-_HOLD_COLUMNS = 2
-"""From the next column, even a LUT barely holds a block RAM's data for long enough."""
+_HOLD_COLUMNS = {("RAMB", "DI"): 2, ("RAMD", "WA"): 1}
+"""From any nearer, a wire to these pins of a block RAM or a LUT RAM may miss their hold time."""
 
 _FULL_WEIGHT = 256
 
@@ -81,7 +81,7 @@ class Graph:
             if (name, port) in owners
         }
         self._loads = Counter(net for cell in cells.values() for net in cell.inputs.values())
-        self._held: set[tuple[str, int]] = set()
+        self._held: dict[tuple[str, int], int] = {}
         self._wires: dict[tuple[str, int], int] = {}
         nodes = {"start": 0, "end": 1} | {net: 2 + n for n, net in enumerate(self._drivers)}
         arcs: dict[int, set[Arc]] = defaultdict(set)
@@ -102,7 +102,7 @@ class Graph:
                 source=owners[self._drivers[net]],
                 sink=sink,
                 weight=round(_FULL_WEIGHT / math.sqrt(fanouts[net])),
-                least_columns=_HOLD_COLUMNS if (net, sink) in self._held else 0,
+                least_columns=self._held.get((net, sink), 0),
             )
             for net, sink in self._wires
         ]
@@ -134,8 +134,8 @@ class Graph:
         has_own_pin = driver[1] in ("O6", "Q") or not self._cells[driver[0]].kind.startswith(
             ("SLICE", "CARRY", "SELMUX")
         )
-        if self._cells[name].was.startswith("RAMB") and port.startswith("DI"):
-            self._held.add((net, sink))
+        if columns := _HOLD_COLUMNS.get((self._cells[name].was[:4], port[:2])):
+            self._held[net, sink] = columns
         wire = self._wires.setdefault((net, sink), len(self._wires))
         detour = min(round(_DETOUR_PS * math.sqrt(self._loads[net] - 1)), _MOST_DETOUR_PS)
         return wire, detour + (0 if has_own_pin else _OUTPUT_MUX_PS)
