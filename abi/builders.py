@@ -16,7 +16,7 @@ from .commands import (
     LOGICAL_TABLES,
     MAX_ENTRY_LENGTH,
     MAX_ENTRY_REPEATS,
-    Operand,
+    SecondOperand,
     concat_layout,
     crop_layout,
 )
@@ -131,10 +131,13 @@ def logical_command(
         raise ValueError(f"hold must divide the {elements:,} elements of x, not be {hold}")
 
     if op == "not" or scalar is not None:
-        operand, y_elements = Operand.SCALAR, 0
+        operand, y_elements = SecondOperand.SCALAR, 0
     else:
-        operand, y_elements = Operand.STREAM if hold == 1 else Operand.HELD, elements // hold
-    groups = y_elements if operand is Operand.HELD else min(elements, 1)
+        operand, y_elements = (
+            SecondOperand.STREAM if hold == 1 else SecondOperand.HELD,
+            elements // hold,
+        )
+    groups = y_elements if operand is SecondOperand.HELD else min(elements, 1)
     # A true scalar sets a bit in both bytes of a lane, so it is true at every element size.
     bits, layout, extension = 0x0101 * bool(scalar), LOGICAL_COMMAND, {}
     if compare:

@@ -16,7 +16,7 @@ __all__ = [
     "LOGICAL_COMMAND",
     "STREAM_COMMAND",
     "UNIT_STATUS",
-    "Operand",
+    "SecondOperand",
     "concat_layout",
     "crop_layout",
 ]
@@ -53,7 +53,7 @@ def crop_layout(dimensions: int) -> Layout:
     )
 
 
-class Operand(IntEnum):
+class SecondOperand(IntEnum):
     """Where Logical's second operand comes from."""
 
     SCALAR = 0

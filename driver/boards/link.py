@@ -21,7 +21,7 @@ from ..errors import DeviceError
 if TYPE_CHECKING:
     from serial import Serial
 
-__all__ = ["LONGEST_FRAME_BYTES", "Link"]
+__all__ = ["LONGEST_FRAME_BYTES", "SerialLink"]
 
 LONGEST_FRAME_BYTES = 2 * (MAX_MESSAGE_BYTES + CRC_BYTES) + 2
 PATIENCE_BYTES = 4 * LONGEST_FRAME_BYTES
@@ -30,7 +30,7 @@ PATIENCE_BYTES = 4 * LONGEST_FRAME_BYTES
 _OUTCOME = HEADER.mask("outcome")
 
 
-class Link:
+class SerialLink:
     """Sends a request again whenever ``port`` falls silent for its timeout without the reply."""
 
     def __init__(self, port: Serial, retries: int) -> None:

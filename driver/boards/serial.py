@@ -23,7 +23,7 @@ from ...abi.serial import (
 from ..backend import Backend, Buffer
 from ..errors import DeviceError
 from ..memory.region import Region
-from .link import LONGEST_FRAME_BYTES, Link
+from .link import LONGEST_FRAME_BYTES, SerialLink
 from .manifests import attached_manifest, describe
 from .polling import poll_until_done
 
@@ -99,7 +99,7 @@ def _open_port(name: str, baud: int, reply_timeout: float) -> Serial:
 class _BoardMemory(Region):
     copied = True
 
-    def __init__(self, link: Link, nbytes: int) -> None:
+    def __init__(self, link: SerialLink, nbytes: int) -> None:
         super().__init__(0, np.zeros(nbytes, np.uint8), "build the board with more memory")
         self._link = link
 
@@ -123,7 +123,7 @@ class SerialBackend(Backend):
     """Keeps a copy of the board's memory, and syncs it over the link."""
 
     def __init__(self, port: Serial, retries: int) -> None:
-        self._port, self._link = port, Link(port, retries)
+        self._port, self._link = port, SerialLink(port, retries)
         greeting = self._link.request(Command.HELLO, 0, GREETING_BYTES)
         board = GREETING.unpack(int.from_bytes(greeting, "little"))
         if board["version"] != LINK_VERSION:

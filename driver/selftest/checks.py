@@ -24,7 +24,7 @@ from ..planner import plan
 from ..tracing import trace
 from .trial import Trial
 
-__all__ = ["Verdict", "check_operators"]
+__all__ = ["CheckResult", "check_operators"]
 
 EXAMPLES, SEEDS, ELEMENTS = 2, 16, 120
 """Of an operator's first seeds, so many that the engine can run are tried, at about this size."""
@@ -37,7 +37,7 @@ Pairs = list[tuple[Any, Array]]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     """A check that needs a unit which the engine lacks is ``skipped``."""
 
     name: str
@@ -45,7 +45,7 @@ class Verdict:
     problem: str | None = None
 
 
-def check_operators(device: Device, golden: Any) -> Iterator[Verdict]:
+def check_operators(device: Device, golden: Any) -> Iterator[CheckResult]:
     """Run every operator on small, awkward tensors. ``golden`` has the models to compare with."""
     for name, check in _checks(device, golden):
         try:
@@ -55,7 +55,7 @@ def check_operators(device: Device, golden: Any) -> Iterator[Verdict]:
             problems = [str(error)]
             if error.fault is None:  # Not the engine's report: no later check can work either.
                 raise
-        yield Verdict(name, skipped=not problems, problem=next(filter(None, problems), None))
+        yield CheckResult(name, skipped=not problems, problem=next(filter(None, problems), None))
 
 
 def _checks(device: Device, golden: Any) -> Iterator[tuple[str, Callable[[], Pairs]]]:

@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 from ...abi.cores import CORE_OFFSET_BITS, CoreParameters, CoreStream
 from ..axi import axi_lite_signature
 
-__all__ = ["Core", "core_signature"]
+__all__ = ["CoreLike", "core_signature"]
 
 
 def taken_stream(kind: CoreStream) -> stream.Signature:
@@ -41,7 +41,7 @@ def core_signature(core: CoreParameters) -> wiring.Signature:
     return wiring.Signature(members)
 
 
-class Core(Protocol):
+class CoreLike(Protocol):
     """A core with its logic, as the simulator and the tops take it."""
 
     @property

@@ -8,7 +8,7 @@ from typing import Any
 from amaranth import Module, Signal
 from amaranth.lib import wiring
 
-from ..cores.signature import Core
+from ..cores.signature import CoreLike
 from .engine import Engine
 
 
@@ -23,7 +23,7 @@ class EngineWithCores(wiring.Component):
     memory: Any
     interrupt: Signal
 
-    def __init__(self, engine: Engine, cores: Sequence[Core]) -> None:
+    def __init__(self, engine: Engine, cores: Sequence[CoreLike]) -> None:
         self._engine, self._cores = engine, cores
         self.parameters, self.trace = engine.parameters, engine.trace
         ports = engine.signature.members
@@ -41,7 +41,7 @@ class EngineWithCores(wiring.Component):
         return m
 
 
-def build_engine(*, cores: Sequence[Core] = (), **options: Any) -> Engine | EngineWithCores:
+def build_engine(*, cores: Sequence[CoreLike] = (), **options: Any) -> Engine | EngineWithCores:
     """Return an ``Engine`` of ``options``, joined to ``cores`` if there are any."""
     engine = Engine(cores=[core.parameters for core in cores], **options)
     return EngineWithCores(engine, cores) if cores else engine

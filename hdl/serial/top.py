@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from ...abi.parameters import UNITS, EngineParameters
 from ...abi.registers import LIST_ALIGNMENT
 from ...abi.serial import DEFAULT_BAUD, DEFAULT_MEMORY_BYTES
-from ..cores.signature import Core
+from ..cores.signature import CoreLike
 from ..engine.with_cores import build_engine
 from .bridge import Bridge
 from .framing import FrameReceiver, FrameSender
@@ -44,7 +44,7 @@ class SerialTop(wiring.Component):
         address_width: int = 32,
         inputs: int = 4,
         operators: Collection[str] = UNITS,
-        cores: Sequence[Core] = (),
+        cores: Sequence[CoreLike] = (),
     ) -> None:
         self._divisor = clocks_per_bit(clock_hz, baud)
         sizes = range(LIST_ALIGNMENT, MAX_MEMORY_BYTES + 1, LIST_ALIGNMENT)

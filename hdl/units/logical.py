@@ -21,7 +21,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.commands import COMPARE_COMMAND, LOGICAL_COMMAND, Operand
+from ...abi.commands import COMPARE_COMMAND, LOGICAL_COMMAND, SecondOperand
 from ...abi.parameters import LANE_BYTES, LANES, require_choice
 from ..parts.inlet import add_inlet
 from ..parts.internals import expose
@@ -108,7 +108,7 @@ class Logical(wiring.Component):
 
         passed_on = "first", "y_byte", "complete", "last"
         issued = stage(m, "issued", go, advance=1, **carry(plan, *passed_on, *schedule.settings))
-        held = issued.mode.operand == Operand.HELD
+        held = issued.mode.operand == SecondOperand.HELD
         addressed = stage(
             m,
             "addressed",
@@ -126,7 +126,7 @@ class Logical(wiring.Component):
             **carry(addressed, *passed_on, *schedule.settings),
             x=x_queue.data,
             y=[choose(source, y_queue.data) for source in addressed.y_lanes],
-            uses_scalar=addressed.mode.operand == Operand.SCALAR,
+            uses_scalar=addressed.mode.operand == SecondOperand.SCALAR,
         )
         if self.compare:
             y, signed = _spread_y(m, loaded, addressed), loaded.extension.signed
@@ -166,7 +166,7 @@ def _spread_y(m: Module, loaded: Any, addressed: Any) -> list[Value]:
     Each byte has four sources: its lane's low byte, the high one, the 16-bit scalar and the 64-bit
     one. The choice is made a stage early, from ``addressed``, to keep it off the data's path.
     """
-    is_scalar = addressed.mode.operand == Operand.SCALAR
+    is_scalar = addressed.mode.operand == SecondOperand.SCALAR
     picks = []
     for byte in range(LANE_BYTES):
         from_lane = Mux(holds_byte(addressed.mode), addressed.y_byte[0], byte)

@@ -15,7 +15,7 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...abi.commands import LOGICAL_MODE, Operand
+from ...abi.commands import LOGICAL_MODE, SecondOperand
 from ...abi.parameters import LANE_BYTES
 from ..parts.layouts import Feed, feed, struct
 from ..parts.logic import choose, lookup, mask_from
@@ -143,7 +143,7 @@ class Predicate(wiring.Component):
 
 def holds_byte(mode: Any) -> Value:
     """Tell whether y is held and has one-byte elements, which fill only half a lane."""
-    return (mode.operand == Operand.HELD) & (mode.size == 0)
+    return (mode.operand == SecondOperand.HELD) & (mode.size == 0)
 
 
 def _test_fp16(xs: Any, ys: Any) -> dict[str, list[Value]]:

@@ -31,7 +31,7 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
-from ...abi.commands import Operand
+from ...abi.commands import SecondOperand
 from ...abi.parameters import LANE_BYTES
 from ..parts.counters import Countdown
 from ..parts.fifo import SkidBuffer
@@ -121,11 +121,14 @@ class LogicalSchedule(wiring.Component):
             advance=next_group,
             **carry(group, *self.settings, "first", "y_byte", "last"),
             completes=group.aligned | group.last,
-            enters_y=(group.mode.operand != Operand.SCALAR) & (group.y_byte == 0),
+            enters_y=(group.mode.operand != SecondOperand.SCALAR) & (group.y_byte == 0),
         )
         # After its first step a group starts each word at byte 0, and a held y stays.
         with m.If(~next_group & skid.i.ready):
-            m.d.sync += [step.first.eq(0), step.enters_y.eq(step.mode.operand == Operand.STREAM)]
+            m.d.sync += [
+                step.first.eq(0),
+                step.enters_y.eq(step.mode.operand == SecondOperand.STREAM),
+            ]
 
         m.d.comb += [
             self.cmd.ready.eq(idle),

@@ -18,7 +18,7 @@ CONTROL_PINS = "MAXIGP0"
 
 
 @dataclass(frozen=True)
-class Block:
+class ProcessorBlock:
     """What differs between the two blocks. Names are of cells and pins."""
 
     cell: str
@@ -34,7 +34,7 @@ class Block:
 
 
 BLOCKS = {
-    ZYNQ7000.name: Block(
+    ZYNQ7000.name: ProcessorBlock(
         cell="PS7",
         control=AxiPort(address_width=32, data_width=32, id_width=12, axi3=True),
         memory=AxiPort(address_width=32, data_width=64, id_width=6, axi3=True),
@@ -46,7 +46,7 @@ BLOCKS = {
         interrupts=20,
         idle=PS7_IDLE,
     ),
-    ZYNQMP.name: Block(
+    ZYNQMP.name: ProcessorBlock(
         cell="PS8",
         control=AxiPort(address_width=40, data_width=128, id_width=16, axi3=False),
         memory=AxiPort(address_width=49, data_width=128, id_width=6, axi3=False),
@@ -72,7 +72,7 @@ class Processor(wiring.Component):
     interrupt: Signal
     clock: Signal
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: ProcessorBlock) -> None:
         self.block = block
         super().__init__(
             {

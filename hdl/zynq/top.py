@@ -10,7 +10,7 @@ from amaranth.lib import wiring
 
 from ...abi.parameters import UNITS, require_choice
 from ...abi.zynq import ZYNQ_FAMILIES
-from ..cores.signature import Core
+from ..cores.signature import CoreLike
 from ..engine.with_cores import build_engine
 from .bridge import ControlBridge
 from .processor import BLOCKS, Processor
@@ -34,7 +34,7 @@ class ZynqTop(Elaboratable):
         *,
         inputs: int = 4,
         operators: Collection[str] = UNITS,
-        cores: Sequence[Core] = (),
+        cores: Sequence[CoreLike] = (),
     ) -> None:
         require_choice("family", family, ZYNQ_FAMILIES)
         self.processor = Processor(BLOCKS[family])

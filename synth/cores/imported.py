@@ -12,7 +12,7 @@ from amaranth.hdl import Cat, Const, Module, Signal, Value
 from amaranth.lib import memory
 
 from .cells import OPERATORS
-from .netlist import READ, Bits, Memory, Net, Netlist
+from .netlist import READ, Bits, MemoryRecord, Net, Netlist
 
 
 def rebuild(m: Module, netlist: Netlist, inputs: Mapping[str, Value]) -> dict[str, Value]:
@@ -99,11 +99,11 @@ class _Wires:
                 yield Const(sum(1 << n for n, net in enumerate(nets) if net == "1"), len(nets))
 
 
-def _index(described: Memory, address: Value) -> Value:
+def _index(described: MemoryRecord, address: Value) -> Value:
     return (address - described["offset"])[: len(address)] if described["offset"] else address
 
 
-def _add_writes(m: Module, described: Memory, storage: memory.Memory, wires: _Wires) -> None:
+def _add_writes(m: Module, described: MemoryRecord, storage: memory.Memory, wires: _Wires) -> None:
     writes = described["writes"]
     runs = (len(list(run)) for write in writes for _, run in groupby(write["enable"]))
     granule = gcd(described["width"], *runs)

@@ -20,7 +20,7 @@ READ = "read"
 """The kind of gate that gives the word at address ``A`` of a memory."""
 
 
-class Gate(TypedDict):
+class GateRecord(TypedDict):
     """``kind`` is ``READ`` or one of ``OPERATORS``; ``signed`` names the inputs that are."""
 
     kind: str
@@ -30,13 +30,13 @@ class Gate(TypedDict):
     memory: int
 
 
-class Register(TypedDict):
+class RegisterRecord(TypedDict):
     data: Bits
     output: Bits
     initial: int
 
 
-class WritePort(TypedDict):
+class WritePortRecord(TypedDict):
     """``enable`` has a net for each bit of the word."""
 
     address: Bits
@@ -44,14 +44,14 @@ class WritePort(TypedDict):
     enable: Bits
 
 
-class Memory(TypedDict):
+class MemoryRecord(TypedDict):
     """``words`` are the contents, from address ``offset`` up. Of two writes, the later wins."""
 
     name: str
     width: int
     offset: int
     words: list[int]
-    writes: list[WritePort]
+    writes: list[WritePortRecord]
 
 
 class Netlist(TypedDict):
@@ -59,9 +59,9 @@ class Netlist(TypedDict):
 
     inputs: dict[str, Bits]
     outputs: dict[str, Bits]
-    gates: list[Gate]
-    registers: list[Register]
-    memories: list[Memory]
+    gates: list[GateRecord]
+    registers: list[RegisterRecord]
+    memories: list[MemoryRecord]
     wires: dict[str, Bits]
     """The designer's names, for waveforms."""
 
@@ -145,11 +145,11 @@ class _Reader:
         self._cell_of.update(dict.fromkeys(nets, cell))
         return nets
 
-    def _gate(self, cell: Any, kind: str, output: Bits, **inputs: Bits) -> Gate:
+    def _gate(self, cell: Any, kind: str, output: Bits, **inputs: Bits) -> GateRecord:
         if not self._clocks.isdisjoint(chain(*inputs.values())):
             raise self._mistake(cell, self._clocks, "the clock {} is gated, or used as data")
         output = self._drive(cell, output)
-        gate = Gate(kind=kind, inputs=inputs, signed=[], output=output, memory=0)
+        gate = GateRecord(kind=kind, inputs=inputs, signed=[], output=output, memory=0)
         self.netlist["gates"].append(gate)
         return gate
 
@@ -188,7 +188,7 @@ class _Reader:
             if pins[pin][0] not in self._resets:
                 output = self._nets(len(data))
                 force(output, pins["Q"])
-        register = Register(data=data, output=self._drive(cell, output), initial=initial)
+        register = RegisterRecord(data=data, output=self._drive(cell, output), initial=initial)
         self.netlist["registers"].append(register)
 
     def _add_memory(self, cell: Any) -> None:
@@ -203,7 +203,7 @@ class _Reader:
         for net, polarity in zip(pins["WR_CLK"], reversed(given["WR_CLK_POLARITY"])):
             self._require_clock(cell, net, polarity)
         writes = [
-            WritePort(address=address, data=data, enable=enable)
+            WritePortRecord(address=address, data=data, enable=enable)
             for address, data, enable in zip(
                 addresses("WR_ADDR", len(pins["WR_CLK"])),
                 _parts(pins["WR_DATA"], width),
@@ -215,9 +215,11 @@ class _Reader:
         for address, output in reads:
             self._gate(cell, READ, output, A=address)["memory"] = len(memories)
         name = given["MEMID"].lstrip("\\")
-        memories.append(Memory(name=name, width=width, offset=offset, words=words, writes=writes))
+        memories.append(
+            MemoryRecord(name=name, width=width, offset=offset, words=words, writes=writes)
+        )
 
-    def _ordered(self, gates: list[Gate]) -> list[Gate]:
+    def _ordered(self, gates: list[GateRecord]) -> list[GateRecord]:
         driver = {net: number for number, gate in enumerate(gates) for net in gate["output"]}
         graph = {
             number: {driver[net] for net in chain(*gate["inputs"].values()) if net in driver}

@@ -94,7 +94,7 @@ def _shuffle_section(depth: int, rows: int) -> Section:
 def _logical_section() -> Section:
     tables = commands.LOGICAL_TABLES | commands.COMPARE_TABLES
     macros = [Macro(f"TABLE_{op.upper()}", f"{table:#x}u") for op, table in tables.items()]
-    return "Values of Logical's mode", [*macros, *_numbers("OPERAND", commands.Operand)]
+    return "Values of Logical's mode", [*macros, *_numbers("OPERAND", commands.SecondOperand)]
 
 
 def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]:

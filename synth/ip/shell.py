@@ -29,7 +29,7 @@ STREAM_CORES = (*JOBS, FixedMove, Wrapper)
 
 
 @dataclass(frozen=True)
-class Pin:
+class ShellPin:
     """A Verilog port. ``role`` is its name in the bus's standard, ``inner`` what it is wired to."""
 
     name: str
@@ -49,11 +49,13 @@ class Bus:
     name: str
     kind: str | None
     parameters: dict[str, object] = field(default_factory=dict)
-    pins: list[Pin] = field(default_factory=list)
+    pins: list[ShellPin] = field(default_factory=list)
 
     def add(self, is_input: bool, **inner: Any) -> None:
         for role, value in inner.items():
-            self.pins.append(Pin(f"{self.name}_{role}", role.upper(), is_input, Value.cast(value)))
+            self.pins.append(
+                ShellPin(f"{self.name}_{role}", role.upper(), is_input, Value.cast(value))
+            )
 
 
 class Shell(Elaboratable):
@@ -103,7 +105,7 @@ class Shell(Elaboratable):
 def _single(
     name: str, kind: str, role: str, is_input: bool, inner: Value, **parameters: str
 ) -> Bus:
-    return Bus(name, f"signal:{kind}", dict(parameters), [Pin(name, role, is_input, inner)])
+    return Bus(name, f"signal:{kind}", dict(parameters), [ShellPin(name, role, is_input, inner)])
 
 
 def _unit_buses(core: Any) -> list[Bus]:
@@ -117,7 +119,10 @@ def _unit_buses(core: Any) -> list[Bus]:
             buses.append(
                 _stream(name, port, side == "s", **_tensor_pins(port.payload, side == "s"))
             )
-    return [*buses, Bus("status", None, pins=[Pin("status", "", False, Value.cast(core.status))])]
+    return [
+        *buses,
+        Bus("status", None, pins=[ShellPin("status", "", False, Value.cast(core.status))]),
+    ]
 
 
 def _component_buses(core: wiring.Component) -> list[Bus]:
@@ -134,7 +139,7 @@ def _component_buses(core: wiring.Component) -> list[Bus]:
                 pins = {"tdata": _padded(port.payload, 8, is_input=is_input)}
             buses.append(_stream(f"{'s' if is_input else 'm'}_axis_{name}", port, is_input, **pins))
         elif len(Value.cast(port.signal)):
-            pin = Pin(name, "", port.is_input, Value.cast(port.signal))
+            pin = ShellPin(name, "", port.is_input, Value.cast(port.signal))
             buses.append(Bus(name, None, pins=[pin]))
     return buses
 
@@ -221,7 +226,7 @@ def _core_buses(name: str, port: Any) -> Iterator[Bus]:
     yield _single(f"{name}_aresetn", "reset", "RST", False, ~port.reset, POLARITY="ACTIVE_LOW")
     if port.signature.members["i"].is_port:
         for pin, is_input, value in ("input", False, port.i), ("output", True, port.o):
-            yield Bus(f"{name}_{pin}", None, pins=[Pin(f"{name}_{pin}", "", is_input, value)])
+            yield Bus(f"{name}_{pin}", None, pins=[ShellPin(f"{name}_{pin}", "", is_input, value)])
     else:
         yield _stream(f"m_axis_{name}", port.i, False, **_tensor_pins(port.i.payload, False))
         yield _stream(f"s_axis_{name}", port.o, True, **_tensor_pins(port.o.payload, True))
