@@ -115,6 +115,10 @@ def _check(name: str, model: ir.Model) -> None:
     # protobuf gives bytes for text that is not UTF-8, and then refuses to take them back.
     for node in graph.all_nodes():
         node.doc_string = None
+        words = [node.op_type, node.domain, *node.attributes, *(y.name for y in node.outputs)]
+        for word in words:
+            if isinstance(word, bytes):
+                raise ValueError(f"{name} has a node with a word that is not UTF-8: {word!r}")
         if node.domain == "ai.onnx":
             node.domain = ""
         if isinstance(node.name, bytes):

@@ -105,7 +105,7 @@ def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
         translator.add(nodes)
     except ForHost as reason:
         return printable(reason)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, IndexError) as error:
         if last.report.has_run:  # So it is valid, and past some limit of the engine's.
             return printable(error)
         raise ValueError(f"{last} is not valid: {printable(error)}") from None

@@ -82,7 +82,11 @@ def submodel(
         proto.functions.extend(map(ir.serde.serialize_function, model.functions.values()))
     graph = proto.graph
     graph.name = f"the part from {describe(nodes[0])}"
-    graph.node.extend(map(ir.serde.serialize_node, nodes))
+    for node in nodes:
+        try:
+            graph.node.append(ir.serde.serialize_node(node))
+        except ir.serde.SerdeError:
+            raise ValueError(f"{describe(node)} is not valid: it has a damaged attribute") from None
     graph.input.extend(map(ir.serde.serialize_value, inputs))
     graph.output.extend(map(ir.serde.serialize_value, outputs))
     for value in weights:

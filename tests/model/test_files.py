@@ -6,6 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from support.models.graphs import Builder, assert_equal, describe, reference
+from support.models.random_graphs import random_graph
 from support.models.sessions import check, check_model, host_parts, places, planned, session_of
 
 
@@ -346,3 +347,18 @@ def test_an_input_with_a_default_is_fed_if_its_shape_is_given():
     session = session_of(model, input_shapes={"w0": [2]})
     for feeds in both, g.feeds:
         assert_equal(session.run(None, feeds), reference(model, feeds))
+
+
+def test_a_damaged_file_compiles_or_gets_one_line(tmp_path):
+    rng, path, refused = np.random.default_rng(0), tmp_path / "m.onnx", 0
+    for seed in range(300):
+        g, outputs = random_graph(seed % 40, length=5, quantised=seed % 2)
+        content = bytearray(g.model(*outputs).SerializeToString())
+        content[rng.integers(len(content))] = rng.choice([0, 1, 2, 7, 255])
+        path.write_bytes(content)
+        try:
+            planned(path)
+        except ValueError as error:
+            refused += 1
+            assert str(error).isprintable()
+    assert 100 < refused < 300

@@ -1,6 +1,6 @@
 """ONNX's backend suite through a Session, beside plain onnxruntime.
 
-    python -m support.models.backend_suite [shipped] [constant] [restamped] [--only TEXT]
+    python -m support.models.backend_suite [shipped] [networks] [constant] [restamped] [--only TEXT]
 
 Wherever plain onnxruntime gives an answer, a Session must give the same. Where it gives none, a
 Session must refuse the model or give the suite's answer.
