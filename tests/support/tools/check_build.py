@@ -1,6 +1,6 @@
 """Check a Zynq-7000 build of the open flow: python -m support.tools.check_build build/BOARD
 
-The build has already read its bits back. This gives its files to both loaders, and runs the
+The build has already signed its bits off. This gives its files to both loaders, and runs the
 driver's selftest on the netlist that nextpnr read, first as it is and then miswired.
 """
 
@@ -8,11 +8,13 @@ import argparse
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from streampe import golden
+from streampe.abi import registers
 from streampe.abi.manifest import STEM, Manifest
 from streampe.driver import Device, DeviceError
 from streampe.driver.boards.soc import ZYNQ7000_DEVICES
@@ -29,8 +31,13 @@ def load(folder, backend, scratch):
     manifest = Manifest.read(folder / f"{STEM}.json")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(zynq_board, "BIN", (folder / f"{STEM}.bin").read_bytes())
-        patch.setattr(zynq_board, "parameters_of", lambda family: manifest.parameters)
+        # A manifest has no Verilog, so this engine only answers for the cores' registers.
+        cores, bare = manifest.parameters.cores, replace(manifest.parameters, cores=())
+        patch.setattr(zynq_board, "parameters_of", lambda family: bare)
         zynq = ZynqSystem(backend, scratch / backend, patch)
+        zynq.board.overrides[registers.CORES.offset] = len(cores)
+        for register, core in zip(registers.CORE_DIGESTS, cores):
+            zynq.board.overrides[register.offset] = core.digest
         code = next(code for code, name in ZYNQ7000_DEVICES.items() if name in manifest.part)
         zynq.kernel.put("/sys/devices/soc0", soc_id=hex(code))
         try:
@@ -40,9 +47,10 @@ def load(folder, backend, scratch):
             zynq.close()
 
 
-def selftest(fabric):
+def selftest(fabric, cores=None):
     """Yield the verdict of each check that the engine has the units for."""
     model = ZynqModel("zynq7000", control_bits=32, memory_base=0x1000_0000, fabric=fabric)
+    model.cores = cores
     with Device(model) as device:
         yield from (each for each in check_operators(device, golden) if not each.skipped)
 
@@ -68,7 +76,7 @@ def main():
         print("Compiling the netlist with Verilator", flush=True)
         netlist = json.loads((folder / f"{TOP}.json").read_bytes())["modules"][TOP]
         fabric = GateFabric(netlist, Path(scratch))
-        verdicts = list(selftest(fabric))
+        verdicts = list(selftest(fabric, Manifest.read(folder / f"{STEM}.json").parameters.cores))
         if problems := [f"{each.name}: {each.problem}" for each in verdicts if each.problem]:
             sys.exit("\n".join(["The netlist FAILED the selftest.", *problems]))
         print(f"The netlist passes {len(verdicts)} checks in {fabric.cycles:,} cycles.", flush=True)
