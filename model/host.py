@@ -35,6 +35,7 @@ class OnnxRuntime:
         if not isinstance(providers, list | tuple | None):
             raise TypeError(f"providers must be a list, not {show(providers)}")
         self.options = runtime.frugal_options() if options is None else options
+        self.has_default_options = options is None
         self.providers = list(providers or runtime.CPU)
         available = onnxruntime.get_available_providers()
         names = [each[0] if isinstance(each, tuple) else each for each in self.providers]
@@ -95,10 +96,15 @@ class _PreparedPart:
         # onnxruntime goes by onnx's rules for sizes, even where its own kernels differ.
         if not self._is_in_memory or not _follows_onnx(model):
             forget_shapes(model.graph)
+        content, host = model.SerializeToString(), self._host
         try:
-            return runtime.start(
-                model.SerializeToString(), self._host.options, self._host.providers
-            )
+            try:
+                return runtime.start(content, host.options, host.providers)
+            except runtime.OnnxRuntimeError:
+                if not host.has_default_options:
+                    raise
+                # Its optimiser fuses some valid nodes into a kernel that then rejects them.
+                return runtime.start(content, runtime.unoptimised_options(), host.providers)
         except runtime.OnnxRuntimeError as error:
             raise self._refusal(error) from None
 

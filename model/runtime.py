@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
-from onnxruntime import InferenceSession, OrtValue, SessionOptions
+from onnxruntime import GraphOptimizationLevel, InferenceSession, OrtValue, SessionOptions
 
 from ..driver.text import complaint
 
@@ -32,6 +32,12 @@ def frugal_options() -> SessionOptions:
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 4  # Its errors are raised.
+    return options
+
+
+def unoptimised_options() -> SessionOptions:
+    options = frugal_options()
+    options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
 
 

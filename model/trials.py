@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnxruntime import GraphOptimizationLevel, InferenceSession
+from onnxruntime import InferenceSession
 
 from ..driver.operators.picks import FILL_POSITION
 from ..golden.rules.arguments import Array
@@ -60,9 +60,7 @@ def alone(model: ir.Model, node: ir.Node, stored: Collection[ir.Value]) -> onnx.
 
 
 def start(proto: onnx.ModelProto) -> InferenceSession:
-    options = runtime.frugal_options()
-    options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
-    return runtime.start(proto.SerializeToString(), options)
+    return runtime.start(proto.SerializeToString(), runtime.unoptimised_options())
 
 
 def run(session: InferenceSession, inputs: Sequence[Any]) -> list[Any]:

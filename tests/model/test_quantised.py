@@ -6,9 +6,9 @@ import pytest
 
 from streampe.abi import EngineParameters
 from streampe.driver.planner.contents import HostPart
-from support.models.graphs import Builder
+from support.models.graphs import Builder, reference
 from support.models.random_graphs import random_graph
-from support.models.sessions import check, host_parts, places, planned
+from support.models.sessions import check, host_parts, places, planned, session_of
 
 f4 = np.float32
 SHAPE, SIZE = (1, 4, 8, 8), 256
@@ -167,3 +167,13 @@ def test_random_quantised_graphs_equal_onnxruntime(channels_last):
     for seed in range(channels_last, 60, 2):
         g, outputs = random_graph(seed, quantised=True)
         check(g, *outputs, channels_last=channels_last, min_bytes=2000 if seed % 3 == 0 else 0)
+
+
+def test_the_default_host_runs_what_onnxruntimes_optimiser_rejects():
+    for seed in range(0, 60, 2):
+        g, outputs = random_graph(seed, quantised=True)
+        model = g.model(*outputs)
+        results = session_of(model, host=None, min_bytes=2000 if seed % 3 == 0 else 0).run(
+            None, g.feeds
+        )
+        assert [y.shape for y in results] == [y.shape for y in reference(model, g.feeds)]

@@ -9,11 +9,11 @@ import pytest
 from streampe.abi import EngineParameters
 from streampe.driver import open_device
 from streampe.driver.planner.contents import HostPart
-from streampe.model import Session
+from streampe.model import OnnxRuntime, Session
 from streampe.model.compiler import CompiledModel
 
 from ..hdl.puppet import needs_compiler
-from .graphs import assert_equal, reference
+from .graphs import assert_equal, plain_options, reference
 
 
 @cache
@@ -30,7 +30,7 @@ def planned(model, engine=None, **options):
 
 
 def session_of(model, **options):
-    return Session(model, simulator(), **{"min_bytes": 0, **options})
+    return Session(model, simulator(), **{"host": OnnxRuntime(plain_options()), **options})
 
 
 def check_model(model, feeds, **options):
