@@ -11,14 +11,18 @@ import pytest
 
 from streampe import driver
 from streampe.driver import ConcatPE, DeviceError
+from streampe.driver.memory import stagger
 from support.boards.doubler import Doubler, doubled, noise
 from support.boards.pynq_releases import VERSIONS
 from support.boards.serial_board import SerialBoard
+from support.boards.zynq_board import write_build
 from support.boards.zynq_system import ZynqSystem, needs_simulator, with_pynq
 
 pytestmark = needs_simulator
 
 SYNCS = {"flush", "invalidate", "prepare", "publish", "refresh", "_refresh", "_sync"}
+STAGGERED = "staggered linux"
+"""On a board whose DDR is known, with even the smallest buffers moved to their own banks."""
 
 
 def stored(zynq, tensor):
@@ -161,9 +165,11 @@ def failures(name, folder):
             yield from (each for each in EVERYWHERE if not is_right(each, None, board.open))
         return
     with pytest.MonkeyPatch.context() as patch:
-        zynq = ZynqSystem(
-            name.partition("-")[0], folder / name, patch, "zynq7000", *name.split("-")[1:]
-        )
+        back_end, *version = name.removeprefix("staggered ").split("-")
+        zynq = ZynqSystem(back_end, folder / name, patch, "zynq7000", *version)
+        if name == STAGGERED:
+            write_build(zynq.bitstream.parent, board="pynq_z2")
+            patch.setattr(stagger, "LEAST_SIZE_TO_SLACK", 0)
         try:
             yield from (
                 each for each in EVERYWHERE + ON_A_ZYNQ if not is_right(each, zynq, zynq.open)
@@ -204,7 +210,7 @@ def remove_statement(monkeypatch, path, names, line):
 
 
 @pytest.mark.parametrize(
-    "name", ["linux", *(with_pynq(f"pynq-{each}") for each in VERSIONS), "serial"]
+    "name", ["linux", STAGGERED, *(with_pynq(f"pynq-{each}") for each in VERSIONS), "serial"]
 )
 def test_with_every_sync_all_is_right(name, tmp_path):
     assert list(failures(name, tmp_path)) == []
@@ -219,6 +225,8 @@ def test_the_search_finds_the_syncs_of_every_layer():
 def test_without_any_one_sync_something_is_wrong(path, names, line, tmp_path, monkeypatch):
     remove_statement(monkeypatch, path, names, line)
     back_ends = [f"pynq-{VERSIONS[-1]}"] if "pynq" in path.stem else ["linux", "serial"]
+    if path.stem == "stagger":
+        back_ends = [STAGGERED]
     assert any(any(failures(name, tmp_path)) for name in back_ends)
 
 
