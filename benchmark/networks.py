@@ -54,10 +54,10 @@ def detector(*, int8: bool) -> onnx.ModelProto:
         scales.append((x, channels))
     heads = []
     for finer, width in reversed(scales[:-1]):
-        larger = net.add("Resize", x, "", net.constant(np.float32([1, 1, 2, 2])))
+        larger = net.add("Resize", x, "", net.constant(np.array([1, 1, 2, 2], np.float32)))
         x, channels = net.conv(net.add("Concat", finer, larger, axis=1), width + channels, 64), 64
         pixels = net.add("Transpose", net.conv(x, channels, 16), perm=[0, 2, 3, 1])
-        heads.append(net.add("Reshape", pixels, net.constant(np.int64([1, -1, 16]))))
+        heads.append(net.add("Reshape", pixels, net.constant(np.array([1, -1, 16], np.int64))))
     boxes = onnx.ValueInfoProto(name=net.add("Concat", *heads, axis=1))
     image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, (1, 3, 256, 256))
     graph = helper.make_graph(net.nodes, "detector", [image], [boxes], net.weights)
@@ -110,11 +110,19 @@ class _NetworkBuilder:
     def shuffle_unit(self, x: str, channels: int, side: int) -> str:
         half = channels // 2
         kept, worked = (
-            self.add("Slice", x, *(self.constant(np.int64([n])) for n in (first, first + half, 1)))
+            self.add(
+                "Slice",
+                x,
+                *(self.constant(np.array([n], np.int64)) for n in (first, first + half, 1)),
+            )
             for first in (0, half)
         )
         worked = self.conv(self.conv(worked, half, half), half, half, 3)
         joined = self.add("Concat", kept, worked, axis=1)
-        groups = self.add("Reshape", joined, self.constant(np.int64([2, half, side, side])))
+        groups = self.add(
+            "Reshape", joined, self.constant(np.array([2, half, side, side], np.int64))
+        )
         mixed = self.add("Transpose", groups, perm=[1, 0, 2, 3])
-        return self.add("Reshape", mixed, self.constant(np.int64([1, channels, side, side])))
+        return self.add(
+            "Reshape", mixed, self.constant(np.array([1, channels, side, side], np.int64))
+        )

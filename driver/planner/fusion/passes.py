@@ -80,7 +80,7 @@ def _cheapest(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -
     picking = [move for copy in copies for move in copy.moves if move.picks]
     picked_from = between.intersection(move.source.space for move in picking)
     picked = between.intersection(move.target.space for move in picking)
-    options = frozenset(), carried, picked_from, picked, picked_from | picked, between
+    options = frozenset[Space](), carried, picked_from, picked, picked_from | picked, between
     choices = list(dict.fromkeys(options))
     found = []
     for kept in choices:
