@@ -2,16 +2,17 @@
 
 import ast
 import importlib
-from functools import reduce
+from dataclasses import replace
 from pathlib import Path
-from types import CodeType
+from types import CodeType, SimpleNamespace
 
 import numpy as np
 import pytest
 
 from streampe import driver
-from streampe.driver import ConcatPE, DeviceError
+from streampe.driver import ConcatPE, DeviceError, trace
 from streampe.driver.memory import stagger
+from streampe.driver.planner.contents import HostPart
 from support.boards.doubler import Doubler, doubled, noise
 from support.boards.pynq_releases import VERSIONS
 from support.boards.serial_board import SerialBoard
@@ -130,7 +131,22 @@ def the_next_frame_is_prepared_in_the_same_pynq_buffer(zynq, device, rng):
     return frames.tobytes() == doubled(job.x.numpy()) + frame.tobytes()
 
 
+def a_host_part_writes_through_its_views(zynq, device, rng):
+    frame = noise(rng, 8, 6)
+
+    def prepare(part):
+        kept = part.outputs["y"].view()
+        return lambda: np.copyto(kept, frame)
+
+    flip = trace(lambda d, x: {"y": d.flip(x, 0)}, {"x": frame}, engine=device.parameters)
+    both = replace(flip, stages=(*flip.stages, HostPart(b"", (), flip.outputs)))
+    loaded = device.load(both, host=SimpleNamespace(prepare=prepare))
+    loaded.dispatch()
+    return loaded.outputs["y"].numpy().tobytes() == frame.tobytes()
+
+
 EVERYWHERE = [
+    a_host_part_writes_through_its_views,
     frames_follow_each_other,
     an_output_recycles_dirty_memory,
     wrapped_arrays_are_used_directly,
@@ -201,11 +217,14 @@ def remove_statement(monkeypatch, path, names, line):
 
     tree = ast.fix_missing_locations(Remover().visit(ast.parse(path.read_text())))
     code = compile(tree, str(path), "exec")
-    for name in names:
-        code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
     parts = path.relative_to(Path(driver.__file__).parent).with_suffix("").parts
     module = importlib.import_module(".".join([driver.__name__, *parts]))
-    function = reduce(getattr, names, module)
+    function = module
+    for name in names:
+        # A nested function's code is replaced with that of the one around it.
+        if hasattr(function, name):
+            function = getattr(function, name)
+            code = next(c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name)
     monkeypatch.setattr(getattr(function, "__func__", function), "__code__", code)
 
 
