@@ -17,7 +17,7 @@ from support.boards.zynq_system import needs_simulator
 
 pytestmark = needs_simulator
 
-ROWS = len(CALLS) + len(UNITS) + 3
+ROWS = sum(not call.needs_core for call in CALLS.values()) + len(UNITS) + 3
 RATES = r"(?: +[\d,.]+){3}  (?:numpy|engine)"
 
 
