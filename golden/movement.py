@@ -8,7 +8,15 @@ import numpy as np
 import numpy.typing as npt
 
 from .rules import lod
-from .rules.arguments import Array, Integers, as_array, common_type, require_parts, require_rank, show
+from .rules.arguments import (
+    Array,
+    Integers,
+    as_array,
+    common_type,
+    require_parts,
+    require_rank,
+    show,
+)
 from .rules.concat import concat_shape
 from .rules.lod import Lod, LodLike
 from .rules.windows import (
