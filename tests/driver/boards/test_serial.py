@@ -80,9 +80,9 @@ def test_borrowed_memory(device, rng):
     )
     with pytest.raises(ValueError, match=r"cannot reach.*device.tensor"):
         device.wrap(x)
-    with pytest.raises(ValueError, match=r"cannot reach 2 bytes.*0x0..0x8000"):
+    with pytest.raises(ValueError, match=r"cannot reach 2 bytes.*0x0..0x10000"):
         device.from_address(MEMORY_BYTES - 1, 2, np.int8)
-    with pytest.raises(OutOfDeviceMemory, match=r"32,768 bytes.*more memory"):
+    with pytest.raises(OutOfDeviceMemory, match=r"65,536 bytes.*more memory"):
         device.empty(MEMORY_BYTES, np.int8)
 
 

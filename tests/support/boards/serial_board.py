@@ -15,7 +15,7 @@ import pytest
 from streampe.driver import open_device
 from streampe.sim.fast.compiler import ENGINE_SOURCES, PACKAGE, Blueprint, load_model
 
-BAUD, DIVISOR, MEMORY_BYTES = 1_000_000, 4, 32 * 1024
+BAUD, DIVISOR, MEMORY_BYTES = 1_000_000, 4, 64 * 1024
 STOP_BIT = 1 << 9
 QUIET_CLOCKS = 64
 """Longer than the board takes to answer, once it has copied the request."""
