@@ -19,7 +19,9 @@ def device():
 def searches(monkeypatch):
     """Lists each bundle that is offered to Shuffle."""
     blocks, shuffled = [], single.shuffled
-    monkeypatch.setattr(single, "shuffled", lambda *given: blocks.append(given[0]) or shuffled(*given))
+    monkeypatch.setattr(
+        single, "shuffled", lambda *given: blocks.append(given[0]) or shuffled(*given)
+    )
     return blocks
 
 

@@ -16,7 +16,7 @@ SETTINGS = [register for register in registers.REGISTERS if register.access == "
 def test_the_engine_describes_itself(rig):
     assert rig.read(registers.ID) == registers.ENGINE_ID
     assert rig.read(registers.VERSION) == ABI_VERSION
-    assert (rig.engine.inputs, len(rig.engine.operators)) == (4, 7)
+    assert (rig.engine.inputs, rig.engine.operators) == (4, UNITS)
 
 
 def test_settings_hold_as_many_bits_as_an_address(rig):
