@@ -18,7 +18,7 @@ from .cores import Core
 from .design import Design
 from .flows import TOOLCHAINS, Toolchain
 from .folder import REPORT, cleared
-from .timing import Outcome
+from .timing import TimingResult
 from .xc7 import programs
 
 __all__ = ["Build", "build"]
@@ -150,7 +150,7 @@ def _advice(design: Design, folder: Path) -> str:
     )
 
 
-def _finish(design: Design, folder: Path, flow: Toolchain, outcome: Outcome) -> Build:
+def _finish(design: Design, folder: Path, flow: Toolchain, outcome: TimingResult) -> Build:
     bit = folder / f"{STEM}.bit"
     if outcome.missed or not outcome.slack_ns:
         bit.unlink(missing_ok=True)
@@ -183,7 +183,7 @@ def _report(
     folder: Path,
     bitstream: str,
     flow: Toolchain | None = None,
-    outcome: Outcome | None = None,
+    outcome: TimingResult | None = None,
 ) -> str:
     engine = design.parameters
     rows = {

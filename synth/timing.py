@@ -15,7 +15,7 @@ _LEAST_NS = 0.001
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TimingResult:
     """``slack_ns`` holds the worst slack of each kind that is known; ``facts`` are report rows.
 
     ``clock_hz`` is the clock that the slacks are for, where the flow had a choice.
@@ -38,7 +38,7 @@ class Outcome:
         return 1e3 / (1e9 / clock_hz - self.slack_ns["setup"])
 
 
-def read_nextpnr(log: str, clock_hz: int, tools: str, failure: str | None) -> Outcome:
+def read_nextpnr(log: str, clock_hz: int, tools: str, failure: str | None) -> TimingResult:
     """Return the outcome of a flow; raise its ``failure`` unless missed timing explains that."""
     # The figures from before routing are only estimates.
     routed = "".join(re.split(r"Routing complete|Router\d time", log)[1:][-1:])
@@ -49,7 +49,7 @@ def read_nextpnr(log: str, clock_hz: int, tools: str, failure: str | None) -> Ou
         if "Hold/min time violation" in routed:
             slack_ns["hold"] = min([-_LEAST_NS, *map(float, _HOLD.findall(routed))])
     used = {kind: f"{int(used):,} of {int(total):,}" for kind, used, total in _USED.findall(log)}
-    outcome = Outcome(used, slack_ns)
+    outcome = TimingResult(used, slack_ns)
     if failure and not outcome.missed:
         raise ToolError(f"{tools} failed: {failure}")
     return outcome

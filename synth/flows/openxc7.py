@@ -9,7 +9,7 @@ from ...abi.zynq import ZYNQ7000
 from .. import tools, yosys
 from ..boards import Board
 from ..design import TOP, Design
-from ..timing import Outcome
+from ..timing import TimingResult
 from ..xc7 import flow, placer, programs
 from .toolchain import Toolchain
 
@@ -28,7 +28,7 @@ def _missing() -> str | None:
     return yosys.missing()
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> TimingResult:
     if (found := programs.find()) is None:
         raise tools.ToolError(_NOT_INSTALLED)
     clocks_hz = [design.clock_hz, *design.slower_clocks_hz]

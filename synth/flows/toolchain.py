@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..boards import Board
 from ..design import Design
-from ..timing import Outcome
+from ..timing import TimingResult
 from ..tools import Progress
 
 
@@ -26,7 +26,7 @@ class Toolchain:
     makes_bitstream: bool
     command: str | None
     missing: Callable[[], str | None]
-    run: Callable[[Design, Path, Progress], Outcome]
+    run: Callable[[Design, Path, Progress], TimingResult]
     lacks: Callable[[Board], bool] = lambda board: False
 
     def serves(self, board: Board) -> bool:

@@ -8,7 +8,7 @@ from ...abi.manifest import STEM
 from .. import tools
 from ..boards import ECP5
 from ..design import TOP, Design
-from ..timing import Outcome, read_nextpnr
+from ..timing import TimingResult, read_nextpnr
 from .toolchain import Toolchain
 
 _SCRIPT = f"build_{TOP}.sh"
@@ -20,7 +20,7 @@ def _missing() -> str | None:
     return f"{absent[0]} was not found ({tools.SYNTH_EXTRA})" if absent else None
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> TimingResult:
     log, packed = directory / f"{TOP}.tim", directory / f"{TOP}.bit"
     for stale in (log, packed):
         stale.unlink(missing_ok=True)

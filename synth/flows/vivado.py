@@ -8,7 +8,7 @@ from pathlib import Path
 from ...abi.zynq import ZYNQ_FAMILIES
 from .. import tools
 from ..design import Design
-from ..timing import Outcome
+from ..timing import TimingResult
 from .toolchain import Toolchain
 
 _COMMAND = "vivado -mode batch -nojournal -source vivado.tcl"
@@ -25,14 +25,14 @@ def _missing() -> str | None:
     return None if tools.find("vivado") else "vivado is not on PATH (source its settings64.sh)"
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> TimingResult:
     slack, utilisation = directory / "vivado_slack.txt", directory / "vivado_utilization.rpt"
     for stale in (slack, utilisation):
         stale.unlink(missing_ok=True)
     failure = tools.call(_COMMAND.split(), directory, "vivado.out")
     rows = _USED.findall(tools.read_log(utilisation))
     slacks = re.findall(r"^(\w+) (-?[\d.]+)$", tools.read_log(slack), re.MULTILINE)
-    outcome = Outcome(
+    outcome = TimingResult(
         {kind: f"{float(used):,g} of {int(total):,}" for kind, used, total in rows},
         {kind: float(ns) for kind, ns in slacks},
     )

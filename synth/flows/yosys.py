@@ -9,11 +9,11 @@ from .. import tools, yosys
 from ..area import Area, read_cells
 from ..boards import ECP5
 from ..design import TOP, Design
-from ..timing import Outcome
+from ..timing import TimingResult
 from .toolchain import Toolchain
 
 
-def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> Outcome:
+def _run(design: Design, directory: Path, progress: tools.Progress = tools.silent) -> TimingResult:
     is_ecp5 = design.board.family == ECP5
     facts = {} if is_ecp5 else {"Tools": f"Yosys {yosys.version()}"}
     yosys.run_script(f"{TOP}.ys" if is_ecp5 else "yosys.ys", directory)
@@ -22,7 +22,7 @@ def _run(design: Design, directory: Path, progress: tools.Progress = tools.silen
     if not is_ecp5:
         area = Area.of(cells)
         used = {"LUTs": area.luts, "Flip-flops": area.flip_flops, "RAMB36": area.ramb36}
-    return Outcome({kind: f"{count:,g}" for kind, count in used.items()}, {}, facts)
+    return TimingResult({kind: f"{count:,g}" for kind, count in used.items()}, {}, facts)
 
 
 TOOLCHAIN = Toolchain("yosys", FAMILIES, False, "yosys -s yosys.ys", yosys.missing, _run)

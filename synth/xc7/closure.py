@@ -15,7 +15,7 @@ HOPELESS = 0.85
 
 
 @dataclass(frozen=True)
-class Layout:
+class RoutedLayout:
     """What one seed gave. ``files`` are the FASM and the placement, by name."""
 
     seed: int
@@ -33,7 +33,9 @@ class Layout:
         return max(met, default=None)
 
 
-def close_timing(lay_out: Callable[[int], Layout], clock_hz: int, progress: Progress) -> Layout:
+def close_timing(
+    lay_out: Callable[[int], RoutedLayout], clock_hz: int, progress: Progress
+) -> RoutedLayout:
     """Return the first seed's layout that works at ``clock_hz``, or else the best."""
     layouts, stuck = [], ""
     for seed in SEEDS:

@@ -18,7 +18,7 @@ FRAME_BITS = 32 * FRAME_WORDS
 _FILES = {"CLB_IO_CLK": "segbits_{}.db", "BLOCK_RAM": "segbits_{}.block_ram.db"}
 
 
-class Pattern(NamedTuple):
+class BitPattern(NamedTuple):
     """The bits that a feature sets and clears, counted from its tile's first bit on ``bus``."""
 
     bus: str
@@ -30,7 +30,7 @@ class Pattern(NamedTuple):
 class TileType:
     """``features`` are named as in ``SLICEL_X0.ALUT.INIT[5]``; a fixed connection has no bits."""
 
-    features: dict[str, Pattern]
+    features: dict[str, BitPattern]
     wires: frozenset[str]
 
 
@@ -87,12 +87,12 @@ class Database:
 
     def _read_type(self, name: str) -> TileType:
         fixed = self.read_rows(f"ppips_{name}.db")
-        features = {feature: Pattern("", (), ()) for feature, _ in fixed}
+        features = {feature: BitPattern("", (), ()) for feature, _ in fixed}
         for bus, file in _FILES.items():
             for feature, bits in self.read_rows(file.format(name)):
                 ones = tuple(_number(bit) for bit in bits if bit[0] != "!")
                 zeros = tuple(_number(bit[1:]) for bit in bits if bit[0] == "!")
-                features[feature] = Pattern(bus, ones, zeros)
+                features[feature] = BitPattern(bus, ones, zeros)
         wires = self.read_json(f"tile_type_{name}.json")["wires"]
         return TileType(features, frozenset(wires))
 

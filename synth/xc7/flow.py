@@ -10,10 +10,10 @@ from pathlib import Path
 from ...abi.manifest import STEM
 from .. import tools, yosys
 from ..area import Area, read_cells
-from ..timing import Outcome
+from ..timing import TimingResult
 from ..tools import Progress, ToolError
 from . import netlist, nextpnr, packing, placement, placer
-from .closure import Layout, close_timing
+from .closure import RoutedLayout, close_timing
 from .database import Database, die_of
 from .programs import NEXTPNR, Programs
 from .signoff import sign_off
@@ -31,7 +31,7 @@ def make_bitstream(
     top: str,
     directory: Path,
     progress: Progress,
-) -> Outcome:
+) -> TimingResult:
     """Leave the bitstream in ``directory`` if it equals the netlist and works at one of the clocks.
 
     The outcome is for the highest of ``clocks_hz`` that is met, or else for the lowest.
@@ -45,7 +45,7 @@ def make_bitstream(
     router = nextpnr.Nextpnr(programs, part, top, directory, progress)
     packed = router.pack()
 
-    def lay_out(seed: int) -> Layout:
+    def lay_out(seed: int) -> RoutedLayout:
         bels = placer.place(packed, database, seed, progress)
         files = {placement.PLACEMENT: json.dumps(bels)}
         _write(directory, files)
@@ -55,7 +55,7 @@ def make_bitstream(
         progress("  Signing off")
         bitstream, bits = packing.pack(fasm, programs, database, top, directory)
         verdict = sign_off(bits, module, places, database)
-        return Layout(seed, bitstream, verdict, {**files, f"{top}.fasm": fasm})
+        return RoutedLayout(seed, bitstream, verdict, {**files, f"{top}.fasm": fasm})
 
     best = close_timing(lay_out, max(clocks_hz), progress)
     met_hz = best.highest_of(clocks_hz)
@@ -68,7 +68,7 @@ def make_bitstream(
     facts = {**best.verdict.rows(), "Seed": str(best.seed)}
     facts["Tools"] = "\n".join(f"{name} {version}" for name, version in versions.items())
     slack_ns = {"setup": record.setup_slack_ns, "hold": record.hold_slack_ns}
-    return Outcome(used, slack_ns, facts, clock_hz, record)
+    return TimingResult(used, slack_ns, facts, clock_hz, record)
 
 
 def synthesise(top: str, directory: Path) -> netlist.Module:

@@ -15,8 +15,8 @@ from ...tools import Progress, ToolError
 from ..chipdb import processor_ports
 from ..database import Database
 from .annealer import anneal, compiler
-from .graph import Graph
-from .items import LANES, Cell, Item, Slot, gather
+from .graph import NetGraph
+from .items import LANES, Cell, ItemSlot, Placeable, gather
 from .sites import Ability, all_sites, switch_boxes
 from .spreading import rough_places
 from .start import first_places, nearest_sites
@@ -39,13 +39,13 @@ def place(packed: Path, database: Database, seed: int, progress: Progress) -> di
         for port in (*cells[name].inputs, *cells[name].outputs)
     }
     owners |= {pin: index for index, pin in enumerate(pins, len(items))}
-    graph = Graph(cells, owners, processor_ports(database.folder))
+    graph = NetGraph(cells, owners, processor_ports(database.folder))
     rough = rough_places(sites, items, list(pins.values()), graph.wires, seed)
     first = first_places(sites, items, rough)
 
     # To the annealer, a pin is an item that never moves.
     first += range(len(sites), len(sites) + len(pins))
-    items += [Item(Slot.WHOLE, needs=Ability.NONE, height=0) for _ in pins]
+    items += [Placeable(ItemSlot.WHOLE, needs=Ability.NONE, height=0) for _ in pins]
     sites += pins.values()
     if (places := anneal(sites, items, first, graph, seed, progress)) is None:
         raise ToolError(
@@ -62,17 +62,17 @@ def place(packed: Path, database: Database, seed: int, progress: Progress) -> di
     return bels
 
 
-def _parts(items: Sequence[Item]) -> Iterator[tuple[str, str]]:
+def _parts(items: Sequence[Placeable]) -> Iterator[tuple[str, str]]:
     """Give lanes to the items of one slice. A lane's second flip-flop is slower, so comes last."""
     taken = set()
-    luts = [item for item in items if item.slot == Slot.LUT]
+    luts = [item for item in items if item.slot == ItemSlot.LUT]
     for lane, item in zip(LANES, luts):
         for part, name in item.cells.items():
             taken.add(lane + part)
             yield lane + part, name
     parts = [f"{lane}FF" for lane in LANES if f"{lane}FF" not in taken]
     parts += [f"{lane}5FF" for lane in LANES if f"{lane}FF" in taken]
-    yield from zip(parts, (item.cells["FF"] for item in items if item.slot == Slot.FLIP_FLOP))
+    yield from zip(parts, (item.cells["FF"] for item in items if item.slot == ItemSlot.FLIP_FLOP))
     for item in items:
-        if item.slot == Slot.WHOLE:
+        if item.slot == ItemSlot.WHOLE:
             yield from item.cells.items()

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from ... import tools
 from ...tools import Progress, ToolError
-from .graph import Graph, wire_ps
-from .items import ControlSet, Item
+from .graph import NetGraph, wire_ps
+from .items import ControlSet, Placeable
 from .sites import Site, slice_numbers
 
 EFFORT = 8
@@ -33,9 +33,9 @@ def compiler() -> list[str] | None:
 
 def anneal(
     sites: Sequence[Site],
-    items: Sequence[Item],
+    items: Sequence[Placeable],
     first: Sequence[int],
-    graph: Graph,
+    graph: NetGraph,
     seed: int,
     progress: Progress,
 ) -> list[int] | None:
@@ -64,7 +64,11 @@ def anneal(
 
 
 def _problem(
-    sites: Sequence[Site], items: Sequence[Item], first: Sequence[int], graph: Graph, seed: int
+    sites: Sequence[Site],
+    items: Sequence[Placeable],
+    first: Sequence[int],
+    graph: NetGraph,
+    seed: int,
 ) -> str:
     columns, rows = max(site.x for site in sites) + 1, max(site.y for site in sites) + 1
     slices = slice_numbers(sites)

@@ -61,7 +61,7 @@ def wire_ps(columns: int, rows: int) -> int:
     return 650 + near + 55 * max(columns - 6, 0) + 45 * max(rows - 6, 0)
 
 
-class Graph:
+class NetGraph:
     """``wires`` and ``arcs`` of ``cells``. ``owners`` has the item that each of their pins is on.
 
     Node 0 is the clock's edge, and node 1 the next one. Arcs are in topological order.

@@ -32,7 +32,7 @@ class Cell(NamedTuple):
     pins: dict[str, list[int]]
 
 
-class Slot(IntEnum):
+class ItemSlot(IntEnum):
     """A slice holds one ``WHOLE`` item, or four of each of the others. The values are problem.h's.
 
     A ``LUT`` may come with a flip-flop that it drives. A lone ``FLIP_FLOP`` takes a bypass input.
@@ -44,20 +44,20 @@ class Slot(IntEnum):
 
 
 @dataclass
-class Item:
+class Placeable:
     """``cells`` are by their part of the site: ``A6LUT``, or ``6LUT`` while the lane is open.
 
     A carry chain is an item for each slice. The lowest has the chain's ``height``, and the rest 0.
     """
 
-    slot: Slot
+    slot: ItemSlot
     cells: dict[str, str] = field(default_factory=dict)
     needs: Ability = Ability.LOGIC
     height: int = 1
     control_set: ControlSet | None = None
 
 
-def gather(cells: dict[str, Cell]) -> list[Item]:
+def gather(cells: dict[str, Cell]) -> list[Placeable]:
     """Return items that hold every cell of a slice or a block RAM."""
     gatherer = _Gatherer(cells)
     return [*gatherer.whole_items(), *gatherer.loose_items()]
@@ -72,9 +72,9 @@ class _Gatherer:
             for port, net in cell.inputs.items():
                 self._users[net].append((name, port))
 
-    def whole_items(self) -> Iterator[Item]:
+    def whole_items(self) -> Iterator[Placeable]:
         for name in self._named("RAMB18E1"):
-            yield self._take(Item(Slot.WHOLE, {"RAMB18E1": name}, Ability.BLOCK_RAM))
+            yield self._take(Placeable(ItemSlot.WHOLE, {"RAMB18E1": name}, Ability.BLOCK_RAM))
         for name in self._named("CARRY4"):
             if "CIN" not in self._cells[name].inputs:
                 yield from self._chain(name)
@@ -82,16 +82,18 @@ class _Gatherer:
         for name in self._named("MUXF8"):
             upper, lower = (self._driver(name, port) for port in "10")
             parts = self._mux(upper, "F7AMUX", "AB") | self._mux(lower, "F7BMUX", "CD")
-            yield self._take(Item(Slot.WHOLE, {"F8MUX": name, **parts}))
+            yield self._take(Placeable(ItemSlot.WHOLE, {"F8MUX": name, **parts}))
         for name in self._named("MUXF7"):
-            yield self._take(Item(Slot.WHOLE, self._mux(name, "F7AMUX", "AB")))
+            yield self._take(Placeable(ItemSlot.WHOLE, self._mux(name, "F7AMUX", "AB")))
 
-    def loose_items(self) -> Iterator[Item]:
+    def loose_items(self) -> Iterator[Placeable]:
         for name in self._named("LUT"):
-            yield self._take(Item(Slot.LUT, {"6LUT": name}), FF=self._cells[name].outputs.get("O6"))
+            yield self._take(
+                Placeable(ItemSlot.LUT, {"6LUT": name}), FF=self._cells[name].outputs.get("O6")
+            )
         for name in self._named("FD"):
             yield self._take(
-                Item(Slot.FLIP_FLOP, {"FF": name}, control_set=self._control_set(name))
+                Placeable(ItemSlot.FLIP_FLOP, {"FF": name}, control_set=self._control_set(name))
             )
 
     def _named(self, was: str) -> list[str]:
@@ -104,7 +106,7 @@ class _Gatherer:
         cell = self._cells[name]
         return cell.inputs.get("CE"), cell.inputs.get("SR"), cell.was in ("FDRE", "FDSE")
 
-    def _take(self, item: Item, **nets: str | None) -> Item:
+    def _take(self, item: Placeable, **nets: str | None) -> Placeable:
         """Add to ``item``, at each named part, a flip-flop that stores that net, if one can be."""
         stores = [
             (part, name)
@@ -121,13 +123,15 @@ class _Gatherer:
             del self._free[name]
         return item
 
-    def _chain(self, first: str) -> Iterator[Item]:
+    def _chain(self, first: str) -> Iterator[Placeable]:
         names = [first]
         while users := self._users[self._cells[names[-1]].outputs.get("CO3", "")]:
             names.append(users[0][0])
         for name in names:
             carry = self._cells[name]
-            item = Item(Slot.WHOLE, {"CARRY4": name}, height=len(names) if name == first else 0)
+            item = Placeable(
+                ItemSlot.WHOLE, {"CARRY4": name}, height=len(names) if name == first else 0
+            )
             for bit, lane in enumerate(LANES):
                 for port, lut in (f"S{bit}", "6LUT"), (f"DI{bit}", "5LUT"):
                     if port in carry.inputs:
@@ -135,7 +139,7 @@ class _Gatherer:
             sums = {f"{lane}FF": carry.outputs.get(f"O{bit}") for bit, lane in enumerate(LANES)}
             yield self._take(item, **sums)
 
-    def _memories(self) -> Iterator[Item]:
+    def _memories(self) -> Iterator[Placeable]:
         """Yield each LUT RAM, and shift registers four at a time: a slice has one write enable."""
         groups: dict[str, dict[str, str]] = defaultdict(dict)
         for name in self._named("RAMD"):
@@ -158,7 +162,7 @@ class _Gatherer:
                         nets[f"{part[0]}FF"] = net
                     elif len(self._users[net]) == 1:
                         nets[f"{part[0]}5FF"] = net
-            yield self._take(Item(Slot.WHOLE, luts, Ability.MEMORY), **nets)
+            yield self._take(Placeable(ItemSlot.WHOLE, luts, Ability.MEMORY), **nets)
 
     def _mux(self, name: str, part: str, lanes: str) -> dict[str, str]:
         ports = self._cells[name].inputs

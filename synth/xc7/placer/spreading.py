@@ -13,7 +13,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .graph import Wire
-from .items import LANES, Item, Slot
+from .items import LANES, ItemSlot, Placeable
 from .sites import Ability, Site
 
 Floats = npt.NDArray[np.float64]
@@ -29,7 +29,7 @@ _SHORTEST = 2.0
 
 def rough_places(
     sites: Sequence[Site],
-    items: Sequence[Item],
+    items: Sequence[Placeable],
     pins: Sequence[Site],
     wires: Sequence[Wire],
     seed: int,
@@ -56,8 +56,8 @@ def rough_places(
     return spread
 
 
-def _area(item: Item) -> int:
-    return 2 * len(LANES) if item.slot == Slot.WHOLE else len(item.cells)
+def _area(item: Placeable) -> int:
+    return 2 * len(LANES) if item.slot == ItemSlot.WHOLE else len(item.cells)
 
 
 def _balance(

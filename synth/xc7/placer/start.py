@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from ...tools import ToolError
-from .items import LANES, Item, Slot
+from .items import LANES, ItemSlot, Placeable
 from .sites import Ability, Site, slice_numbers
 
 _ROOM = {Ability.LOGIC: 1.6, Ability.MEMORY: 2, Ability.BLOCK_RAM: 2}
@@ -19,14 +19,16 @@ _ROOM = {Ability.LOGIC: 1.6, Ability.MEMORY: 2, Ability.BLOCK_RAM: 2}
 _FEWEST_SITES = 400
 
 
-def nearest_sites(sites: Sequence[Site], items: Sequence[Item], pins: Sequence[Site]) -> list[Site]:
+def nearest_sites(
+    sites: Sequence[Site], items: Sequence[Placeable], pins: Sequence[Site]
+) -> list[Site]:
     """Return the sites within some distance of the processor's ``pins``, with room to spare."""
     x, y = sum(pin.x for pin in pins) // len(pins), sum(pin.y for pin in pins) // len(pins)
 
     def distance(site: Site) -> int:
         return max(abs(site.x - x), abs(site.y - y))
 
-    needed = Counter(item.needs for item in items if item.slot == Slot.WHOLE)
+    needed = Counter(item.needs for item in items if item.slot == ItemSlot.WHOLE)
     needed[Ability.LOGIC] += needed[Ability.MEMORY] + _loose_slices(items)
     limit = max(item.height for item in items)
     for ability, room in _ROOM.items():
@@ -49,7 +51,7 @@ def nearest_sites(sites: Sequence[Site], items: Sequence[Item], pins: Sequence[S
 
 
 def first_places(
-    sites: Sequence[Site], items: Sequence[Item], wanted: npt.NDArray[np.float64]
+    sites: Sequence[Site], items: Sequence[Placeable], wanted: npt.NDArray[np.float64]
 ) -> list[int]:
     """Return the free site nearest to each item's ``wanted`` x and y, whatever its control set."""
     slices, places = slice_numbers(sites), [0] * len(items)
@@ -62,7 +64,7 @@ def first_places(
 
     # What has the least choice goes first. The last entry stands for no site at all.
     is_free = np.append(np.ones(len(sites), bool), False)
-    whole = [n for n, item in enumerate(items) if item.slot == Slot.WHOLE and item.height]
+    whole = [n for n, item in enumerate(items) if item.slot == ItemSlot.WHOLE and item.height]
     for index in sorted(whole, key=lambda n: (-items[n].needs, -items[n].height)):
         item, column = items[index], [np.arange(len(sites))]
         while len(column) < item.height:
@@ -74,7 +76,7 @@ def first_places(
         places[index : index + item.height] = taken = [int(row[lowest]) for row in column]
         is_free[taken] = False
 
-    for slot in Slot.LUT, Slot.FLIP_FLOP:
+    for slot in ItemSlot.LUT, ItemSlot.FLIP_FLOP:
         room = len(LANES) * (is_free[:-1] & (abilities & Ability.LOGIC > 0))
         for index in (n for n, item in enumerate(items) if item.slot == slot):
             places[index] = nearest(index, room > 0)
@@ -82,6 +84,6 @@ def first_places(
     return places
 
 
-def _loose_slices(items: Sequence[Item]) -> int:
+def _loose_slices(items: Sequence[Placeable]) -> int:
     counts = Counter(item.slot for item in items)
-    return math.ceil(max(counts[Slot.LUT], counts[Slot.FLIP_FLOP]) / len(LANES))
+    return math.ceil(max(counts[ItemSlot.LUT], counts[ItemSlot.FLIP_FLOP]) / len(LANES))

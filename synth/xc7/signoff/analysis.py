@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...tools import ToolError
 from .circuit import BUFFER, Circuit, Output, Pin
 from .delays import Delays
-from .routes import Node, Routes, add
+from .routes import RouteNode, Routes, add
 from .tiles import FAST_EARLY, NO_DELAY, SLOW_EARLY, SLOW_LATE, Delay
 
 JITTER_NS = 0.15
@@ -51,15 +51,15 @@ class _ClockTree:
 
     def __init__(self, chip: Circuit, routes: Routes, delays: Delays) -> None:
         self._chip, self._routes, self._delays = chip, routes, delays
-        self._ways: dict[Pin, list[tuple[Node | Pin, Delay]]] = {}
+        self._ways: dict[Pin, list[tuple[RouteNode | Pin, Delay]]] = {}
 
-    def way_to(self, pin: Pin) -> list[tuple[Node | Pin, Delay]]:
+    def way_to(self, pin: Pin) -> list[tuple[RouteNode | Pin, Delay]]:
         """Return each node and pin from the processor to ``pin``, with the clock's time there."""
         if pin not in self._ways:
             self._ways[pin] = self._trace(pin)
         return self._ways[pin]
 
-    def _trace(self, pin: Pin) -> list[tuple[Node | Pin, Delay]]:
+    def _trace(self, pin: Pin) -> list[tuple[RouteNode | Pin, Delay]]:
         if pin.name == "FCLKCLK0":
             return [(pin, NO_DELAY)]
         if self._chip.gates[pin].function != BUFFER:

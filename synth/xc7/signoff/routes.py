@@ -23,7 +23,7 @@ _CLOCK_ENABLES = ("ENABLE_BUFFER.{source}", "{source}_ACTIVE")
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class RouteNode:
     """One conductor, which is a wire in each tile that it crosses.
 
     ``link`` is what drives it: a switch from ``parent``, or else the site pin ``driver``.
@@ -32,9 +32,9 @@ class Node:
     resistance: float = 0.0
     capacitance: float = 0.0
     driver: Pin | None = None
-    parent: Node | None = None
+    parent: RouteNode | None = None
     link: Link = _NO_LINK
-    children: list[Node] = field(default_factory=list)
+    children: list[RouteNode] = field(default_factory=list)
     delay: Delay | None = None
 
 
@@ -45,7 +45,7 @@ class Routes:
         self._database, self._grid = database, database.grid
         self._tile_at = {(tile["grid_x"], tile["grid_y"]): n for n, tile in self._grid.items()}
         self._wirings: dict[str, TileWiring] = {}
-        self._nodes: dict[tuple[str, str], Node] = {}
+        self._nodes: dict[tuple[str, str], RouteNode] = {}
         self._neighbours: dict[tuple[str, str], list[tuple[int, int, str, str]]] = defaultdict(list)
         for border in database.read_json("{die}/tileconn.json"):
             (here, there), (right, down) = border["tile_types"], border["grid_deltas"]
@@ -73,7 +73,7 @@ class Routes:
         wiring = self.wiring(pin.tile)
         return pin[1:] in wiring.pins and wiring.pins[pin.site, pin.name][0] not in wiring.outputs
 
-    def node_at(self, pin: Pin) -> Node:
+    def node_at(self, pin: Pin) -> RouteNode:
         return self._node(pin.tile, self.wiring(pin.tile).pins[pin.site, pin.name][0])
 
     def delay_to(self, pin: Pin) -> Delay:
@@ -81,7 +81,7 @@ class Routes:
         own = self.wiring(pin.tile).pins[pin.site, pin.name][1]
         return add(self.delay_at(self.node_at(pin)), own.delay)
 
-    def delay_at(self, node: Node) -> Delay:
+    def delay_at(self, node: RouteNode) -> Delay:
         """Return each link's own delay, and Elmore's for the resistances and what they charge."""
         if node.delay is None:
             load = _load(node)
@@ -90,9 +90,9 @@ class Routes:
             node.delay = tuple(ns + charging / _FEMTOSECONDS for ns in add(before, node.link.delay))
         return node.delay
 
-    def _node(self, tile: str, wire: str) -> Node:
+    def _node(self, tile: str, wire: str) -> RouteNode:
         if (tile, wire) not in self._nodes:
-            node, wires = Node(), self._wires_joined_to(tile, wire)
+            node, wires = RouteNode(), self._wires_joined_to(tile, wire)
             self._nodes.update(dict.fromkeys(wires, node))
             self._connect(node, wires)
         return self._nodes[tile, wire]
@@ -108,7 +108,7 @@ class Routes:
                     found.append((other, theirs))
         return found
 
-    def _connect(self, node: Node, wires: list[tuple[str, str]]) -> None:
+    def _connect(self, node: RouteNode, wires: list[tuple[str, str]]) -> None:
         outputs, switched, fixed = [], [], []
         for tile, wire in wires:
             wiring = self.wiring(tile)
@@ -142,7 +142,7 @@ class Routes:
         return all(enable in self.features[tile] for enable in enables if enable in known)
 
 
-def _load(node: Node) -> float:
+def _load(node: RouteNode) -> float:
     return node.capacitance + sum(
         child.link.capacitance if child.link.buffered else _load(child) for child in node.children
     )
