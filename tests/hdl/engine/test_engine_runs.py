@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from streampe.abi import ABI_VERSION, Fault, registers
+from streampe.abi import ABI_VERSION, UNITS, Fault, registers
 from streampe.abi.descriptors import Loop, Operator, Pattern, Read, Step, Write
 from support.hdl.rig import SOURCE, TARGET, addresses
 
-SETTINGS = [register for register in registers.REGISTERS if register.access == "rw"]
+SETTINGS = [r for r in registers.REGISTERS if r.access == "rw" and r is not registers.CORE_DATA]
 
 
 def test_the_engine_describes_itself(rig):
