@@ -98,7 +98,7 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
         workload = make(np.random.default_rng(seed))
         cycles, bound = (
             workload.run(device, golden),
-            MemoryPort().bound(workload) + lone_gaps(workload),
+            MemoryPort().bound(workload, expanded=True) + lone_gaps(workload),
         )
         if cycles > 1.05 * bound + 400:
             slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
