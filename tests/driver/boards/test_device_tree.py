@@ -15,7 +15,8 @@ from support.boards.dtbo import LABELS, dtbo, overlay_nodes
 @pytest.mark.skipif(not shutil.which("dtc"), reason="needs dtc")
 @pytest.mark.parametrize(("board", "family"), [("zedboard", "zynq7000"), ("kv260", "zynqmp")])
 def test_reads_and_resizes_a_builds_overlay(tmp_path, board, family):
-    build(board, directory=tmp_path, sources_only=True, operators=["crop"], inputs=2)
+    small = {"operators": ["crop"], "inputs": 2}
+    build(board, directory=tmp_path, sources_only=True, clock_mhz=100, **small)
     overlay = Overlay.read(tmp_path / "streampe.dtbo")
     assert sorted(overlay.labels) == sorted(LABELS[family])
     for node, properties in overlay_nodes(family).items():
