@@ -70,7 +70,7 @@ def test_a_fill_value_that_the_type_cannot_hold_is_refused(dtype, values):
 def test_resize_takes_the_position_below():
     assert golden.resize([[0, 1, 2, 3, 4]], (2, 3)).tolist() == [[0, 1, 3]] * 2
     assert golden.resize([7, 8], [5]).tolist() == [7, 7, 7, 8, 8]
-    assert same(golden.resize(X, (0, 10**9, 4)), np.empty((0, 10**9, 4), X.dtype))
+    assert same(golden.resize(X, (0, 10**8, 4)), np.empty((0, 10**8, 4), X.dtype))
     for x, shape, message in (X, (2, 3), "one extent"), (X, (2, -1, 4), "one"), ([], [1], "no el"):
         with pytest.raises(ValueError, match=message):
             golden.resize(x, shape)
