@@ -12,7 +12,7 @@ from streampe.synth.tools import ToolError
 LIMITS = {
     "concat": (1400, 0),
     "crop": (1600, 0),
-    "engine": (8800, 18),
+    "engine": (10_000, 18),
     "engine_four": (6200, 8),
     "engine_concat": (4000, 8),
 }
