@@ -1,4 +1,4 @@
-"""Plant small faults in hdl/ and driver/, one at a time, and see whether the tests catch them.
+"""Plant small faults in hdl/, driver/ and model/, one at a time, and see if the tests catch them.
 
 Every operator, comparison and small integer is a candidate. Those whose hash is lowest are
 planted, so the choice is nobody's, and edits elsewhere do not change it.
@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[3]
 EQUIVALENT = json.loads(Path(__file__).with_name("equivalent_mutants.json").read_text())
 """Mutants that change no behaviour, each with the reason, model-labelled."""
 
+FOLDERS = ("hdl", "driver", "model")
 REQUIRED_SHARE = 0.95
 TIMEOUT_SECONDS = 900
 
@@ -47,6 +48,10 @@ SWAPS = {
 MOVES = ["driver/planner/test_nodes.py", "driver/test_properties.py", "driver/planner"]
 FUSION = ["driver/planner/test_fusion.py", "driver/test_tracing.py"]
 ENGINE = ["hdl/engine/test_engine_runs.py", *MOVES, "hdl/engine"]
+CORES = ["hdl/cores", "driver/test_cores.py"]
+NUMBERS = ["driver/test_conversions.py", "driver/test_fixed_point.py"]
+FILES = ["driver/executables/test_file.py", "driver/executables", "cli/test_executables.py"]
+COSTS = [f"driver/planner/test_{name}.py" for name in ("costs", "dram", "rates")]
 DRIVER = ["driver", "cli", "benchmark", "model", "test_docs.py"]
 TESTS = {
     "hdl/units/comparator": ["hdl/units/test_compare.py", "hdl/units/test_logical.py"],
@@ -54,23 +59,35 @@ TESTS = {
     "hdl/units/results": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
     "hdl/units/schedule": ["hdl/units/test_logical.py", "hdl/units/test_compare.py"],
     "hdl/units/shuffle/": ["hdl/units/test_shuffle.py", *ENGINE],
-    "hdl/units/converter": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
-    "hdl/units/rounder": ["hdl/units/test_convert.py", "driver/test_conversions.py"],
+    "hdl/units/converter": ["hdl/units/test_convert.py", *NUMBERS],
+    "hdl/units/rounder": ["hdl/units/test_convert.py", *NUMBERS],
     "hdl/units/": ["hdl/units/test_{stem}.py", "hdl/units", *ENGINE],
-    "hdl/parts/": ["hdl/parts", "hdl/units", "hdl/adapters", *ENGINE],
+    "hdl/parts/": ["hdl/parts", "hdl/units", "hdl/adapters", *CORES, *ENGINE],
+    "hdl/cores/": CORES,
+    "hdl/engine/with_cores": CORES,
     "hdl/engine/engine": ["sim/test_timeline.py", *ENGINE],
     "hdl/engine/": ["hdl/engine/test_engine_parts.py", *ENGINE, "driver/test_faults.py"],
     "hdl/axi": ENGINE,
     "hdl/adapters/": ["hdl/adapters", "synth/test_export.py"],
     "hdl/": ["{folder}/test_{stem}.py", "{folder}"],
     "driver/planner/fusion/": [*FUSION, "driver/test_properties.py", "model"],
+    "driver/planner/file/": FILES,
+    "driver/planner/costs/": [*COSTS, "driver/planner", "benchmark"],
+    "driver/planner/ways/stream": ["driver/test_cores.py"],
+    "driver/planner/ways/lookup": [*NUMBERS, "driver/planner"],
     "driver/selftest/throughput": ["driver/boards/test_selftest_command.py"],
     "driver/planner/": [*FUSION, *MOVES, "driver/test_operators.py", *DRIVER],
     "driver/boards/pynq": ["driver/boards/test_pynq.py", "driver/boards/test_cache_syncs.py"],
     "driver/boards/": ["driver/boards/test_{stem}.py", "driver/boards"],
+    "driver/operators/converting": [*NUMBERS, "driver/test_refusals.py", *DRIVER],
+    "driver/operators/streaming": ["driver/test_cores.py", *FILES],
+    "driver/runtime/cores": ["driver/test_cores.py", *FILES],
+    "driver/runtime/loaded": FILES,
+    "driver/runtime/opencv": FILES,
     "driver/operators/": ["driver/test_declarations.py", "driver/test_operators.py", *DRIVER],
     "driver/runtime/": [*FUSION, "driver/test_call_cache.py", "driver/test_faults.py", *DRIVER],
     "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
+    "model/": ["model/test_{stem}.py", "model", "cli/test_models.py", *FILES],
 }
 """The tests to run for the first prefix that matches, likeliest first."""
 
@@ -151,7 +168,7 @@ def files_added_since(commit):
 def choose(count, seed, since):
     """Return ``count`` mutants: half in the files added after the commit ``since``, half not."""
     added = files_added_since(since)
-    paths = (path for folder in ("hdl", "driver") for path in (ROOT / folder).rglob("*.py"))
+    paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py"))
     names = sorted(path.relative_to(ROOT).as_posix() for path in paths)
     new, old = [name for name in names if name in added], [n for n in names if n not in added]
     chosen = []
