@@ -28,6 +28,11 @@ __all__ = ["concat_command", "crop_command", "logical_command", "sequence_expand
 CropPeriod = tuple[int, int, int]
 """Elements dropped, kept and dropped again, over and over."""
 
+_KEEP_ALL: CropPeriod = (0, 1, 0)
+
+_TRUE_LANE = 0x0101
+"""It has a bit set in both bytes, so it is true at every element size."""
+
 
 def concat_command(
     shapes: Sequence[Sequence[int]], axis: int, *, inputs: int = 4, lanes: int = 4
@@ -91,7 +96,7 @@ def window_command(
     require_choice("dimensions", dimensions, CROP_DIMENSIONS)
     if len(windows) > dimensions:
         raise ValueError(f"this Crop cuts {dimensions} dimensions at most, not {len(windows)}")
-    padded = [*windows, *[(0, 1, 0)] * (dimensions - len(windows))]
+    padded = [*windows, *[_KEEP_ALL] * (dimensions - len(windows))]
     return Word(
         crop_layout(dimensions),
         elements=elements,
@@ -124,7 +129,7 @@ def logical_command(
     beat_bytes = lanes * LANE_BYTES
     require_choice("element_bytes", element_bytes, [n for n in (1, 2, 4, 8) if n <= beat_bytes])
     compare = op in COMPARE_TABLES
-    if compare and (element_bytes, floating) == (1, True):
+    if compare and floating and element_bytes == 1:
         raise ValueError(f"{op} compares no floats of one byte; for integers, give floating=False")
     elements = prod(_extents("shape", shape))
     if hold < 1 or elements % hold:
@@ -132,27 +137,30 @@ def logical_command(
 
     if op == "not" or scalar is not None:
         operand, y_elements = SecondOperand.SCALAR, 0
+    elif hold == 1:
+        operand, y_elements = SecondOperand.STREAM, elements
     else:
-        operand, y_elements = (
-            SecondOperand.STREAM if hold == 1 else SecondOperand.HELD,
-            elements // hold,
-        )
+        operand, y_elements = SecondOperand.HELD, elements // hold
     groups = y_elements if operand is SecondOperand.HELD else min(elements, 1)
-    # A true scalar sets a bit in both bytes of a lane, so it is true at every element size.
-    bits, layout, extension = 0x0101 * bool(scalar), LOGICAL_COMMAND, {}
+
     if compare:
         element = _element(scalar or 0, element_bytes, floating, signed)
-        bits = int.from_bytes(element * (8 // element_bytes), "little")
-    if compare and (element_bytes, floating) != (2, True):
+        scalar_bits = int.from_bytes(element * (8 // element_bytes), "little")
+    else:
+        scalar_bits = _TRUE_LANE if scalar else 0
+    upper_bits, lowest_lane = divmod(scalar_bits, 1 << 16)
+    layout, extension = LOGICAL_COMMAND, {}
+    is_fp16 = floating and element_bytes == 2
+    if compare and not is_fp16:
         layout = COMPARE_COMMAND
-        extension = {"extension": {"signed": signed, "wide": True, "upper": bits >> 16}}
+        extension = {"extension": {"signed": signed, "wide": True, "upper": upper_bits}}
     return Word(
         layout,
         x_lanes=-(-elements * element_bytes // LANE_BYTES),
         y_lanes=-(-y_elements * element_bytes // LANE_BYTES),
         groups=groups,
         group_bytes=elements * element_bytes // max(groups, 1),
-        scalar=bits & 0xFFFF,
+        scalar=lowest_lane,
         mode={
             "table": tables[op],
             "compare": compare,
@@ -191,9 +199,12 @@ def _entries(length: int, repeats: int) -> Iterator[dict[str, int]]:
 
 
 def _segments(lengths: Sequence[int], lanes: int) -> list[dict[str, int]]:
-    """Take whole beats out of each length until less than two remain, so the period is small."""
+    """Take whole beats out of each length until less than two remain, so the period is small.
+
+    At 4 lanes, the lengths 14 and 3 lose 2 beats and none. That leaves 6 and 3, ending at 6 and 9.
+    """
     require_choice("lanes", lanes, LANES)
-    if sum(map(bool, lengths)) == 1:
+    if len([length for length in lengths if length]) == 1:
         # With no boundary to mark, any length gives the same stream.
         lengths = [min(length, 1) for length in lengths]
     beats = [max(length // lanes - 1, 0) for length in lengths]
@@ -209,13 +220,15 @@ def _extents(name: str, values: Sequence[int]) -> tuple[int, ...]:
 
 
 def _element(value: float, size: int, floating: bool, signed: bool) -> bytes:
+    """Return ``value`` as an element of ``size`` bytes. Too great a float becomes infinite."""
     if floating:
         try:
             return struct.pack({2: "<e", 4: "<f", 8: "<d"}[size], value)
         except (OverflowError, struct.error):
             return _element(inf if value > 0 else -inf, size, floating, signed)
-    lowest = -(1 << 8 * size - 1) if signed else 0
-    highest = lowest + (1 << 8 * size) - 1
+    value_count = 1 << (8 * size)
+    lowest = -value_count // 2 if signed else 0
+    highest = lowest + value_count - 1
     if not -inf < value < inf or value != int(value) or not lowest <= int(value) <= highest:
         raise ValueError(f"scalar must be a whole number in {lowest:,}..{highest:,}, not {value}")
     return int(value).to_bytes(size, "little", signed=signed)

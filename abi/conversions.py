@@ -35,7 +35,7 @@ class FloatType(NamedTuple):
 
     @property
     def bias(self) -> int:
-        return (1 << self.exponent_bits - 1) - 1
+        return (1 << (self.exponent_bits - 1)) - 1
 
     @property
     def unit(self) -> int:
@@ -85,9 +85,10 @@ FIXED_POINT = Layout(
 )
 CONVERSION = Layout(*BASIC_CONVERSION.fields, *FIXED_POINT.fields)
 
+_TAIL = Field("tail", 5, "16-bit lanes in the output less one, modulo 32")
 CONVERT_COMMAND = Layout(
     Field("lanes", COUNT_BITS, "16-bit lanes in the input"),
-    Field("tail", 5, "16-bit lanes in the output less one, modulo 32"),
+    _TAIL,
     Field("conversion", CONVERSION, "What to do"),
 )
 
@@ -123,6 +124,7 @@ def conversion(
         return Word(CONVERSION)
     if target == "float32":
         return Word(CONVERSION, source=Format.HALF, target=Format.SINGLE)
+    # The same shifter rounds to a whole number of fp16's smallest subnormals.
     shift = SHIFT_ORIGIN + FP32.bias + FP16.unit
     return Word(CONVERSION, source=Format.SINGLE, target=Format.HALF, shift=shift)
 
@@ -149,7 +151,8 @@ def convert_command(
         raise ValueError(f"shape must hold no negative number: {tuple(shape)}")
     elements = prod(map(index, shape))
     lanes_in, lanes_out = (-(-elements * FORMATS[t].bytes // LANE_BYTES) for t in (source, target))
-    return Word(CONVERT_COMMAND, lanes=lanes_in, tail=(lanes_out - 1) % 32, conversion=mode)
+    tail = (lanes_out - 1) % (1 << _TAIL.width)
+    return Word(CONVERT_COMMAND, lanes=lanes_in, tail=tail, conversion=mode)
 
 
 def _to_integer(source: str, target: str, exponent: int, zero_point: int, rounding: str) -> Word:

@@ -229,11 +229,12 @@ def assemble(steps: Sequence[Step], address: int) -> bytes:
     if address % LIST_ALIGNMENT:
         raise ValueError(f"a list's address must be a multiple of {LIST_ALIGNMENT}: {address:#x}")
     _require_one_region("the descriptor list", address, address + image_bytes(steps))
-    size, tables, places = list_bytes(steps), bytearray(), {b"": 0}
+    size, tables = list_bytes(steps), bytearray()
+    table_addresses = {b"": 0}  # A read without a table has an absolute address.
     for table in _tables(steps):
-        places[table] = address + size + len(tables)
+        table_addresses[table] = address + size + len(tables)
         tables += table + bytes(-len(table) % LIST_GRANULE)
-    words = [word for step in steps for word in _step_words(step, places)]
+    words = [word for step in steps for word in _step_words(step, table_addresses)]
     words += [_word(Kind.PAD)] * (size // WORD_BYTES - len(words))
     return b"".join(word.to_bytes(WORD_BYTES, "little") for word in words) + tables
 
@@ -253,20 +254,22 @@ def _command_word_count(step: Step) -> int:
 
 
 def _word_count(step: Step) -> int:
-    walks: tuple[Read | Write, ...] = (*step.reads, *step.writes)
-    patterns = sum(2 + len(walk.pattern.loops) for walk in walks)
-    return 1 + 2 * bool(step.header) + patterns + _command_word_count(step)
+    walks: list[Read | Write] = [*step.reads, *step.writes]
+    if step.header:
+        walks.append(Read(step.header))
+    # A pattern is READ or WRITE, RUN and its loops; the step itself is STEP and its command.
+    return sum(2 + len(walk.pattern.loops) for walk in walks) + 1 + _command_word_count(step)
 
 
 def _word(kind: Kind, **fields: object) -> int:
     return DESCRIPTOR_WORD.pack(kind=kind, body=BODIES[kind].pack(**fields))
 
 
-def _ended(words: list[int]) -> list[int]:
+def _mark_last(words: list[int]) -> list[int]:
     return [*words[:-1], words[-1] | DESCRIPTOR_WORD.mask("last")]
 
 
-def _step_words(step: Step, places: dict[bytes, int]) -> list[int]:
+def _step_words(step: Step, table_addresses: dict[bytes, int]) -> list[int]:
     options: dict[str, object] = {"fence": step.fence, "narrow": step.narrow}
     if step.conversion is not None:
         fixed_point, basic = divmod(int(step.conversion), 1 << BASIC_CONVERSION.width)
@@ -275,38 +278,49 @@ def _step_words(step: Step, places: dict[bytes, int]) -> list[int]:
         options["tail"] = (step.result_words - 1) % 4
     unit = [_word(Kind.STEP, operator=step.operator, **options)]
     for part in reversed(range(_command_word_count(step))):
-        bits = int(step.command or 0) >> part * BODY_BITS
+        bits = int(step.command or 0) >> (part * BODY_BITS)
         unit.append(_word(Kind.COMMAND, bits=bits % (1 << BODY_BITS)))
-    head, *command = _ended(unit)
+    head, *command = _mark_last(unit)
 
     if max(len(step.reads), len(step.writes)) > MAX_JOINED:
         raise ValueError(f"a step has at most {MAX_JOINED} patterns each way")
     reads, writes = [], []
     for k, read in enumerate(step.reads):
-        reads += _read_words(read, places, channel=k if read.turn is None else 0)
+        reads += _read_words(read, table_addresses, channel=k if read.turn is None else 0)
     for write in step.writes:
-        writes += _walk_words(Kind.WRITE, write, fill=write.fill, fill_rows=write.fill_rows)
+        writes += _write_words(write)
     if not step.header:
-        return [head, *_ended(reads), *command, *_ended(writes)]
+        return [head, *_mark_last(reads), *command, *_mark_last(writes)]
     # The unit must have its command before the reader can get past a long header.
-    header = _read_words(Read(step.header), places, header=True)
-    return [head, *_ended(header), *command, *_ended(reads), *_ended(writes)]
+    header = _read_words(Read(step.header), table_addresses, header=True)
+    return [head, *_mark_last(header), *command, *_mark_last(reads), *_mark_last(writes)]
 
 
-def _read_words(read: Read, places: dict[bytes, int], **options: int) -> list[int]:
-    pattern = replace(read.pattern, address=read.pattern.address + places[read.stored])
+def _read_words(read: Read, table_addresses: dict[bytes, int], **options: int) -> list[int]:
+    pattern = replace(read.pattern, address=read.pattern.address + table_addresses[read.stored])
     options |= {"lookahead": read.lookahead, "widen": read.widen}
-    return _walk_words(Kind.READ, Write(pattern, turn=read.turn), **options)
+    return [_opening_word(Kind.READ, pattern, read.turn, **options), *_pattern_words(pattern)]
 
 
-def _walk_words(kind: Kind, walk: Write, **options: int) -> list[int]:
-    if walk.turn is not None:
-        options |= {"joined": True, "turn": walk.turn}
-    return [_word(kind, address_high=walk.pattern.address >> 32, **options), *_pattern_words(walk)]
+def _write_words(write: Write) -> list[int]:
+    options = {"fill": write.fill, "fill_rows": write.fill_rows}
+    opening = _opening_word(Kind.WRITE, write.pattern, write.turn, **options)
+    return [opening, *_pattern_words(write.pattern, write.fill, write.fill_rows)]
 
 
-def _pattern_words(walk: Write) -> list[int]:
-    pattern = walk.pattern
+def _opening_word(kind: Kind, pattern: Pattern, turn: int | None, **options: int) -> int:
+    """Return the READ or WRITE word of ``pattern``."""
+    if turn is not None:
+        options |= {"joined": True, "turn": turn}
+    return _word(kind, address_high=pattern.address >> 32, **options)
+
+
+def _pattern_words(pattern: Pattern, fill: int = 0, fill_rows: bool = False) -> list[int]:
+    """Return RUN and the LOOP words, which hold jumps so that the engine need only add.
+
+    Runs of 4 bytes, 3 of them 10 apart, end at bytes 3, 13 and 23: that loop's jump is 7.
+    A loop around it with a stride of 100 jumps from byte 23, by 77.
+    """
     if (
         pattern.length < 1
         or len(pattern.loops) > MAX_LOOPS
@@ -316,14 +330,14 @@ def _pattern_words(walk: Write) -> list[int]:
             f"a pattern has at least 1 byte and at most {MAX_LOOPS} loops, "
             f"each of at least 2 iterations: {pattern}"
         )
-    _require_one_region("a tensor", pattern.start, pattern.end + walk.fill)
+    _require_one_region("a tensor", pattern.start, pattern.end + fill)
     words = [_word(Kind.RUN, extra=pattern.length - 1, address=pattern.address % REGION_BYTES)]
-    iteration = pattern.length
+    last_byte = pattern.length - 1
     for level, loop in enumerate(pattern.loops):
-        fill = walk.fill if level >= walk.fill_rows else 0
-        jump = (loop.stride + 1 - iteration - fill) % REGION_BYTES
+        appended = 0 if fill_rows and level == 0 else fill
+        jump = (loop.stride - last_byte - appended) % REGION_BYTES
         words.append(_word(Kind.LOOP, extra=loop.count - 1, jump=jump))
-        iteration += (loop.count - 1) * loop.stride
+        last_byte += (loop.count - 1) * loop.stride
     return words
 
 

@@ -65,18 +65,18 @@ class Layout:
             if len(items) != (field.count or 1):
                 raise ValueError(f"{field.name} takes {field.count} items, not {len(items)}")
             for position, item in enumerate(items):
-                word |= _pack_item(field, item) << offset + position * field.item_width
+                word |= _pack_item(field, item) << (offset + position * field.item_width)
         if values:
             raise ValueError(f"there is no field named {', '.join(values)}")
         return word
 
     def unpack(self, word: int) -> dict[str, int]:
         """Return the value of each of :meth:`leaves` in ``word``."""
-        return {leaf.name: word >> at & (1 << leaf.width) - 1 for at, leaf in self.leaves()}
+        return {leaf.name: (word >> at) % (1 << leaf.width) for at, leaf in self.leaves()}
 
     def mask(self, name: str) -> int:
         """Return the bits that field ``name`` occupies."""
-        return {field.name: (1 << field.width) - 1 << at for at, field in self}[name]
+        return {field.name: ((1 << field.width) - 1) << at for at, field in self}[name]
 
 
 def _pack_item(field: Field, item: Any) -> int:

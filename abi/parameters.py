@@ -119,7 +119,7 @@ class EngineParameters:
 
     @property
     def channels(self) -> int:
-        """Read channels: as many as the hungriest unit has inputs."""
+        """Read channels: one for each input of the unit that has the most."""
         if "concat" in self.operators:
             return self.inputs
         return 2 if {"logical", "sequence_expand"} & {*self.operators} else 1

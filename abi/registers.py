@@ -100,7 +100,8 @@ REGISTERS: list[Register] = []
 
 
 def _register(name: str, access: Literal["r", "w", "rw"], doc: str, *fields: Field) -> Register:
-    layout = Layout(*fields or [Field("value", 32, doc)])
+    """Declare the next register. Stored bitstreams fix the offsets, so a new one goes last."""
+    layout = Layout(*fields) if fields else Layout(Field("value", 32, doc))
     REGISTERS.append(Register(name, len(REGISTERS) * REGISTER_SPACING, access, doc, layout))
     return REGISTERS[-1]
 

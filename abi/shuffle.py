@@ -14,7 +14,7 @@ from .parameters import COUNT_BITS, ELEMENT_BITS, require_choice
 __all__ = ["FILL", "SHUFFLE_COMMAND", "lookup_command", "shuffle_command", "shuffle_table"]
 
 ENTRY_BITS = 16
-FILL = 1 << ENTRY_BITS - 1
+FILL = 1 << (ENTRY_BITS - 1)
 """The entry for an element that takes the fill value."""
 
 TILE_BITS = 20
@@ -67,9 +67,10 @@ def shuffle_command(
             "tiles, tile_in, tile_out and rows must be positive, "
             f"not {tiles}, {tile_in}, {tile_out} and {rows}"
         )
+    table_elements = rows * lanes * ENTRY_BITS // element_bits if load else 0
     return Word(
         SHUFFLE_COMMAND,
-        elements=load * rows * lanes * ENTRY_BITS // element_bits + tiles * tile_in,
+        elements=table_elements + tiles * tile_in,
         tiles=tiles,
         tile_in=tile_in,
         tile_out=tile_out,
@@ -106,5 +107,5 @@ def lookup_command(elements: int, size: int, *, planes: int, rows: int, lanes: i
         tile_in=planes * PLANE_BYTES,
         last_row=rows - 1,
         load=True,
-        lookup=size.bit_length(),
+        lookup=LOOKUP_SIZES.index(size) + 1,
     )

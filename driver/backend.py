@@ -62,7 +62,7 @@ class Buffer(ABC):
         """Give the memory back if it was allocated; borrowed memory is left alone."""
 
     def prepare(self) -> None:
-        """Ready new memory for the engine to write: no cache line may land in it later."""
+        """Flush new memory, so that no dirty cache line later overwrites the engine's result."""
         self.flush()
 
     def publish(self) -> None:
@@ -88,7 +88,7 @@ class Backend(ABC):
 
     board: str | None = None
     clock_hz: int | None = None
-    """The board's name and the engine's real clock, if known. The planner prices their memory."""
+    """The board's name and the engine's real clock, if known. The planner's costs use them."""
 
     cores: tuple[CoreParameters, ...] | None = None
     """The cores that the engine should have, as its manifest says; ``None`` without a manifest."""

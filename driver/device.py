@@ -102,7 +102,8 @@ class Device(Calls[Tensor]):
         The copy of a tensor has its LoD and its scale, unless others are given.
         """
         if isinstance(array, Tensor):
-            lod, scale = array.lod if lod is None else lod, array.scale if scale is None else scale
+            lod = array.lod if lod is None else lod
+            scale = array.scale if scale is None else scale
         array, dtype = array_and_type("array", array)
         form = Form.checked(array.shape, dtype, channels_last, aligned)
         tensor = self._make(form, lod, scale, self._pool.allocate)
@@ -125,6 +126,7 @@ class Device(Calls[Tensor]):
             tensor = self._pool.for_result(form)
             tensor.lod, tensor.scale = lod, scale
             return tensor
+        # Only aligned tensors have padding. Writing zeros clears it.
         return self.tensor(
             np.broadcast_to(np.zeros((), form.dtype), form.shape),
             channels_last=True,

@@ -95,7 +95,7 @@ class StandIn(SymbolicTensor):
 
 
 class Tracer(Calls[StandIn], TensorOwner[StandIn]):
-    """The ``d`` of a traced function: it has a device's calls, and notes them."""
+    """The ``d`` of a traced function: it has a device's calls, and records them."""
 
     def __init__(self, engine: EngineParameters) -> None:
         self.parameters = engine
@@ -163,7 +163,7 @@ class Tracer(Calls[StandIn], TensorOwner[StandIn]):
         return StandIn(self, form, Space(form.nbytes))
 
     def _address(self, space: Space) -> int:
-        """Return where ``space`` is taken to lie, apart from all others."""
+        """Return a made-up address for ``space``, so that overlap checks keep spaces apart."""
         return self._addresses.setdefault(space, len(self._addresses) * REGION_BYTES)
 
     def _constant(self, form: Form, array: Array) -> StandIn:
@@ -180,7 +180,7 @@ class Tracer(Calls[StandIn], TensorOwner[StandIn]):
             )
         else:
             array, dtype = array_and_type(f"input {name!r}", example)
-            form = Form.checked(array.shape, dtype, False, False)
+            form = Form.checked(array.shape, dtype, channels_last=False, aligned=False)
         operand = self._flow.input(name, form)
         assert operand is not None
         stand_in = StandIn(self, form, operand.view.space)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .rules.arguments import Array, as_array, require_rank
+from .rules.arguments import Array, as_array, as_tensor
 from .rules.conversions import (
     BYTES,
     FLOATS,
@@ -44,8 +44,7 @@ def quantize(
     rounding: str = "half_even",
 ) -> Array:
     """Return ``round(x / scale) + zero_point``, saturated. NaN gives ``zero_point``."""
-    x = as_array("x", x)
-    require_rank("x", x.shape)
+    x = as_tensor("x", x)
     target, exponent, zero_point = quantization(x.dtype, scale, zero_point, dtype, rounding)
     # float64 holds every quotient exactly.
     with np.errstate(invalid="ignore"):
@@ -73,8 +72,7 @@ def dequantize(
     8-bit data is computed in float32. Wider integers take one power of two and no zero point,
     and the exact product is rounded once.
     """
-    x = as_array("x", x)
-    require_rank("x", x.shape)
+    x = as_tensor("x", x)
     mapping = dequantization(x.shape, x.dtype, scale, zero_point, axis, dtype)
     if x.dtype in BYTES:
         return _looked_up(x, mapping.tables(x.dtype), mapping.axis)
@@ -88,8 +86,7 @@ def lookup(x: ArrayLike, table: ArrayLike, *, axis: int | None = None) -> Array:
 
     As in numpy, a negative int8 counts from the table's end.
     """
-    x = as_array("x", x)
-    require_rank("x", x.shape)
+    x = as_tensor("x", x)
     return _looked_up(x, *lookup_tables(x.shape, x.dtype, table, axis))
 
 

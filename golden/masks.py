@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .rules.arguments import Array, as_array, common_type, require_rank
+from .rules.arguments import Array, as_array, as_tensor, common_type, require_rank
 from .rules.masks import broadcast_shape, comparison, mask_type, threshold
 
 _RELATIONS: dict[str, np.ufunc] = {
@@ -40,8 +40,7 @@ def logical_xor(x: ArrayLike, y: ArrayLike, *, dtype: DTypeLike = bool) -> Array
 
 def logical_not(x: ArrayLike, *, dtype: DTypeLike = bool) -> Array:
     """True where ``x`` is zero."""
-    x = as_array("x", x)
-    require_rank("x", x.shape)
+    x = as_tensor("x", x)
     return np.logical_not(_truth(x)).astype(mask_type(dtype), order="C")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .conversions import convert
-from .rules.arguments import Array, Integers, as_array, dimension, require_rank
+from .rules.arguments import Array, Integers, as_tensor, dimension
 from .rules.rearranging import (
     depth_shape,
     flipped_axes,
@@ -32,37 +32,37 @@ def copy(
     aligned: bool | None = None,
 ) -> Array:
     """Return the elements, as ``dtype`` if given. An array is in logical order in any layout."""
-    x = _input(x)
+    x = as_tensor("x", x)
     return x.copy() if dtype is None else convert(x, dtype)
 
 
 def transpose(x: ArrayLike, axes: Integers | None = None) -> Array:
     """Make dimension ``axes[k]`` dimension k. None reverses the dimensions."""
-    x = _input(x)
+    x = as_tensor("x", x)
     return x.transpose(permutation(x.shape, axes)).copy()
 
 
 def reshape(x: ArrayLike, shape: int | Integers) -> Array:
     """Give the elements, in logical order, another shape. One extent may be -1."""
-    x = _input(x)
+    x = as_tensor("x", x)
     return x.reshape(reshaped(x.shape, shape)).copy()
 
 
 def flip(x: ArrayLike, axis: int | Integers | None = None) -> Array:
     """Reverse the order along one axis, several, or with None all."""
-    x = _input(x)
+    x = as_tensor("x", x)
     return np.flip(x, tuple(flipped_axes(x.shape, axis))).copy()
 
 
 def tile(x: ArrayLike, reps: int | Integers) -> Array:
     """Repeat the whole of ``x``, ``reps`` times along each of the last dimensions."""
-    x = _input(x)
+    x = as_tensor("x", x)
     return np.tile(x, tile_counts(x.shape, reps)).copy()
 
 
 def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
     """Keep the positions ``indices`` along ``axis``, or with None of the flattened ``x``."""
-    x = _input(x)
+    x = as_tensor("x", x)
     if axis is None:
         x, axis = x.ravel(), 0
     at = dimension("axis", axis, x.ndim)
@@ -72,7 +72,7 @@ def take(x: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Array:
 
 def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", value: float = 0) -> Array:
     """Extend each dimension with ``value``, or by mode "edge", "reflect" or "wrap"."""
-    x = _input(x)
+    x = as_tensor("x", x)
     widths = pad_widths(x.shape, pad_width, mode)
     fill = pad_value(value, x.dtype)
     if mode == "constant":
@@ -89,7 +89,7 @@ def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", value: float
 
 def upsample(x: ArrayLike, factors: Integers) -> Array:
     """Repeat each element, a whole number of times along each dimension."""
-    x = _input(x)
+    x = as_tensor("x", x)
     for at, factor in enumerate(upsample_factors(x.shape, factors)):
         x = x.repeat(factor, at)
     return x
@@ -100,7 +100,7 @@ def resize(x: ArrayLike, shape: Integers) -> Array:
 
     Along each dimension, position i comes from ``i * old // new``.
     """
-    x = _input(x)
+    x = as_tensor("x", x)
     shape = resized(x.shape, shape)
     if 0 in shape:
         return np.empty(shape, x.dtype)
@@ -109,7 +109,7 @@ def resize(x: ArrayLike, shape: Integers) -> Array:
 
 def depth_to_space(x: ArrayLike, block: int, mode: str = "DCR") -> Array:
     """Spread channels over squares of ``block`` pixels a side. "CRD" is PyTorch's pixel_shuffle."""
-    x = _input(x)
+    x = as_tensor("x", x)
     result = np.empty(depth_shape(x.shape, block, mode), x.dtype)
     if not x.size:
         return result
@@ -122,7 +122,7 @@ def depth_to_space(x: ArrayLike, block: int, mode: str = "DCR") -> Array:
 
 def space_to_depth(x: ArrayLike, block: int) -> Array:
     """Gather squares of ``block`` pixels a side into channels: the inverse of mode "DCR"."""
-    x = _input(x)
+    x = as_tensor("x", x)
     result = np.empty(space_shape(x.shape, block), x.dtype)
     if not x.size:
         return result
@@ -134,15 +134,9 @@ def space_to_depth(x: ArrayLike, block: int) -> Array:
 
 def channel_shuffle(x: ArrayLike, groups: int) -> Array:
     """Take a channel from each of ``groups`` in turn, as ShuffleNet does."""
-    x = _input(x)
+    x = as_tensor("x", x)
     grouped = x.reshape(group_shape(x.shape, groups))
     return grouped.swapaxes(1, 2).reshape(x.shape).copy()
-
-
-def _input(x: ArrayLike) -> Array:
-    array = as_array("x", x)
-    require_rank("x", array.shape)
-    return array
 
 
 def _extended(size: int, before: int, after: int, mode: str) -> Array:

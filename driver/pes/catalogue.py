@@ -19,8 +19,15 @@ def _pe_for(declaration: type[Op]) -> type[PE[Any]]:
     return new_class(name, (base,), exec_body=lambda body: body.update(members))
 
 
-_MADE = [_pe_for(declaration) for declaration in CALLS.values() if not is_mask(declaration)]
-_PADDLES: list[type[PE[Any]]] = [ConcatPE, CropPE, LogicalPE, SequenceExpandPE, SlicePE, SplitPE]
+_GENERATED = [_pe_for(declaration) for declaration in CALLS.values() if not is_mask(declaration)]
+_PADDLE: list[type[PE[Any]]] = [
+    ConcatPE,
+    CropPE,
+    LogicalPE,
+    SequenceExpandPE,
+    SlicePE,
+    SplitPE,
+]
 
-PES = {pe.__name__: pe for pe in _MADE + _PADDLES}
+PES = {pe.__name__: pe for pe in _GENERATED + _PADDLE}
 """By name. ``LogicalPE`` serves every mask."""

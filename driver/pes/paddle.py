@@ -31,7 +31,10 @@ from .pe import PE
 
 @dataclass
 class CaffeCropOp(UnaryOp):
-    """A crop whose ``offsets`` and ``shape`` may start at ``axis``. No shape is the output's."""
+    """A crop whose ``offsets`` and ``shape`` may start at ``axis``.
+
+    Without a ``shape``, it keeps as much as the given output holds.
+    """
 
     offsets: int | Integers = field(default_factory=list)
     shape: Integers | None = field(default_factory=list)
@@ -39,7 +42,7 @@ class CaffeCropOp(UnaryOp):
 
     def describe(self, x: Operand) -> Operation:
         shape = self.shape
-        if shape is None or (is_list(shape) and not len(shape[:1])):
+        if shape is None or (is_list(shape) and len(shape[:1]) == 0):
             if self.out is None:
                 raise ValueError("shape must be set, or an output given whose shape serves")
             shape = _shape_of("output", self.out)
@@ -77,7 +80,7 @@ class PaddleSplitOp(UnaryOp):
             given = [_shape_of(f"outputs[{k}]", y) for k, y in enumerate(self.given_outputs())]
             if not given:
                 raise ValueError("num must be positive, not 0, unless sections or outputs are set")
-            # An output of too low a rank is refused with the other misfits.
+            # An output that lacks the axis is refused later, when the shapes are compared.
             sections = tuple(shape[min(axis, len(shape) - 1)] for shape in given)
         return parts_of(x, num or sections, axis)
 

@@ -28,6 +28,7 @@ class PE(Task, Generic[OpType]):
     """The parameters that start as empty lists. Others that have no default start as None."""
 
     def __init_subclass__(cls) -> None:
+        """Take the operator's type from the argument of ``PE[...]``."""
         super().__init_subclass__()
         for base in vars(cls).get("__orig_bases__", ()):
             for argument in get_args(base):
@@ -35,12 +36,12 @@ class PE(Task, Generic[OpType]):
                     cls._op_type = argument
 
     def __init__(self, device: Device, **param: Any) -> None:
-        blank: dict[str, object] = {
+        required: dict[str, object] = {
             each.name: None
             for each in fields(self._op_type)
-            if each.default is each.default_factory is MISSING
+            if each.default is MISSING and each.default_factory is MISSING
         }
-        self._param: OpType = self._op_type(**blank | {name: [] for name in self._lists})
+        self._param: OpType = self._op_type(**(required | {name: [] for name in self._lists}))
         for name, value in param.items():
             setattr(self._param, name, value)
         self._device = _require_device(device)

@@ -11,21 +11,25 @@ from .state import OpState
 
 
 class Replacements:
-    """Follows the outputs that were replaced after the time ``since``.
+    """Redirects operators from replaced outputs to their replacements.
 
-    Whoever names an output that had been replaced before then means that very tensor.
+    Only replacements after the time ``since``, the program's last check, count. If an operator
+    still names a tensor that was replaced before then, the user has put it there on purpose.
     """
 
     def __init__(self, since: int) -> None:
         self._since = since
         self._new: dict[Space, tuple[str, Tensor | None]] = {}
+        """For an old output's memory: the name of its PE, and the new output if there is one."""
 
     def add(self, name: str, state: OpState, outputs: list[Tensor]) -> None:
+        """Record what the PE called ``name`` has replaced, now that it has ``outputs``."""
         for space, (position, time) in state.replaced.items():
             if time > self._since:
                 self._new[space] = name, outputs[position] if position < len(outputs) else None
 
     def rewire(self, op: Op) -> None:
+        """Give ``op`` the new tensor wherever it names an old one, or a view of it."""
         if not self._new:
             return
         operands, outputs = op.operands(), op.given_outputs()
@@ -52,7 +56,7 @@ class Replacements:
         if new is None:
             raise ValueError(f"{name} is an output that {author} no longer has")
         if new._view.space in used:
-            return tensor  # Who names both the old and the new means both.
+            return tensor  # The operator reads the new output too, so the old one is deliberate.
         try:
             return tensor._moved_to(new)
         except (IndexError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Notice any change to nested lists and arrays, in a fixed number of calls."""
+"""Notice any change to nested lists and arrays, in a fixed number of Python calls."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Snapshot:
         self._items = list(chain.from_iterable(self._containers))
         self._summary = self._summarise()
 
-    def holds(self) -> bool:
+    def unchanged(self) -> bool:
         items = chain.from_iterable(self._containers)
         return all(map(is_, items, self._items)) and self._summarise() == self._summary
 

@@ -13,7 +13,7 @@ from ..runtime.tensor import Tensor
 from .labels import PendingLabels
 
 clock = count()
-"""Orders the replacements of outputs, and the looks that programs take at them."""
+"""A logical clock, which tells whether an output was replaced before or after a check."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class CheckedOp:
 
 
 class OpState:
-    """Keeps the outputs that it has allocated for as long as they fit."""
+    """A PE's operator, with the outputs that the PE allocated. Those are reused while they fit."""
 
     def __init__(self, pool: Pool, op: Op, title: str) -> None:
         self._pool, self.op, self.title = pool, op, title
         self._author = object()
-        """Stands for the PE in its outputs' labels, which must not keep it alive."""
+        """A token for this PE in its outputs' labels: a reference would keep the PE alive."""
         self._allocated: weakref.WeakSet[Tensor] = weakref.WeakSet()
         self.replaced: weakref.WeakKeyDictionary[Space, tuple[int, int]]
         self.replaced = weakref.WeakKeyDictionary()
@@ -57,12 +57,14 @@ class OpState:
                 self.replaced[old._view.space] = k, next(clock)
         if given != outputs:
             op.set_outputs(outputs)
-        self.label(labels, operation, outputs)
+        self.label_outputs(labels, operation, outputs)
         return CheckedOp(inputs, operands, operation, outputs)
 
     def describe(self, operands: list[Operand]) -> Operation:
         return self.op.describe_for(self._pool.runner.parameters, *operands)
 
-    def label(self, labels: PendingLabels, operation: Operation, outputs: list[Tensor]) -> None:
+    def label_outputs(
+        self, labels: PendingLabels, operation: Operation, outputs: list[Tensor]
+    ) -> None:
         for output, result in zip(outputs, operation.results):
             labels.write(output, result, self._author)

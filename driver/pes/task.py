@@ -27,14 +27,16 @@ class Task:
         self._names = [
             f"{state.title} pes[{k}]" if numbered else state.title for k, state in enumerate(states)
         ]
-        self._looked = next(clock)
+        self._last_check = next(clock)
 
         self._job: Job | None = None
         self._started: Job | None = None
+        """The job of a dispatch that has not been waited for."""
         self._checked: list[CheckedOp] = []
         self._arguments: list[dict[str, object]] = []
-        self._relabel: dict[Label, LabelState] = {}
-        """What the next run makes of its outputs' labels, as long as nothing is changed."""
+        """Each operator's parameters as they were at apply()."""
+        self._labels_after_run: dict[Label, LabelState] = {}
+        """The labels that a run changes, with their new states."""
         self._labels_changed, self._snapshot = DirtyFlag(), Snapshot([])
 
     def init(self) -> bool:
@@ -68,14 +70,14 @@ class Task:
             job = self._job
             if job is None:
                 raise ValueError(f"call apply() on this {type(self).__name__} before dispatch()")
-            if self._labels_changed.is_set or not self._snapshot.holds():
-                self._review()
+            if self._labels_changed.is_set or not self._snapshot.unchanged():
+                self._recheck()
             if self._started is not None:
                 self.wait()
             self._started = None if wait else job
             self._runner.run(job, wait)
-            for label in self._relabel:
-                label.set(self._relabel[label])
+            for label in self._labels_after_run:
+                label.set(self._labels_after_run[label])
         return True
 
     def wait(self) -> bool:
@@ -88,7 +90,7 @@ class Task:
 
     def _check(self) -> tuple[list[CheckedOp], PendingLabels]:
         self._runner.require_open()
-        checked, pending, replacements = [], PendingLabels(), Replacements(self._looked)
+        checked, pending, replacements = [], PendingLabels(), Replacements(self._last_check)
         for name, state in zip(self._names, self._states):
             try:
                 replacements.rewire(state.op)
@@ -98,8 +100,8 @@ class Task:
                     raise
                 raise type(error)(f"{name}: {error}") from None
             replacements.add(name, state, checked[-1].outputs)
-        self._looked = next(clock)
-        pending.announce()
+        self._last_check = next(clock)
+        pending.set_early()
         return checked, pending
 
     def _bind(self, nodes: list[tuple[str, Node]], checked: list[CheckedOp]) -> Job:
@@ -116,8 +118,11 @@ class Task:
 
         return bind_in_place(self._pool, memories, compiled)
 
-    def _review(self) -> None:
-        """Something was assigned: refuse what alters the plan, and pass on LoDs and scales."""
+    def _recheck(self) -> None:
+        """Handle a parameter or label that was set since apply().
+
+        Refuse it if the plan depends on it. Otherwise derive the outputs' labels again.
+        """
         for name, state, arguments in zip(self._names, self._states, self._arguments):
             for key, value in arguments.items():
                 if frozen(vars(state.op).get(key)) != value:
@@ -131,22 +136,20 @@ class Task:
                 if state.op.plans_by_lod and any(new.lod is not old.lod for new, old in pairs):
                     raise _changed("the input's lod", name)
                 operation = state.describe(operands)
-            state.label(pending, operation, checked.outputs)
+            state.label_outputs(pending, operation, checked.outputs)
         self._watch(pending)
 
     def _watch(self, pending: PendingLabels) -> None:
+        """Record the parameters and labels, so that dispatch can cheaply tell if any changes."""
         changed = DirtyFlag()
         labels = {label for x in _tensors(self._checked) for label in (x._lod, x._scale)}
         for label in labels:
             label.watch(changed)
-        # What may be edited in place sets no flag.
+        # Parameters, and LoDs that are lists, can be edited without setting the flag.
         roots: list[Collection[Any]] = [vars(state.op).values() for state in self._states]
         roots += [label.value for label in labels if isinstance(label.value, list)]
-        self._relabel, self._snapshot, self._labels_changed = (
-            pending.changes(),
-            Snapshot(roots),
-            changed,
-        )
+        self._labels_after_run = pending.changes()
+        self._snapshot, self._labels_changed = Snapshot(roots), changed
 
 
 def _tensors(checked: Iterable[CheckedOp]) -> Iterable[Tensor]:

@@ -150,6 +150,13 @@ def as_array(name: str, value: npt.ArrayLike) -> Array:
     return array.astype(dtype, copy=False)
 
 
+def as_tensor(name: str, value: npt.ArrayLike) -> Array:
+    """Like :func:`as_array`, and refuse a rank that no tensor has."""
+    array = as_array(name, value)
+    require_rank(name, array.shape)
+    return array
+
+
 def array_and_type(name: str, value: npt.ArrayLike) -> tuple[Array, np.dtype[Any]]:
     """Like :func:`as_array`, but leave the byte order, so that no array is copied."""
     if isinstance(value, range):
