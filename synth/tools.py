@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -33,12 +34,23 @@ def search_path() -> str:
 def find(program: str) -> str | None:
     """Return the path of ``program``, if it is installed."""
     found = shutil.which(program, path=search_path())
-    return found and os.path.abspath(found)
+    return os.path.abspath(found) if found else None
+
+
+def find_compiler() -> list[str] | None:
+    """Return the command of the C++ compiler, which ``CXX`` may name."""
+    chosen = shlex.split(os.environ.get("CXX", ""))
+    candidates = [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]
+    for name, *options in candidates:
+        if path := find(name):
+            return [path, *options]
+    return None
 
 
 def packaged(program: str) -> str:
     """Return the name of the synth extra's build of ``program``, unless only another is here."""
-    return program if find(program) and not find(f"yowasp-{program}") else f"yowasp-{program}"
+    from_extra = f"yowasp-{program}"
+    return program if find(program) and not find(from_extra) else from_extra
 
 
 def call(command: Sequence[str], directory: Path, log: str, **environment: str) -> str | None:
@@ -84,6 +96,7 @@ def _finish(process: subprocess.Popen[bytes], watch: Progress = silent) -> int:
             status = process.wait()
         finally:
             process.kill()
+    # Ctrl-C ended the program: a shell reports that as 128 plus the signal's number.
     if status in (-signal.SIGINT, 128 + signal.SIGINT):
         raise KeyboardInterrupt
     return status
@@ -108,4 +121,5 @@ def read_log(path: Path) -> str:
 def cause(output: str) -> str:
     """Return the line of a failed program's ``output`` that best says why."""
     lines = output.strip().splitlines() or ["it printed nothing"]
-    return next((line for line in lines if "ERROR" in line or "error:" in line), lines[-1]).strip()
+    errors = [line for line in lines if "ERROR" in line or "error:" in line]
+    return (errors[0] if errors else lines[-1]).strip()

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 from ...synth import tools
-from ..fast.compiler import PACKAGE, find_compiler
+from ..fast.compiler import PACKAGE
 from .chips import Chip
 from .downloads import LINUX, Downloads, Toolbox, cached_folder
 
@@ -130,7 +130,7 @@ def _build_modules(
 def build_plugin(source: Path, library: Path) -> None:
     """Compile a QEMU plugin. With no libraries of its own, it takes the C library of its QEMU."""
     options = ["-x", "c", "-O1", "-shared", "-fPIC", "-nostdlib", "-o", str(library)]
-    command = [*(find_compiler() or []), *options, str(source)]
+    command = [*(tools.find_compiler() or []), *options, str(source)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise tools.ToolError(f"compiling QEMU's plugin failed: {tools.cause(done.stderr)}")

@@ -10,7 +10,7 @@ from .. import tools, yosys
 from ..boards import Board
 from ..design import TOP, Design
 from ..timing import TimingResult
-from ..xc7 import flow, placer, programs
+from ..xc7 import flow, programs
 from .toolchain import Toolchain
 
 _NOT_INSTALLED = f"the open toolchain is not installed (run `{programs.INSTALL}`)"
@@ -23,7 +23,7 @@ def _lacks(board: Board) -> bool:
 def _missing() -> str | None:
     if programs.find() is None:
         return _NOT_INSTALLED
-    if placer.compiler() is None:
+    if tools.find_compiler() is None:
         return "the open flow's placer needs a C++ compiler (install g++ or clang++)"
     return yosys.missing()
 

@@ -11,7 +11,7 @@ import pytest
 from streampe.synth import ToolError, tools
 from streampe.synth.xc7 import placer
 
-pytestmark = pytest.mark.skipif(placer.compiler() is None, reason="needs a C++ compiler")
+pytestmark = pytest.mark.skipif(tools.find_compiler() is None, reason="needs a C++ compiler")
 
 STAGES, ENABLES, CARRIES = 120, 7, 4
 

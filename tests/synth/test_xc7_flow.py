@@ -85,7 +85,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(design.Design, "logic", lambda self: {})
     monkeypatch.setattr(chipdb, "calibrated", lambda *_: b"")
     monkeypatch.setattr(placer, "place", lambda *_: {})
-    monkeypatch.setattr(placer, "compiler", lambda: ["c++"])
+    monkeypatch.setattr(tools, "find_compiler", lambda: ["c++"])
 
     def sign_off(*_):
         word = (tmp_path / "out/streampe_top.fasm").read_text().split()[-1]

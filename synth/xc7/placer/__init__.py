@@ -14,14 +14,14 @@ from pathlib import Path
 from ...tools import Progress, ToolError
 from ..chipdb import processor_ports
 from ..database import Database
-from .annealer import anneal, compiler
+from .annealer import anneal
 from .graph import NetGraph
 from .items import LANES, Cell, ItemSlot, Placeable, gather
 from .sites import Ability, all_sites, switch_boxes
 from .spreading import rough_places
 from .start import first_places, nearest_sites
 
-__all__ = ["compiler", "place"]
+__all__ = ["place"]
 
 
 def place(packed: Path, database: Database, seed: int, progress: Progress) -> dict[str, str]:

@@ -7,8 +7,6 @@ the items with a first site for each, the wires and the arcs.
 
 from __future__ import annotations
 
-import os
-import shlex
 import tempfile
 from collections.abc import Sequence
 from importlib import resources
@@ -22,13 +20,6 @@ from .sites import Site, slice_numbers
 
 EFFORT = 8
 _SOURCES = ("anneal.cpp", "problem.h")
-
-
-def compiler() -> list[str] | None:
-    """Return the command of the C++ compiler, which ``CXX`` may name."""
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    commands = [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]
-    return next((command for command in commands if tools.find(command[0])), None)
 
 
 def anneal(
@@ -54,7 +45,8 @@ def anneal(
                 resources.files(__package__).joinpath(source).read_bytes()
             )
         options = ["-std=c++17", "-O2", "-ffp-contract=off", "-o", "anneal", _SOURCES[0]]
-        if failure := tools.call([*(compiler() or ["c++"]), *options], scratch, "compiler.log"):
+        compiler = tools.find_compiler() or ["c++"]
+        if failure := tools.call([*compiler, *options], scratch, "compiler.log"):
             raise ToolError(f"the placer did not compile: {failure.partition(' (see')[0]}")
         (scratch / "problem").write_text(_problem(sites, items, first, graph, seed))
         status = tools.follow([str(scratch / "anneal"), "problem"], scratch, watch)
