@@ -26,7 +26,7 @@ def measure_sessions(runs: int) -> list[dict[str, Any]]:
 def _measure(name: str, int8: bool, runs: int) -> dict[str, Any]:
     model = detector(int8=int8)
     feed = {"image": np.random.default_rng(0).random((1, 3, 256, 256), np.float32)}
-    options = runtime.frugal_options()
+    options = runtime.lightweight_options()
     options.enable_cpu_mem_arena = True  # As onnxruntime has it by default.
     plain = runtime.start(model.SerializeToString(), options)
     with Device(InstantEngine()) as device:

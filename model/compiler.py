@@ -15,17 +15,17 @@ from ..golden.rules.arguments import Integers, integer, show
 from .files import ModelSource
 from .graph import Graph, OnnxNode, Value
 from .groups import Group, in_order, inputs_of
-from .layers import Ledger
+from .layers import LayerReport
 from .operators import VIEWS
-from .placement import Placement
+from .placement import Placement, is_host_stage
 from .translator import Translator
 
 DEFAULT_MIN_BYTES = 32 << 10
-"""A dispatch takes a Cortex-A9 about 53,000 instructions, in which numpy transposes about this."""
+"""About what numpy transposes on a Cortex-A9 in the 53,000 instructions that a dispatch takes."""
 
 
 class _HostStage(NamedTuple):
-    """Nodes for the host, with the variables that they take from and leave to others."""
+    """Nodes for the host, with the values that they read from and write for other stages."""
 
     nodes: list[OnnxNode]
     inputs: list[Value]
@@ -33,10 +33,11 @@ class _HostStage(NamedTuple):
 
 
 class CompiledModel:
-    """A model's ``executable``, and what became of its ``layers``.
+    """A model's ``executable``, and a report on each of its ``layers``.
 
-    An output that is a constant, or only another shape of an input or of another output, is left
-    out of the executable unless that is ``standalone``. ``repeats`` then names what it repeats.
+    An output may be a constant, or only a reshape of an input or of another output. A
+    ``standalone`` executable computes such outputs too. Otherwise they are left out, and
+    ``aliases`` maps the name of each to the value from which a Session copies it.
     """
 
     def __init__(
@@ -57,72 +58,80 @@ class CompiledModel:
         min_bytes = DEFAULT_MIN_BYTES if min_bytes is None else integer("min_bytes", min_bytes)
         if min_bytes < 0:
             raise ValueError(f"min_bytes must be at least 0, not {min_bytes}")
-        names = _names(on_host)
-        self.graph = graph = Graph(model, input_shapes or {}, names)
-        _require_known(names, graph)
+        host_names = _host_names(on_host)
+        self.graph = graph = Graph(model, input_shapes or {}, host_names)
+        _require_known(host_names, graph)
         planner = Planner(engine)
-        placement = Placement(graph, planner, min_bytes, names)
-        hosts = _host_stages(graph, placement.stages)
-        self.host_nodes = [node for stage in hosts.values() for node in stage.nodes]
+        placement = Placement(graph, planner, min_bytes, host_names)
+        host_stages = _host_stages(graph, placement.stages)
+        self.host_nodes = [node for stage in host_stages.values() for node in stage.nodes]
 
-        touched = [x for stage in hosts.values() for x in (*stage.inputs, *stage.outputs)]
-        self._forms = _forms([*graph.inputs.values(), *(y for _, y in graph.outputs)], False)
-        self._forms |= _forms(touched, channels_last)
+        user_values = [*graph.inputs.values(), *(y for _, y in graph.outputs)]
+        host_values = [x for stage in host_stages.values() for x in (*stage.inputs, *stage.outputs)]
+        self._forms = _forms(user_values, channels_last=False) | _forms(host_values, channels_last)
         self._flow = flow = Dataflow(engine)
         self._translator = Translator(
             flow, self._forms, _best_as_nhwc(graph) if channels_last else ()
         )
-        self._note({x: flow.input(name, self._forms.get(x)) for name, x in graph.inputs.items()})
+        for name, x in graph.inputs.items():
+            self._set_operand(x, flow.input(name, self._forms.get(x)))
         for number, groups in enumerate(placement.stages):
-            if number in hosts:
-                self._add_part(hosts[number])
+            if number in host_stages:
+                self._add_host_part(host_stages[number])
             else:
                 for group in groups:
                     self._translator.add(group.nodes)
-        self.repeats: dict[str, Value] = {}
+        self.aliases: dict[str, Value] = {}
         self._add_outputs(standalone)
 
         self.compilation = Compilation(flow, planner)
         self.executable = self.compilation.executable
-        self.ledger = Ledger(graph, placement, self._translator.working, self.compilation)
-        self.layers = self.ledger.layers()
+        self.report = LayerReport(graph, placement, self._translator.non_views, self.compilation)
+        self.layers = self.report.layers()
 
     @property
     def bytes_written(self) -> int:
         return sum(each.shares.total() for each in self.compilation.passes)
 
-    def _note(self, operands: Mapping[Value, Operand | None]) -> None:
-        self._translator.operands |= {x: each for x, each in operands.items() if each is not None}
+    def _set_operand(self, x: Value, operand: Operand | None) -> None:
+        """Record where ``x`` lies. A value that only the host can hold has no operand."""
+        if operand is not None:
+            self._translator.operands[x] = operand
 
-    def _add_part(self, stage: _HostStage) -> None:
+    def _add_host_part(self, stage: _HostStage) -> None:
         content = self.graph.extract(*stage).SerializeToString()
         inputs = {x.name: self._translator.operands.get(x) for x in stage.inputs}
-        made = self._flow.host(content, inputs, {y.name: self._forms.get(y) for y in stage.outputs})
-        self._note({y: made[y.name] for y in stage.outputs})
+        output_forms = {y.name: self._forms.get(y) for y in stage.outputs}
+        outputs = self._flow.host(content, inputs, output_forms)
+        for y in stage.outputs:
+            self._set_operand(y, outputs[y.name])
 
     def _add_outputs(self, standalone: bool) -> None:
         operands = self._translator.operands
+        # The first input or output that lies in each space. Later ones there are its reshapes.
         owners: dict[Space, Value] = {
             operands[x].view.space: x for x in self.graph.inputs.values() if x in operands
         }
         for name, y in dict(self.graph.outputs).items():
             if y.is_constant and not standalone:
-                self.repeats[name] = y
-            elif y.loose:
+                self.aliases[name] = y
+            elif y.host_only_reason:
                 if y.is_constant:
-                    self._flow.host(
-                        self.graph.as_part(name, y).SerializeToString(), {}, {name: None}
-                    )
+                    content = self.graph.constant_model(name, y).SerializeToString()
+                    self._flow.host(content, {}, {name: None})
                 self._flow.output(name, None)
             else:
                 x = self._translator.operand(y)
                 owner = owners.get(x.view.space)
-                is_plain = owner and not any(self._forms[z].channels_last for z in (y, owner))
-                if owner and (is_plain or owner is y) and not standalone:
-                    self.repeats[name] = owner
+                if owner is not None and not standalone and self._have_one_order(y, owner):
+                    self.aliases[name] = owner
                 else:
                     owners.setdefault(x.view.space, y)
-                    self._flow.output(name, x, y.maker)
+                    self._flow.output(name, x, y.producer)
+
+    def _have_one_order(self, a: Value, b: Value) -> bool:
+        """Return whether two values in the same memory have the same elements in logical order."""
+        return a is b or not (self._forms[a].channels_last or self._forms[b].channels_last)
 
 
 def compile_model(
@@ -149,7 +158,7 @@ def compile_model(
     ).executable
 
 
-def _names(on_host: Iterable[str]) -> set[str]:
+def _host_names(on_host: Iterable[str]) -> set[str]:
     names = list(on_host) if isinstance(on_host, Iterable) else [on_host]
     if isinstance(on_host, str) or not all(isinstance(name, str) for name in names):
         raise TypeError(f"on_host must be a list of names, not {show(on_host)}")
@@ -168,12 +177,12 @@ def _forms(values: Iterable[Value], channels_last: bool) -> dict[Value, Form]:
     return {
         x: Form(x.shape, x.dtype, channels_last and len(x.shape) == 4)
         for x in values
-        if not x.loose
+        if not x.host_only_reason
     }
 
 
 def _best_as_nhwc(graph: Graph) -> set[Value]:
-    """Return the results that an NHWC host would have so. Only C order reshapes for free."""
+    """Return the rank-4 results that no view touches. Reshaping an NHWC tensor takes a copy."""
     views = [node for node in graph.nodes if node.operator in VIEWS]
     reshaped = {x for node in views for x in (*node.reads, *node.outputs)}
     return {y for node in graph.nodes for y in node.outputs if len(y.shape) == 4} - reshaped
@@ -181,11 +190,12 @@ def _best_as_nhwc(graph: Graph) -> set[Value]:
 
 def _host_stages(graph: Graph, stages: Sequence[list[Group]]) -> dict[int, _HostStage]:
     """Return the host's stages by their numbers."""
-    hosts, wanted = {}, {y for _, y in graph.outputs}
+    hosts = {}
+    read_later = {y for _, y in graph.outputs}
     for number, groups in reversed(list(enumerate(stages))):
-        if number % 2:
+        if is_host_stage(number):
             nodes = in_order(node for group in groups for node in group.nodes)
-            outputs = [y for group in groups for y in group.outputs if y in wanted]
+            outputs = [y for group in groups for y in group.outputs if y in read_later]
             hosts[number] = _HostStage(nodes, inputs_of(nodes), outputs)
-        wanted.update(x for group in groups for x in group.inputs)
+        read_later.update(x for group in groups for x in group.inputs)
     return hosts

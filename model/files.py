@@ -1,4 +1,4 @@
-"""Read a model, check that it hangs together, and fix the shapes of its inputs."""
+"""Read a model, check that it is well formed, and fix the shapes of its inputs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _OTHER_FORMATS = {
         "a model in text form; onnx.save(onnx.load(path), 'model.onnx') makes the binary one"
     ),
 }
-"""How the files begin that are mistaken for models."""
+"""Files that are often mistaken for models: a pattern for the start of each, and what it is."""
 
 
 class ModelInterface(NamedTuple):
@@ -72,9 +72,10 @@ def load(source: ModelSource) -> ir.Model:
     else:
         raise TypeError(f"model must be a path or an onnx.ModelProto, not {show(source)}")
     inputs = {x.name: x for x in proto.graph.input}
-    for mention in (*proto.graph.value_info, *proto.graph.output):
-        if mention.name in inputs:  # The last mention would win, and may say less.
-            mention.CopyFrom(inputs[mention.name])
+    for declaration in (*proto.graph.value_info, *proto.graph.output):
+        # An input may be declared again with less detail, and onnx_ir keeps the last declaration.
+        if declaration.name in inputs:
+            declaration.CopyFrom(inputs[declaration.name])
     try:
         weights.densify(proto)
         model = ir.from_proto(proto)
@@ -83,7 +84,7 @@ def load(source: ModelSource) -> ir.Model:
         while root.__cause__:
             root = root.__cause__
         raise ValueError(f"{name} is not a valid ONNX model: {complaint(root)}") from None
-    _check(name, model)
+    _normalise_and_check(name, model)
     return model
 
 
@@ -105,7 +106,8 @@ def _require_model(name: str, proto: onnx.ModelProto) -> None:
         raise ValueError(f"{name} is not an ONNX model, or is truncated")
 
 
-def _check(name: str, model: ir.Model) -> None:
+def _normalise_and_check(name: str, model: ir.Model) -> None:
+    """Spell ONNX's domain as "", and refuse a newer opset, bad text and undefined tensors."""
     graph, newest = model.graph, onnx.defs.onnx_opset_version()
     if "ai.onnx" in graph.opset_imports:
         graph.opset_imports[""] = graph.opset_imports.pop("ai.onnx")
@@ -164,8 +166,11 @@ def fix_input_shapes(model: ir.Model, given: Mapping[str, Integers]) -> None:
         declared = "an unknown shape" if value.shape is None else f"the shape {_show(value.shape)}"
         if name in given:
             shape = integers(f"the shape of {name!r}", given[name])
-            fits = len(shape) == len(fixed) and all(n in (None, m) for n, m in zip(fixed, shape))
-            if not all(0 <= n < 1 << 63 for n in shape) or not (fits or value.shape is None):
+            fits_int64 = all(0 <= n < 1 << 63 for n in shape)
+            matches_file = value.shape is None or (
+                len(shape) == len(fixed) and all(n in (None, m) for n, m in zip(fixed, shape))
+            )
+            if not (fits_int64 and matches_file):
                 raise ValueError(f"input {name!r} has {declared}, so it cannot be {list(shape)}")
             value.shape = ir.Shape(shape)
         elif value.shape is None or None in fixed:

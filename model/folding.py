@@ -25,9 +25,9 @@ _RANDOM = {
     *("Bernoulli", "Multinomial", "Dropout"),
 }
 _TRAINING_BY_DEFAULT = range(7)
-"""The opsets in which a Dropout draws unless it has ``is_test``."""
+"""The opsets in which a Dropout is random unless it has ``is_test``."""
 
-# Python would print its warnings. What it leaves undone shows in the layers' reasons.
+# Keep Python from printing onnx_ir's warnings. The layers' reasons show what it could not do.
 logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
@@ -55,18 +55,19 @@ def inline_functions(model: ir.Model, on_host: Collection[str]) -> None:
 class Folding:
     """Sorts the nodes of ``model``, and gives each value its type, shape and constant elements.
 
-    No node is rewritten. An If of constant condition gives way to its branch, and the readers of
-    a node that changes nothing read its input.
+    No node is rewritten. An If with a constant condition is replaced by its branch, and a node that
+    changes nothing is bypassed: its readers read its input.
     """
 
     def __init__(self, model: ir.Model) -> None:
-        self.left: dict[ir.Node, NodeReport] = {}
+        self.remaining: dict[ir.Node, NodeReport] = {}
         """The nodes that must still run, in order."""
         self.bypassed: set[ir.Node] = set()
         self.from_branches: list[ir.Node] = []
         self.weight_nodes: list[ir.Node] = []
-        """Those that dequantise constants, or reorder these. A host gets them with the integers."""
-        self._model, self._sizes, self._spent = model, SizeFinder(model), 0
+        """The nodes that dequantise weights, or reorder the result. Host parts include them."""
+        self._model, self._sizes = model, SizeFinder(model)
+        self._folded_bytes = 0
         try:
             model.graph.sort()
         except ValueError:
@@ -76,7 +77,7 @@ class Folding:
         NameFixPass()(model)
 
     def _visit(self, node: ir.Node) -> None:
-        if self._is_known_at_once(node) or self._takes_branch(node):
+        if self._fold_without_running(node) or self._inline_branch(node):
             return
         is_constant = self._may_compute(node)
         report = self._sizes.annotate(node, run=not is_constant or _handles_weights(node))
@@ -86,12 +87,12 @@ class Folding:
         elif is_constant and report.has_run and _handles_weights(node):
             self._defer(node)
         elif not is_constant:
-            self.left[node] = report
+            self.remaining[node] = report
         elif not self._compute(node):
-            self.left[node] = self._sizes.annotate(node)
+            self.remaining[node] = self._sizes.annotate(node)
 
-    def _is_known_at_once(self, node: ir.Node) -> bool:
-        """Fold a Constant, or the Shape or Size of a tensor whose shape is fixed."""
+    def _fold_without_running(self, node: ir.Node) -> bool:
+        """Fold a Constant, or the Shape or Size of a fixed shape. Return whether it was one."""
         op, tensor = operator(node), None
         if op == "Constant" and len(node.outputs) == len(node.attributes) == 1:
             tensor = ir.convenience.get_const_tensor(node.outputs[0])
@@ -101,7 +102,8 @@ class Folding:
             _set_constant(node.outputs[0], tensor)
         return tensor is not None
 
-    def _takes_branch(self, node: ir.Node) -> bool:
+    def _inline_branch(self, node: ir.Node) -> bool:
+        """Replace an If of constant condition by its branch. Return whether it was one."""
         condition = node.inputs[0] if operator(node) == "If" and node.inputs else None
         if condition is None or condition.const_value is None or condition.const_value.size != 1:
             return False
@@ -112,6 +114,7 @@ class Folding:
         body, copies = list(branch), []
         outputs: list[ir.Value] = []
         for y in branch.outputs:
+            # Each output of the If needs a value of its own, made by a node that is put in.
             if y in outputs or y.producer() not in body:
                 copies.append(ir.node("Identity", [y]))
                 y = copies[-1].outputs[0]
@@ -130,65 +133,71 @@ class Folding:
 
     def _may_compute(self, node: ir.Node) -> bool:
         is_standard = operator(node) == node.op_type or trials.schema(self._model, node)
-        is_random = node.op_type in _RANDOM and not self._is_idle_dropout(node)
+        is_random = node.op_type in _RANDOM and not self._is_inference_dropout(node)
         has_constants = all(x.const_value is not None for x in reads(node))
         return bool(is_standard) and has_constants and not is_random and not subgraphs(node)
 
-    def _is_idle_dropout(self, node: ir.Node) -> bool:
+    def _is_inference_dropout(self, node: ir.Node) -> bool:
         if operator(node) != "Dropout":
             return False
         if self._model.opset_imports[""] in _TRAINING_BY_DEFAULT:
             return bool(node.attributes.get_int("is_test"))
-        modes = [x.const_value for x in node.inputs[2:] if x is not None]
-        return all(mode is not None and not mode.numpy().any() for mode in modes)
+        # The third input is optional, and must be a constant false.
+        training_modes = [x.const_value for x in node.inputs[2:] if x is not None]
+        return all(mode is not None and not mode.numpy().any() for mode in training_modes)
 
     def _changes_nothing(self, node: ir.Node) -> bool:
         if not node.inputs or node.inputs[0] is None or not node.outputs:
             return False
-        x, (y, *others), op = node.inputs[0], node.outputs, operator(node)
-        if op == "Identity" or self._is_idle_dropout(node):
-            return not any(mask.uses() or mask.is_graph_output() for mask in others)
-        is_alike = x.type == y.type and static_shape(x) == static_shape(y) is not None
-        is_lone_part = op == "Concat" and len(node.inputs) == 1
-        return is_alike and (op in ("Cast", "CastLike", "Reshape", "Expand") or is_lone_part)
+        op, x = operator(node), node.inputs[0]
+        y, *masks = node.outputs
+        if op == "Identity" or self._is_inference_dropout(node):
+            return not any(mask.uses() or mask.is_graph_output() for mask in masks)
+        shape = static_shape(x)
+        if shape is None or shape != static_shape(y) or x.type != y.type:
+            return False
+        is_concat_of_one = op == "Concat" and len(node.inputs) == 1
+        return op in ("Cast", "CastLike", "Reshape", "Expand") or is_concat_of_one
 
     def _defer(self, node: ir.Node) -> None:
         """Make a constant that is computed only if the engine or another constant needs it."""
         [y] = results(node)
         assert y.dtype is not None and y.shape is not None
-        y.const_value = ir.LazyTensor(partial(self._weights, node), y.dtype, y.shape, cache=True)
+        y.const_value = ir.LazyTensor(
+            partial(self._compute_weights, node), y.dtype, y.shape, cache=True
+        )
         self.weight_nodes.append(node)
 
-    def _weights(self, node: ir.Node) -> ir.TensorProtocol:
-        self._spend(node, nbytes(node.outputs[0]))
+    def _compute_weights(self, node: ir.Node) -> ir.TensorProtocol:
+        self._count_bytes(node, nbytes(node.outputs[0]))
         try:
             return ir.tensor(trials.evaluate(self._model, node)[0])
         except runtime.OnnxRuntimeError as error:
             raise ValueError(f"{describe(node)} is not valid: {error}") from None
 
     def _compute(self, node: ir.Node) -> bool:
-        """Return False if onnxruntime cannot. The node then stays, and is placed like any other."""
+        """Make the node's results constants. Return False if onnxruntime cannot compute them."""
         if not all(isinstance(y.type, ir.TensorType | None) for y in results(node)):
             return False
         expected = sum(map(nbytes, results(node)))
-        self._spend(node, expected)
+        self._count_bytes(node, expected)
         try:
             arrays = trials.evaluate(self._model, node)
         except runtime.OnnxRuntimeError:
             return False
         if not all(isinstance(array, np.ndarray) for array in arrays):
             return False
-        self._spend(node, sum(array.nbytes for array in arrays) - expected)
+        self._count_bytes(node, sum(array.nbytes for array in arrays) - expected)
         for y, array in zip(results(node), arrays):
             _set_constant(y, ir.serde.deserialize_tensor(onnx.numpy_helper.from_array(array)))
         return True
 
-    def _spend(self, node: ir.Node, size: int) -> None:
-        self._spent += size
-        if self._spent > MAX_FOLDED_BYTES:
+    def _count_bytes(self, node: ir.Node, size: int) -> None:
+        self._folded_bytes += size
+        if self._folded_bytes > MAX_FOLDED_BYTES:
             raise ValueError(
-                f"with {describe(node)}, folding would compute {self._spent:,} bytes of constants; "
-                f"the limit is {MAX_FOLDED_BYTES:,}"
+                f"with {describe(node)}, folding would compute {self._folded_bytes:,} bytes of "
+                f"constants; the limit is {MAX_FOLDED_BYTES:,}"
             )
 
 
@@ -200,10 +209,10 @@ def _shape_or_size(node: ir.Node) -> ir.TensorProtocol | None:
 
 
 def _handles_weights(node: ir.Node) -> bool:
-    """Return whether a node dequantises, or reorders what a constant's dequantising gave."""
+    """Return whether a node is a DequantizeLinear, or a Transpose or Reshape of its result."""
     if operator(node) in ("Transpose", "Reshape") and reads(node):
-        maker = reads(node)[0].producer()
-        return maker is not None and operator(maker) == "DequantizeLinear"
+        producer = reads(node)[0].producer()
+        return producer is not None and operator(producer) == "DequantizeLinear"
     return operator(node) == "DequantizeLinear"
 
 

@@ -21,18 +21,19 @@ from .sizes import NodeReport
 
 
 class Value:
-    """What flows along an edge. ``shape`` and ``dtype`` hold unless it is ``loose``."""
+    """An edge of the graph. ``shape`` and ``dtype`` are valid unless ``host_only_reason``."""
 
     def __init__(self, origin: ir.Value) -> None:
         self.origin, self.name = origin, str(origin.name)
         self.is_constant = origin.const_value is not None
-        self.maker: OnnxNode | None = None
+        self.producer: OnnxNode | None = None
         self.shape: Shape = ()
         self.dtype: np.dtype[Any] = np.dtype(object)
-        self.loose = self._examine()
-        """Why it cannot lie in device memory, and is kept in a part's ``loose``."""
+        self.host_only_reason = self._read_shape_and_dtype()
+        """Why it cannot lie in device memory, if so. Hosts keep such values in ``Part.loose``."""
 
-    def _examine(self) -> str | None:
+    def _read_shape_and_dtype(self) -> str | None:
+        """Set ``shape`` and ``dtype``, or return why the engine cannot hold the value."""
         kind, shape = self.origin.type, submodels.static_shape(self.origin)
         if kind is not None and not isinstance(kind, ir.TensorType):
             return "a value is not a tensor"
@@ -71,7 +72,7 @@ class OnnxNode:
     outputs: tuple[Value, ...]
     report: NodeReport
     encode: Callable[[Array], Array] = np.asarray
-    """Makes the element that stands for a fill value. Between two quantisers, it quantises."""
+    """Applied to a fill value. For a move of quantised bytes, it quantises the value."""
 
     def __str__(self) -> str:
         return f"{printable(self.origin.op_type)} node {self.name!r}"
@@ -133,7 +134,7 @@ class Graph:
         self.outputs = list(zip(output_names, map(self._value, model.graph.outputs)))
         nodes = {
             node: self._node(node, names.get(node) or submodels.label(node), number, report)
-            for number, (node, report) in enumerate(folding.left.items())
+            for number, (node, report) in enumerate(folding.remaining.items())
         }
         self.nodes = list(nodes.values())
         self.listing = []
@@ -148,24 +149,26 @@ class Graph:
             self._values[origin] = Value(origin)
         return self._values[origin]
 
-    def _sources(self, origin: ir.Node) -> tuple[tuple[Value | None, ...], tuple[Value, ...]]:
+    def _inputs_and_reads(
+        self, origin: ir.Node
+    ) -> tuple[tuple[Value | None, ...], tuple[Value, ...]]:
         inputs = tuple(None if x is None else self._value(x) for x in origin.inputs)
         return inputs, tuple(map(self._value, submodels.reads(origin)))
 
     def _node(self, origin: ir.Node, name: str, number: int, report: NodeReport) -> OnnxNode:
-        inputs, reads = self._sources(origin)
+        inputs, reads = self._inputs_and_reads(origin)
         outputs = tuple(map(self._value, submodels.results(origin)))
         node = OnnxNode(self._model, origin, name, number, inputs, reads, outputs, report)
         for y in outputs:
-            y.maker = node
+            y.producer = node
         return node
 
-    def new_name(self, wish: str) -> str:
-        """Return a name that no value has yet."""
-        while wish in self._names:
-            wish += "_"
-        self._names.add(wish)
-        return wish
+    def new_name(self, name: str) -> str:
+        """Return ``name``, with as many underscores after it as make it unique."""
+        while name in self._names:
+            name += "_"
+        self._names.add(name)
+        return name
 
     @cached_property
     def _names(self) -> set[str]:
@@ -173,16 +176,19 @@ class Graph:
         return {str(x.name) for node in nodes for x in (*node.inputs, *node.outputs) if x}
 
     def insert(self, chain: Sequence[ir.Node], x: Value, readers: Iterable[OnnxNode]) -> None:
-        """Put valid nodes between ``x``, which a node makes, and its ``readers``. Then sort."""
-        assert x.maker is not None
+        """Put ``chain`` between a node's result ``x`` and its ``readers``.
+
+        The new nodes are taken to be valid. Call :meth:`sort` afterwards.
+        """
+        assert x.producer is not None
         for origin in chain:
             name, report = submodels.label(origin), NodeReport(has_run=True)
-            self.nodes.append(self._node(origin, name, x.maker.number, report))
+            self.nodes.append(self._node(origin, name, x.producer.number, report))
         for node in readers:
             for index, each in enumerate(node.inputs):
                 if each is x:
                     node.origin.replace_input_with(index, chain[-1].outputs[0])
-            node.inputs, node.reads = self._sources(node.origin)
+            node.inputs, node.reads = self._inputs_and_reads(node.origin)
 
     def sort(self) -> None:
         self.nodes.sort(key=lambda node: node.number)
@@ -195,7 +201,7 @@ class Graph:
     def extract(
         self, nodes: Iterable[OnnxNode], inputs: Iterable[Value], outputs: Collection[Value]
     ) -> onnx.ModelProto:
-        """Return ``nodes`` as a model of their own. Quantised weights stay so."""
+        """Return ``nodes`` as a model of their own. Quantised weights stay integers."""
         ordered: dict[ir.Node, None] = {}
         weights: dict[ir.Value, None] = {}
 
@@ -220,7 +226,7 @@ class Graph:
         )
         return model
 
-    def as_part(self, name: str, constant: Value) -> onnx.ModelProto:
+    def constant_model(self, name: str, constant: Value) -> onnx.ModelProto:
         """Return a model that gives ``constant`` as its output ``name``."""
         assert constant.origin.const_value is not None
         weight = ir.val(f"{name}.value", const_value=constant.origin.const_value)

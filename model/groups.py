@@ -14,21 +14,25 @@ from .operators import MOVES, operands, require_translatable
 from .quantisers import ForHost
 from .translator import Translator
 
-_NAMED = "on_host names it"
+_NAMED_IN_ON_HOST = "on_host names it"
 IN_A_QUANTISED_LAYER = "it belongs to a quantised layer of the host's"
 
 
 @dataclass(eq=False)
 class Group:
-    """A node, last in ``nodes``, with those before it that run wherever it does.
+    """Nodes that run together, all on the host or all in logic. Others read only the last one.
 
-    These are there to keep integers, not floats, between the groups: a dequantiser is in the group
-    of each quantised layer that reads it, and so are the moves before a quantiser.
+    Most groups are one node. Larger ones make integers, not floats, pass between groups:
+
+        DequantizeLinear, Conv                        a quantised layer, on the host
+        DequantizeLinear, Transpose, QuantizeLinear   a move of bytes, in logic
+
+    A dequantiser with several readers may be in several groups.
     """
 
     nodes: Sequence[OnnxNode]
-    reason: str | None = None
-    """Why the host runs it."""
+    host_reason: str | None = None
+    """Why the host runs it; None if the engine does."""
 
     @property
     def outputs(self) -> tuple[Value, ...]:
@@ -40,7 +44,7 @@ class Group:
 
 
 def inputs_of(nodes: Collection[OnnxNode]) -> list[Value]:
-    """Return the variables that ``nodes`` take from others."""
+    """Return the values, other than constants, that ``nodes`` read from other nodes."""
     made = {y for node in nodes for y in node.outputs}
     reads = dict.fromkeys(x for node in nodes for x in node.reads)
     return [x for x in reads if x not in made and not x.is_constant]
@@ -51,11 +55,11 @@ def form_groups(graph: Graph, planner: Planner, on_host: Collection[str]) -> dic
     groups: dict[OnnxNode, Group] = {}
     for node in graph.nodes:
         if node.name in on_host or node.origin.op_type in on_host:
-            groups[node] = Group([node], _NAMED)
-        elif (nodes := _move_of_bytes(node, groups)) and _objection(nodes, planner) is None:
+            groups[node] = Group([node], _NAMED_IN_ON_HOST)
+        elif (nodes := _move_of_bytes(node, groups)) and _why_not_in_logic(nodes, planner) is None:
             groups[node] = Group(nodes)
         else:
-            groups[node] = Group([node], _objection([node], planner))
+            groups[node] = Group([node], _why_not_in_logic([node], planner))
     _keep_quantised_layers_whole(graph, groups)
     return groups
 
@@ -65,14 +69,17 @@ def _move_of_bytes(last: OnnxNode, groups: Mapping[OnnxNode, Group]) -> list[Onn
     if last.operator != "QuantizeLinear":
         return []
     moves, leaves = moves_before(last.reads[0], groups)
-    makers = [x.maker for x in leaves if not x.is_constant]
+    producers = [x.producer for x in leaves if not x.is_constant]
     dequantisers = [
         node
-        for node in makers
-        if node and node.operator == "DequantizeLinear" and groups[node].reason != _NAMED
+        for node in producers
+        if node
+        and node.operator == "DequantizeLinear"
+        and groups[node].host_reason != _NAMED_IN_ON_HOST
     ]
-    is_whole = makers and dequantisers == makers
-    return in_order([*dequantisers, *moves, last]) if is_whole else []
+    if not producers or dequantisers != producers:
+        return []
+    return in_order([*dequantisers, *moves, last])
 
 
 def moves_before(y: Value, groups: Mapping[OnnxNode, Group]) -> tuple[list[OnnxNode], list[Value]]:
@@ -82,11 +89,11 @@ def moves_before(y: Value, groups: Mapping[OnnxNode, Group]) -> tuple[list[OnnxN
     pending = [y]
     while pending:
         x = pending.pop()
-        if x.maker is None or x.maker.operator not in MOVES or groups[x.maker].reason:
+        if x.producer is None or x.producer.operator not in MOVES or groups[x.producer].host_reason:
             leaves[x] = None
-        elif x.maker not in moves:
-            moves.add(x.maker)
-            pending += operands(x.maker)
+        elif x.producer not in moves:
+            moves.add(x.producer)
+            pending += operands(x.producer)
     return in_order(moves), list(leaves)
 
 
@@ -94,7 +101,7 @@ def in_order(nodes: Iterable[OnnxNode]) -> list[OnnxNode]:
     return sorted(set(nodes), key=lambda node: node.number)
 
 
-def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
+def _why_not_in_logic(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
     """Translate ``nodes`` by themselves, and return why the engine cannot run them."""
     last, flow = nodes[-1], Dataflow(planner.engine)
     try:
@@ -110,7 +117,7 @@ def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
             return printable(error)
         raise ValueError(f"{last} is not valid: {printable(error)}") from None
     try:
-        # Every engine moves elements. Whether this one has the unit to compute, the planner knows.
+        # Every engine can copy. For other work, the planner raises if the unit is missing.
         for _, node, _ in flow.work:
             if not isinstance(node, Copy) or any(move.converts for move in node.moves):
                 planner.plan(node)
@@ -120,51 +127,58 @@ def _objection(nodes: Sequence[OnnxNode], planner: Planner) -> str | None:
 
 
 def _keep_quantised_layers_whole(graph: Graph, groups: dict[OnnxNode, Group]) -> None:
-    """Give the host each layer of its own together with its dequantisers and its quantiser."""
-    dequantised = after_integers(graph, groups)
+    """Give the host the dequantisers before each of its layers, and the quantiser after it."""
+    dequantised = host_nodes_after_dequantisers(graph, groups)
     for node, group in groups.items():
-        if node.operator == "QuantizeLinear" and node.reads[0].maker in dequantised:
-            group.reason = IN_A_QUANTISED_LAYER
-    for node in taking_integers(graph, groups):
-        makers = (x.maker for x in node.reads if x.maker)
-        dequantisers = [each for each in makers if each.operator == "DequantizeLinear"]
+        if node.operator == "QuantizeLinear" and node.reads[0].producer in dequantised:
+            group.host_reason = IN_A_QUANTISED_LAYER
+    for node in host_nodes_reading_integers(graph, groups):
+        producers = (x.producer for x in node.reads if x.producer)
+        dequantisers = [each for each in producers if each.operator == "DequantizeLinear"]
         groups[node].nodes = in_order([*dequantisers, node])
 
 
-def after_integers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+def host_nodes_after_dequantisers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
     """Return the host's nodes that compute in floats on what has been dequantised."""
     found: set[OnnxNode] = set()
     for node in graph.nodes:
         is_dequantised = any(
             graph.is_quantised_weight(x)
-            or x.maker in found
-            or (x.maker and x.maker.operator == "DequantizeLinear")
+            or x.producer in found
+            or (x.producer and x.producer.operator == "DequantizeLinear")
             for x in node.reads
         )
-        if is_dequantised and groups[node].reason and node.operator != "QuantizeLinear":
+        if is_dequantised and groups[node].host_reason and node.operator != "QuantizeLinear":
             found.add(node)
     return found
 
 
-def taking_integers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+def host_nodes_reading_integers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
     """Return the host's nodes that are to get integers, and dequantise them themselves.
 
-    They have quantised weights, lead to a quantiser of the host's, or come after one of its parts.
-    For the others, the engine dequantises the model's inputs.
+    For its other nodes, the engine dequantises the model's inputs.
     """
+    return _in_quantised_layers(graph, groups) | _downstream_of_host(graph, groups)
+
+
+def _in_quantised_layers(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+    """Return the host's nodes that quantise or have quantised weights, and those that feed them."""
     found: set[OnnxNode] = set()
-    leading_to_integers: set[OnnxNode | None] = set()
+    feeding_found: set[OnnxNode | None] = set()
     for node in reversed(graph.nodes):
         has_weights = any(map(graph.is_quantised_weight, node.reads))
         is_quantised = has_weights or node.operator == "QuantizeLinear"
-        if groups[node].reason and (is_quantised or node in leading_to_integers):
+        if groups[node].host_reason and (is_quantised or node in feeding_found):
             found.add(node)
-            leading_to_integers.update(x.maker for x in node.reads)
-    from_host: set[OnnxNode] = set()
-    for node in graph.nodes:
-        is_later = any(x.maker in from_host for x in node.reads)
-        if is_later or groups[node].reason:
-            from_host.add(node)
-        if is_later and groups[node].reason:
-            found.add(node)
+            feeding_found.update(x.producer for x in node.reads)
     return found
+
+
+def _downstream_of_host(graph: Graph, groups: Mapping[OnnxNode, Group]) -> set[OnnxNode]:
+    """Return the host's nodes that depend, directly or not, on another node of the host's."""
+    downstream: set[OnnxNode] = set()
+    on_host = {node for node in graph.nodes if groups[node].host_reason}
+    for node in graph.nodes:
+        if any(x.producer in on_host or x.producer in downstream for x in node.reads):
+            downstream.add(node)
+    return downstream & on_host

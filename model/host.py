@@ -34,7 +34,7 @@ class OnnxRuntime:
             raise TypeError(f"options must be onnxruntime's SessionOptions, not {show(options)}")
         if not isinstance(providers, list | tuple | None):
             raise TypeError(f"providers must be a list, not {show(providers)}")
-        self.options = runtime.frugal_options() if options is None else options
+        self.options = runtime.lightweight_options() if options is None else options
         self.has_default_options = options is None
         self.providers = list(providers or runtime.CPU)
         available = onnxruntime.get_available_providers()
@@ -57,7 +57,8 @@ class _PreparedPart:
         self._name = printable(graph.name)
         self._inputs = {x.name: _shape(x) for x in graph.input}
         self._outputs = {y.name: _shape(y) for y in graph.output}
-        self._is_in_memory = {*self._inputs, *self._outputs} == {*part.inputs, *part.outputs}
+        names_in_memory = {*part.inputs, *part.outputs}
+        self._is_all_in_memory = {*self._inputs, *self._outputs} == names_in_memory
         self._session: onnxruntime.InferenceSession | None = None
         # The result of a user's own operator may show its type only when it has run.
         if all(x.HasField("type") for x in graph.input):
@@ -66,19 +67,21 @@ class _PreparedPart:
     def __call__(self) -> None:
         part = self._part
         feeds = {
-            name: _logical(part.inputs[name], shape) if name in part.inputs else part.loose[name]
+            name: _logical_view(part.inputs[name], shape)
+            if name in part.inputs
+            else part.loose[name]
             for name, shape in self._inputs.items()
         }
         if self._session is None:
             self._session = self._start(_with_types_of(part.model, feeds))
-        targets = {name: _logical(y, self._outputs[name]) for name, y in part.outputs.items()}
+        targets = {name: _logical_view(y, self._outputs[name]) for name, y in part.outputs.items()}
         try:
-            if self._is_in_memory:
+            if self._is_all_in_memory:
                 _run_in_place(self._session, feeds, targets)
             else:
                 self._store(runtime.call(self._session, feeds), targets)
         except (runtime.OnnxRuntimeError, RuntimeError) as error:
-            raise self._refusal(error) from None
+            raise self._cannot_run(error) from None
 
     def _store(self, results: Sequence[Any], targets: dict[str, Array]) -> None:
         for name, result in zip(self._outputs, results):
@@ -93,8 +96,8 @@ class _PreparedPart:
                 )
 
     def _start(self, model: onnx.ModelProto) -> onnxruntime.InferenceSession:
-        # onnxruntime goes by onnx's rules for sizes, even where its own kernels differ.
-        if not self._is_in_memory or not _follows_onnx(model):
+        # onnxruntime checks declared shapes by onnx's rules, even where its own kernels differ.
+        if not self._is_all_in_memory or not _passes_shape_inference(model):
             forget_shapes(model.graph)
         content, host = model.SerializeToString(), self._host
         try:
@@ -106,13 +109,13 @@ class _PreparedPart:
                 # Its optimiser fuses some valid nodes into a kernel that then rejects them.
                 return runtime.start(content, runtime.unoptimised_options(), host.providers)
         except runtime.OnnxRuntimeError as error:
-            raise self._refusal(error) from None
+            raise self._cannot_run(error) from None
 
-    def _refusal(self, error: Exception) -> ValueError:
+    def _cannot_run(self, error: Exception) -> ValueError:
         return ValueError(f"onnxruntime cannot run {self._name}: {complaint(error)}")
 
 
-def _follows_onnx(model: onnx.ModelProto) -> bool:
+def _passes_shape_inference(model: onnx.ModelProto) -> bool:
     try:
         onnx.shape_inference.infer_shapes(model, strict_mode=True)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
@@ -139,7 +142,7 @@ def _run_in_place(
             targets[name][...] = result
 
 
-def _logical(tensor: Tensor, shape: tuple[int, ...]) -> Array:
+def _logical_view(tensor: Tensor, shape: tuple[int, ...]) -> Array:
     """Return the tensor's own memory, with the axes that the model gives it."""
     stored = tensor.view()
     return stored.transpose(_FROM_NHWC) if tensor.channels_last else stored.reshape(shape)

@@ -1,4 +1,4 @@
-"""What became of each node of the file."""
+"""Where each node of the file runs, and what it costs."""
 
 from __future__ import annotations
 
@@ -26,54 +26,61 @@ class Layer:
     nbytes: int = 0
     """The size of its results, as far as it is known before a run; 0 for a constant."""
     cycles: int = 0
-    """The planner's estimate. A fused chain's cycles stand with its last layer that moves."""
+    """The planner's estimate. A fused chain's cycles go to its last layer that is not a view."""
     note: str | None = None
     """Why a layer in logic takes no cycles of its own."""
 
 
-class Ledger:
-    """Charges each pass to the layers that it writes for. The ``working`` are more than views."""
+class LayerReport:
+    """Describes each node of the file as a ``Layer``, with its part of the passes' cycles.
+
+    Nodes that are fused form a chain, and one of them is charged for all. In the chain Concat,
+    Transpose, Reshape, that is the Transpose: the last one among ``non_views``.
+    """
 
     def __init__(
         self,
         graph: Graph,
         placement: Placement,
-        working: Collection[OnnxNode],
+        non_views: Collection[OnnxNode],
         compilation: Compilation,
     ) -> None:
-        self._listing, self._placement, self._working = graph.listing, placement, working
+        self._listing, self._placement, self._non_views = graph.listing, placement, non_views
         self._passes = compilation.passes
-        self._ends: dict[OnnxNode, OnnxNode] = {}
-        """Each node that is fused into a later one, with the last of its chain."""
-        self._payers: dict[Hashable, OnnxNode] = {}
-        """Each node that ends a chain, with the last in the chain that is no view."""
+        self._chain_end: dict[OnnxNode, OnnxNode] = {}
+        """For each node in logic, the last node of its chain."""
+        self._charged: dict[Hashable, OnnxNode] = {}
+        """For the last node of each chain, the node that is charged."""
         for node in reversed(in_order(placement.in_logic)):
-            end = self._ends.setdefault(node, node)
-            if node in working:
-                self._payers.setdefault(end, node)
+            end = self._chain_end.setdefault(node, node)
+            if node in non_views:
+                self._charged.setdefault(end, node)
             for x in operands(node):
-                if x.maker in placement.in_logic and x.maker not in compilation.finished:
-                    self._ends.setdefault(x.maker, end)
+                if x.producer in placement.in_logic and x.producer not in compilation.finished:
+                    self._chain_end.setdefault(x.producer, end)
+        # A quantiser that propagation added is no layer, so the nearest layer before it is charged.
         listed = {each.node for each in graph.listing}
-        for node in placement.in_logic - listed:  # A quantiser that we added pays through others.
-            payer: OnnxNode | None = self._payers.get(node, node)
-            while payer is not None and payer not in listed:
-                payer = payer.reads[0].maker
-            self._payers[node] = payer or node
+        for node in placement.in_logic - listed:
+            charged: OnnxNode | None = self._charged.get(node, node)
+            while charged is not None and charged not in listed:
+                charged = charged.reads[0].producer
+            self._charged[node] = charged or node
 
-    def charge(self, cycles: Sequence[int]) -> list[int]:
-        """Return each layer's part of the passes' ``cycles``, by the bytes written for it."""
+    def cycles_per_layer(self, pass_cycles: Sequence[int]) -> list[int]:
+        """Divide each pass's cycles among the layers, by the bytes that it writes for each."""
         totals: Counter[Hashable] = Counter()
-        for each, left in zip(self._passes, cycles, strict=True):
-            nbytes = each.shares.total()
-            for origin, share in each.shares.items():
-                part = left * share // nbytes
-                totals[self._payers.get(origin, origin)] += part
-                left, nbytes = left - part, nbytes - share
+        for each, cycles_left in zip(self._passes, pass_cycles, strict=True):
+            # Each part is a share of what is left, so that rounding loses no cycle.
+            bytes_left = each.shares.total()
+            for origin, nbytes in each.shares.items():
+                cycles = cycles_left * nbytes // bytes_left
+                totals[self._charged.get(origin, origin)] += cycles
+                cycles_left -= cycles
+                bytes_left -= nbytes
         return [totals[listed.node] for listed in self._listing]
 
     def layers(self) -> list[Layer]:
-        cycles = self.charge([each.cycles for each in self._passes])
+        cycles = self.cycles_per_layer([each.cycles for each in self._passes])
         busy = {listed.node for listed, count in zip(self._listing, cycles) if count}
         return [self._layer(listed, count, busy) for listed, count in zip(self._listing, cycles)]
 
@@ -81,16 +88,16 @@ class Ledger:
         name, op_type, node, is_constant = listed
         if node is None:
             return Layer(name, op_type, "constant" if is_constant else "view")
-        nbytes = sum(y.nbytes for y in node.outputs if not y.loose)
+        nbytes = sum(y.nbytes for y in node.outputs if not y.host_only_reason)
         if node in self._placement.reasons:
             return Layer(name, op_type, "host", self._placement.reasons[node], nbytes)
         if cycles:
             return Layer(name, op_type, "logic", None, nbytes, cycles)
-        if node.operator in VIEWS or (node in self._ends and node not in self._working):
+        if node.operator in VIEWS or (node in self._chain_end and node not in self._non_views):
             return Layer(name, op_type, "view", None, nbytes)
-        if node not in self._ends:
+        if node not in self._chain_end:
             note = "unused"
         else:
-            payer = self._payers[self._ends[node]]
-            note = f"fused into {payer.name}" if payer in busy else "in place"
+            charged = self._charged[self._chain_end[node]]
+            note = f"fused into {charged.name}" if charged in busy else "in place"
         return Layer(name, op_type, "logic", None, nbytes, note=note)

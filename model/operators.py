@@ -1,4 +1,4 @@
-"""What each ONNX operator is among the driver's operators, and when it is the host's.
+"""Translate ONNX operators to the driver's, and say when the host must run one instead.
 
 A translation takes the node and an operand for each tensor that it moves. The shapes of the
 results are known by then, and not all of them are empty.
@@ -27,17 +27,24 @@ from .quantisers import ForHost, dequantiser_of, quantiser_of
 from .submodels import subgraphs
 
 Translation = Callable[..., Op | Operation | Operand]
-"""An operand as the result is the node's result itself, in whatever shape."""
+"""One that returns its operand says that the node is only a view, in the node's own shape."""
 
 
 def _slice(n: OnnxNode, x: Operand) -> Op:
-    starts, view = n.argument("starts", (), index=1), x.view
+    """The ends are not read: the result's shape says how many elements each axis keeps."""
+    starts = n.argument("starts", (), index=1)
     axes = n.argument("axes", range(len(starts)), index=3)
-    for axis, start, step in zip(axes, starts, n.argument("steps", [1] * len(starts), index=4)):
+    steps = n.argument("steps", [1] * len(starts), index=4)
+    view = x.view
+    for axis, start, step in zip(axes, starts, steps):
         at = dimension("axes", axis, x.ndim)
-        first = min(max(int(start) + x.shape[at] * int(start < 0), 0), x.shape[at] - 1)
-        before = [slice(None)] * at
-        view = view[(*before, slice(first, None, int(step)))][(*before, slice(n.shape[at]))]
+        first = int(start)
+        if first < 0:
+            first += x.shape[at]
+        first = min(max(first, 0), x.shape[at] - 1)
+        outer_axes = [slice(None)] * at
+        view = view[(*outer_axes, slice(first, None, int(step)))]
+        view = view[(*outer_axes, slice(n.shape[at]))]
     return CopyOp(Operand(view))
 
 
@@ -78,6 +85,7 @@ def _nearest_positions(n: OnnxNode, shape: tuple[int, ...]) -> dict[int, Array]:
         raise ValueError(str(error)) from None
     if sources.shape != n.shape:
         raise ForHost("onnxruntime has no kernel for its type, and onnx gives it another size")
+    # Read each axis along a line through one element that is a copy, and not a fill value.
     inside: list[int | slice] = [*map(int, np.unravel_index(sources.argmax(), sources.shape))]
     positions = {}
     for at, extent in enumerate(shape):
@@ -185,6 +193,7 @@ def translation(node: OnnxNode) -> Translation | None:
 def operands(node: OnnxNode) -> list[Value]:
     """Return the tensors that the engine reads. All other inputs are arguments."""
     if node.operator == QLINEAR_CONCAT:
+        # The result's scale and zero point come first, and each part is followed by its own.
         chosen = node.inputs[2::3]
     else:
         chosen = node.inputs if node.operator in ("Concat", *_MASKS) else node.inputs[:1]
@@ -204,10 +213,8 @@ def require_translatable(node: OnnxNode) -> None:
         opset = node.model.opset_imports.get("", 0)
         if not onnx.defs.has(origin.op_type, opset):
             raise ValueError(f"opset {opset} has no such operator")
-        if (
-            onnx.defs.get_schema(origin.op_type, max(opset, trials.OLDEST_OPSET)).since_version
-            > opset
-        ):
+        supported_form = onnx.defs.get_schema(origin.op_type, max(opset, trials.OLDEST_OPSET))
+        if supported_form.since_version > opset:
             raise ForHost(f"it has a form from before opset {trials.OLDEST_OPSET}")
     moved = operands(node)
     arguments = [x for x in node.inputs if x is not None]
@@ -216,5 +223,5 @@ def require_translatable(node: OnnxNode) -> None:
     if node.operator != "CastLike" and not all(x.is_constant for x in arguments):
         raise ForHost("an argument, such as its indices or its shape, is known only at run time")
     for value in (*node.reads, *node.outputs):
-        if value.loose:
-            raise ForHost(value.loose)
+        if value.host_only_reason:
+            raise ForHost(value.host_only_reason)

@@ -47,7 +47,11 @@ class Quantiser(NamedTuple):
         return cls(scales, zero_points, axis)
 
     def equals(self, other: Quantiser) -> bool:
-        return self.axis == other.axis and all(map(np.array_equal, self[:2], other[:2]))
+        return (
+            self.axis == other.axis
+            and np.array_equal(self.scales, other.scales)
+            and np.array_equal(self.zero_points, other.zero_points)
+        )
 
     def quantise(self, x: Array, axis: int | None) -> Array:
         """Return what QuantizeLinear gives for ``x``, whose channels lie along ``axis``."""
@@ -69,7 +73,7 @@ class Quantiser(NamedTuple):
 
 
 def quantiser_of(node: OnnxNode) -> Quantiser:
-    """Return that of a QuantizeLinear."""
+    """Return the scales and zero points of a QuantizeLinear."""
     x, y = node.reads[0], node.outputs[0]
     if x.dtype not in FLOATS or y.dtype not in BYTES:
         raise ForHost(f"the engine does not quantise {x.dtype} to {y.dtype}")
@@ -82,7 +86,7 @@ def quantiser_of(node: OnnxNode) -> Quantiser:
 
 
 def dequantiser_of(node: OnnxNode) -> Quantiser:
-    """Return that of a DequantizeLinear."""
+    """Return the scales and zero points of a DequantizeLinear."""
     x, y = node.reads[0], node.outputs[0]
     if x.dtype not in BYTES or y.dtype not in FLOATS:
         raise ForHost(f"the engine does not dequantise {x.dtype} to {y.dtype}")
@@ -119,12 +123,13 @@ def tables(
     return (entries, axes.pop()) if axes else (entries[0], None)
 
 
-def before_moves(
+def quantisers_before_moves(
     moves: Mapping[OnnxNode, list[Value]], y: Value, after: Quantiser
 ) -> dict[Value, Quantiser]:
     """Return how to quantise the values from which ``moves`` make ``y``, so that it has ``after``.
 
-    ``moves`` are in order, each with its operands.
+    ``moves`` are in order, each with its operands. If ``y`` is the concat of a and b, of two
+    channels each, and ``after`` has the scales 1, 2, 3, 4, then a gets 1, 2 and b gets 3, 4.
     """
     made = {each for node in moves for each in node.outputs}
     starts = [x for values in ([y], *moves.values()) for x in values if x not in made]
@@ -132,9 +137,10 @@ def before_moves(
         return dict.fromkeys(starts, after)
     # Follow each element's channel back. Channels of equal scale and zero point count as one.
     pairs = np.stack([after.scales, after.zero_points], axis=1)
-    _, firsts, equals = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    _, first_with_pair, pair_of = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    first_equal_channel = first_with_pair[pair_of]
     shape = [-1 if at == after.axis else 1 for at in range(len(y.shape))]
-    channels = {y: np.broadcast_to(firsts[equals].reshape(shape), y.shape).ravel()}
+    channels = {y: np.broadcast_to(first_equal_channel.reshape(shape), y.shape).ravel()}
     for node, operands in reversed(list(moves.items())):
         _follow_back(node, operands, channels)
     return {x: _along_some_axis(x, channels[x], after) for x in starts}
@@ -158,7 +164,8 @@ def _follow_back(node: OnnxNode, operands: list[Value], channels: dict[Value, Ar
             known[sources[is_new]] = wanted[is_new]
             if (known[sources] != wanted).any():
                 raise ForHost("it needs one element at two scales")
-    channels.update(zip(sizes, np.split(known, list(accumulate(sizes.values())))))
+    ends = list(accumulate(sizes.values()))
+    channels.update(zip(sizes, np.split(known, ends)))
 
 
 def _along_some_axis(x: Value, channels: Array, after: Quantiser) -> Quantiser:
@@ -166,8 +173,10 @@ def _along_some_axis(x: Value, channels: Array, after: Quantiser) -> Quantiser:
     scales, zero_points, _ = after
     if not channels.size:
         return Quantiser(scales[:1], zero_points[:1], None)
-    for axis, extent in enumerate(x.shape or (1,)):
-        rows = np.moveaxis(channels.reshape(x.shape or (1,)), axis, 0).reshape(extent, -1)
+    shape = x.shape or (1,)
+    for axis, extent in enumerate(shape):
+        # The axis will do if, at each position on it, all elements that are read share a channel.
+        rows = np.moveaxis(channels.reshape(shape), axis, 0).reshape(extent, -1)
         chosen = rows.max(axis=1)
         if ((rows == chosen[:, None]) | (rows == _UNREAD)).all():
             return Quantiser.of(scales[chosen], zero_points[chosen], zero_points.dtype, axis)

@@ -1,4 +1,4 @@
-"""Start and call onnxruntime, for a model that is one of many."""
+"""Start and call onnxruntime. A model needs many of its sessions, so each is kept light."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ class OnnxRuntimeError(Exception):
     """Stands for onnxruntime's errors, which have no base class of their own."""
 
 
-def frugal_options() -> SessionOptions:
+def lightweight_options() -> SessionOptions:
     """Return options for a session with no threads and no arena of its own."""
     options = SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = False
-    options.log_severity_level = 4  # Its errors are raised.
+    options.log_severity_level = 4  # Fatal only: errors are raised, and need no log too.
     return options
 
 
 def unoptimised_options() -> SessionOptions:
-    options = frugal_options()
+    options = lightweight_options()
     options.graph_optimization_level = GraphOptimizationLevel.ORT_DISABLE_ALL
     return options
 
@@ -55,8 +55,8 @@ def start(
 def call(session: InferenceSession, feeds: Mapping[str, Any]) -> list[Any]:
     """Return every output. Tensors are arrays both ways, whatever their type."""
     try:
-        if not any(_is_foreign(y.type) for y in session.get_outputs()):
-            return list(session.run(None, {name: _fed(x) for name, x in feeds.items()}))
+        if not any(_numpy_lacks(y.type) for y in session.get_outputs()):
+            return list(session.run(None, {name: _as_input(x) for name, x in feeds.items()}))
         binding = session.io_binding()
         values = {name: _as_ort_value(x) for name, x in feeds.items()}
         for name, value in values.items():
@@ -76,15 +76,15 @@ def element_name(type_name: str) -> str | None:
     return type_name.removeprefix("tensor(")[:-1] if type_name.startswith("tensor(") else None
 
 
-def _is_foreign(type_name: str) -> bool:
+def _numpy_lacks(type_name: str) -> bool:
     return element_name(type_name) not in (None, *_NUMPY_TYPES)
 
 
-def _fed(value: Any) -> Any:
+def _as_input(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = np.asarray(value)
-    is_foreign = isinstance(value, np.ndarray) and value.dtype.type.__module__ != "numpy"
-    return _as_ort_value(value) if is_foreign else value
+    has_extension_type = isinstance(value, np.ndarray) and value.dtype.type.__module__ != "numpy"
+    return _as_ort_value(value) if has_extension_type else value
 
 
 def _as_ort_value(array: Any) -> OrtValue:
@@ -99,7 +99,7 @@ def _as_ort_value(array: Any) -> OrtValue:
 
 
 def _as_array(value: OrtValue) -> Any:
-    if not _is_foreign(value.data_type()):
+    if not _numpy_lacks(value.data_type()):
         return value.numpy().copy()
     content = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
     tensor = onnx.TensorProto(data_type=value.element_type(), dims=value.shape(), raw_data=content)

@@ -56,7 +56,7 @@ class Session:
         if host is not None and not callable(getattr(host, "prepare", None)):
             raise TypeError(f"host must have a method prepare(part), but is {show(host)}")
         if min_bytes is None and host is not None:
-            min_bytes = 0  # It may decline a part that has moves in it.
+            min_bytes = 0  # A user's host may be unable to run moves.
         self.compiled = CompiledModel(
             model,
             device.parameters,
@@ -91,10 +91,10 @@ class Session:
         return [name for name, _ in self._graph.outputs]
 
     def get_inputs(self) -> list[NodeArg]:
-        return [_described(name, x) for name, x in self._graph.inputs.items()]
+        return [_node_arg(name, x) for name, x in self._graph.inputs.items()]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [_described(name, y) for name, y in self._graph.outputs]
+        return [_node_arg(name, y) for name, y in self._graph.outputs]
 
     def run(
         self,
@@ -107,18 +107,19 @@ class Session:
 
         ``progress`` is called before each stage, with its index and the number of stages.
         """
-        names, feed = self._wanted(output_names), self._completed(input_feed)
-        repeats, outputs = self.compiled.repeats, dict(self._graph.outputs)
-        sources = [repeats[name].name if name in repeats else name for name in names]
+        names, feed = self._checked_output_names(output_names), self._with_defaults(input_feed)
+        aliases, outputs = self.compiled.aliases, dict(self._graph.outputs)
+        sources = [aliases[name].name if name in aliases else name for name in names]
         computed = {slot.name for slot in self.compiled.executable.outputs}
         fetched = [name for name in dict.fromkeys(sources) if name in computed]
-        found = {**feed, **dict(zip(fetched, self._loaded.run(fetched, feed, progress=progress)))}
+        arrays = self._loaded.run(fetched, feed, progress=progress)
+        found = feed | dict(zip(fetched, arrays))
         results = []
         for name, source in zip(names, sources):
             y = outputs[name]
             if y.is_constant:
                 results.append(y.array().copy())
-            elif name in repeats:
+            elif name in aliases:
                 results.append(np.array(found[source], y.dtype).reshape(y.shape))
             else:
                 results.append(found[name])
@@ -131,9 +132,9 @@ class Session:
         """
         loaded = self._device.load(self.compiled.compilation.each_pass_alone())
         loaded.run(None, {}, progress=progress)
-        return self.compiled.ledger.charge([stats.cycles for stats in loaded.stage_stats])
+        return self.compiled.report.cycles_per_layer([stats.cycles for stats in loaded.stage_stats])
 
-    def _wanted(self, names: Sequence[str] | None) -> Sequence[str]:
+    def _checked_output_names(self, names: Sequence[str] | None) -> Sequence[str]:
         if names is not None and not isinstance(names, list | tuple):
             raise TypeError(f"output_names must be a list or None, not {show(names)}")
         known = self.output_names
@@ -142,7 +143,7 @@ class Session:
                 raise ValueError(f"the model has no output {name!r}; it has {show(known)}")
         return names or known
 
-    def _completed(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+    def _with_defaults(self, feed: Mapping[str, Any]) -> dict[str, Any]:
         """Return ``feed`` with the default of each input that has one and is not fed."""
         if not isinstance(feed, Mapping):
             raise TypeError(f"input_feed must map names to arrays, not {show(feed)}")
@@ -159,7 +160,7 @@ class Session:
         return dict.fromkeys(optional) | completed | dict(feed)
 
 
-def _described(name: str, value: Value) -> NodeArg:
+def _node_arg(name: str, value: Value) -> NodeArg:
     kind = value.origin.type
     extents = value.origin.shape if isinstance(kind, ir.TensorType) else None
     shape = [n if isinstance(n, int) else None for n in extents or ()]

@@ -1,7 +1,7 @@
 """The types and shapes of a node's results.
 
-Shape inference says whether a shape is fixed. What it is, onnxruntime shows by running the node
-on ones, for its kernels round otherwise than onnx's rules do.
+onnx's shape inference says whether a shape is fixed. The shape itself comes from running the node
+in onnxruntime on tensors of ones, because its kernels and onnx's rules round sizes differently.
 """
 
 from __future__ import annotations
@@ -50,28 +50,29 @@ class NodeReport:
 
 
 class SizeFinder:
-    """Networks repeat their blocks, so most nodes get the report of an earlier one."""
+    """Finds the sizes of nodes' results, with a cache, since networks repeat their blocks."""
 
     def __init__(self, model: ir.Model) -> None:
         self._model = model
-        self._known: dict[bytes, NodeReport] = {}
+        self._cache: dict[tuple[bool, bytes], NodeReport] = {}
 
     def annotate(self, node: ir.Node, *, run: bool = True) -> NodeReport:
-        """Give the node's results their types and shapes. Without ``run``, onnx's."""
+        """Give the node's results their types and shapes. Without ``run``, only infer them."""
         is_defined = trials.schema(self._model, node) is not None
         if not all(x.type for x in reads(node)):
-            for y in results(node) if is_defined else ():
-                y.shape = None  # What the file says may date from another input shape.
+            if is_defined:
+                for y in results(node):
+                    y.shape = None  # What the file says may date from another input shape.
             return NodeReport()
         arguments = [x for x in reads(node) if _is_argument(x)]
-        proto = trials.alone(self._model, node, arguments)
+        proto = trials.single_node_model(self._model, node, arguments)
         if not is_defined:  # Then only the file can say what the results are.
             for output, y in zip(proto.graph.output, results(node)):
                 output.type.CopyFrom(ir.serde.serialize_value(y).type)
-        key = bytes([run]) + proto.SerializeToString()
-        if key not in self._known:
-            self._known[key] = self._examine(node, proto, is_defined, run)
-        report = self._known[key]
+        key = run, proto.SerializeToString()
+        if key not in self._cache:
+            self._cache[key] = self._examine(node, proto, is_defined, run)
+        report = self._cache[key]
         for y, found in zip(results(node), report.values):
             y.type, y.shape = found.type, found.shape
         return report
@@ -83,24 +84,24 @@ class SizeFinder:
             report = NodeReport(_values(_inferred(node, proto) if is_defined else proto))
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
             try:
-                return self._appeal(node)
+                return self._examine_rejected(node)
             except runtime.OnnxRuntimeError:
                 raise ValueError(f"{describe(node)} is not valid: {complaint(error)}") from None
         if run:
-            with suppress(runtime.OnnxRuntimeError):  # Without a kernel, onnx has the last word.
-                _correct(report, node, trials.start(proto))
+            with suppress(runtime.OnnxRuntimeError):  # Without a kernel, onnx's inference stands.
+                _correct_by_onnxruntime(report, node, trials.start(proto))
         for y in report.values:
             if static_shape(y) is None:
                 _forget_extents(y)
         return report
 
-    def _appeal(self, node: ir.Node) -> NodeReport:
-        """Ask onnxruntime about a node that onnx rejects. Its kernels take more than the rules."""
-        proto = trials.alone(self._model, node, ())
+    def _examine_rejected(self, node: ir.Node) -> NodeReport:
+        """Ask onnxruntime about a node that onnx rejects. Its kernels accept more than onnx."""
+        proto = trials.single_node_model(self._model, node, ())
         forget_shapes(proto.graph)
         session, report = trials.start(proto), NodeReport(_values(proto))
         _adopt_inference(session, report.values)
-        if all(map(_is_small, reads(node))) and not subgraphs(node):
+        if all(map(_fits_in_memory, reads(node))) and not subgraphs(node):
             trials.run(session, [_sample(x) for x in reads(node)])
         for y in report.values:
             y.shape = None
@@ -125,18 +126,18 @@ def _inferred(node: ir.Node, proto: onnx.ModelProto) -> onnx.ModelProto:
     return onnx.shape_inference.infer_shapes(proto, strict_mode=True)
 
 
-def _correct(report: NodeReport, node: ir.Node, session: InferenceSession) -> None:
+def _correct_by_onnxruntime(report: NodeReport, node: ir.Node, session: InferenceSession) -> None:
     """Put into ``report`` what onnxruntime infers for the node, and what a run shows."""
     may_be_scalars = _adopt_inference(session, report.values)
     inputs = [x for x in reads(node) if not _is_argument(x)]
     fixed = [y for y in report.values if static_shape(y) is not None]
-    can_run = all(map(_is_small, (*inputs, *fixed)))
+    can_run = all(map(_fits_in_memory, (*inputs, *fixed)))
     if subgraphs(node):
         # A loop may never end on made-up inputs.
         can_run &= all(each.op_type != "Loop" for each in (node, *nested_nodes(node)))
-        shown = _shapes_of_both_branches(session, inputs) if fixed and can_run else []
-        for k, y in enumerate(report.values):
-            if {shapes[k] for shapes in shown} != {static_shape(y)}:
+        branches = _shapes_of_both_branches(session, inputs) if fixed and can_run else []
+        for k, y in enumerate(report.values):  # A shape is fixed only if both branches give it.
+            if {shapes[k] for shapes in branches} != {static_shape(y)}:
                 _forget_extents(y)
     elif can_run and (fixed or may_be_scalars):
         try:
@@ -166,7 +167,7 @@ def _shapes_of_both_branches(
 def _adopt_inference(session: InferenceSession, values: Sequence[ir.Value]) -> list[ir.Value]:
     """Fill in what onnxruntime infers, as it does for its own operators.
 
-    It gives no extents both for a scalar and for an unknown rank. Return the values so left open.
+    It reports an empty shape both for a scalar and for an unknown rank. Return the values with one.
     """
     may_be_scalars = []
     for y, output in zip(values, session.get_outputs()):
@@ -194,12 +195,12 @@ def nbytes(value: ir.Value) -> int:
     return prod(shape) * dtype.numpy().itemsize
 
 
-def _is_small(value: ir.Value) -> bool:
+def _fits_in_memory(value: ir.Value) -> bool:
     return static_shape(value) is not None and nbytes(value) <= MAX_TENSOR_BYTES
 
 
 def _sample(x: ir.Value, truth: bool = True) -> Array:
-    """Return an argument's elements, or else ones."""
+    """Return an argument's elements, or else ones. A boolean tensor is filled with ``truth``."""
     if x.const_value is not None and _is_argument(x):
         return elements(x.const_value)
     assert x.dtype is not None and x.shape is not None

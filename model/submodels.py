@@ -11,15 +11,16 @@ from ..driver.text import printable
 from ..golden.rules.arguments import Array
 
 _FIRST_IR_WITH_PLAIN_WEIGHTS = 4
+"""Before this version of the format, every weight had to be listed as an input too."""
 
-_CONTRIBUTED_TWINS = ("QuantizeLinear", "DequantizeLinear")
+_ALSO_IN_MICROSOFT_DOMAIN = ("QuantizeLinear", "DequantizeLinear")
 """onnxruntime has these in its own domain too, with the same meaning."""
 
 
 def operator(node: ir.Node) -> str:
     """Return the node's operator, with its domain in front unless it is ONNX's."""
-    is_twin = node.domain == "com.microsoft" and node.op_type in _CONTRIBUTED_TWINS
-    return node.op_type if is_twin or not node.domain else f"{node.domain}.{node.op_type}"
+    is_alias = node.domain == "com.microsoft" and node.op_type in _ALSO_IN_MICROSOFT_DOMAIN
+    return node.op_type if is_alias or not node.domain else f"{node.domain}.{node.op_type}"
 
 
 def label(node: ir.Node) -> str:

@@ -15,12 +15,13 @@ from ..driver.planner import Dataflow
 from ..golden.rules.arguments import Array
 from .graph import OnnxNode, Value
 from .operators import QLINEAR_CONCAT, operands, translation
-from .quantisers import Quantiser, before_moves, dequantiser_of, quantiser_of, tables
+from .quantisers import Quantiser, dequantiser_of, quantiser_of, quantisers_before_moves, tables
 
 
 class Translator:
-    """``forms`` has the values that the host or the user touches, which must be whole tensors.
+    """Adds nodes to ``flow``, and records in ``operands`` where each value lies.
 
+    ``forms`` has the values that the host or the user touches, which must be whole tensors.
     Of the others, those in ``channels_last`` are NHWC if the planner chooses to write them.
     """
 
@@ -28,7 +29,7 @@ class Translator:
         self, flow: Dataflow, forms: Mapping[Value, Form], channels_last: Collection[Value] = ()
     ) -> None:
         self.operands: dict[Value, Operand] = {}
-        self.working: set[OnnxNode] = set()
+        self.non_views: set[OnnxNode] = set()
         """The nodes that are more than a view."""
         self._flow, self._forms, self._channels_last = flow, forms, channels_last
 
@@ -63,22 +64,25 @@ class Translator:
         dtype: np.dtype[Any] | None = None,
         encode: Callable[[Array], Array] = np.asarray,
     ) -> list[Operand]:
-        """Return the node's results; as ``dtype`` if that stands for the node's own floats."""
+        """Add a node on ``sources``, and return its results.
+
+        For a move of quantised bytes, ``dtype`` is their type and ``encode`` quantises a fill.
+        """
         forms = [self._form(y, dtype or y.dtype) for y in node.outputs]
         if not any(form.nbytes for form in forms):
             return [Operand.of(form) for form in forms]
         translate = translation(node)
         assert translate is not None
-        made = translate(replace(node, encode=encode), *map(_as_vector_at_least, sources))
+        made = translate(replace(node, encode=encode), *map(_at_least_1d, sources))
         if isinstance(made, Operand):
             return [self._reshaped(node, sources[0], forms[0])]
-        self.working.add(node)
+        self.non_views.add(node)
         if dtype is None:
             forms = [self._forms.get(y, form) for y, form in zip(node.outputs, forms)]
         return self._emit(node, made, forms)
 
     def _emit(self, node: OnnxNode, made: Op | Operation, forms: Sequence[Form]) -> list[Operand]:
-        """Add an operation, with results of ``forms``, which may differ from them in shape."""
+        """Add an operation, and return its results, reshaped to ``forms``."""
         operation = made.trace(self._flow.engine) if isinstance(made, Op) else made
         outputs = [Operand.of(form) for form in forms]
         shapes = [result.form.shape for result in operation.results]
@@ -100,36 +104,47 @@ class Translator:
     ) -> Operand:
         if (found := tables(old, floats, new)) is None:
             return x
-        self.working.add(node)
-        (entries, axis), form = found, Form(x.shape, new.zero_points.dtype, _is_nhwc(x))
-        return self._emit(node, LookupOp(_as_vector_at_least(x), entries, axis=axis), [form])[0]
+        self.non_views.add(node)
+        entries, axis = found
+        form = Form(x.shape, new.zero_points.dtype, _is_nhwc(x))
+        [y] = self._emit(node, LookupOp(_at_least_1d(x), entries, axis=axis), [form])
+        return y
 
     def _at_one_scale(self, node: OnnxNode) -> list[Operand]:
-        """Return the parts of a QLinearConcat, whose inputs are a scale and a zero point each."""
+        """Return the parts of a QLinearConcat, each at the result's scale.
 
-        def quantiser(index: int, dtype: np.dtype[Any]) -> Quantiser:
-            scale, zero_point = (node.argument("", 0, index=at) for at in (index, index + 1))
+        Its inputs are the result's scale and zero point, then each part, its scale and zero point.
+        """
+
+        def quantiser(scale_index: int, dtype: np.dtype[Any]) -> Quantiser:
+            scale = node.argument("", 0, index=scale_index)
+            zero_point = node.argument("", 0, index=scale_index + 1)
             return Quantiser.of(scale, zero_point, dtype, None)
 
         new, parts = quantiser(0, node.outputs[0].dtype), []
         for k, x in enumerate(operands(node)):
             old, part = quantiser(3 * k + 3, x.dtype), self.operand(x)
-            is_kept = old.equals(new)
-            parts.append(part if is_kept else self._rescaled(node, part, old, np.dtype("f4"), new))
+            if not old.equals(new):
+                part = self._rescaled(node, part, old, np.dtype(np.float32), new)
+            parts.append(part)
         return parts
 
     def _requantised_moves(self, nodes: Sequence[OnnxNode]) -> Operand:
-        """Quantising commutes with a move, so it is done first, together with the dequantising."""
+        """Add dequantisers, moves and a quantiser, without ever making floats.
+
+        Quantising commutes with a move. So each source is first brought to the final scale, by a
+        table that dequantises and quantises, and then the bytes are moved.
+        """
         *before, last = nodes
         after = quantiser_of(last)
         moves = {node: operands(node) for node in before if node.operator != "DequantizeLinear"}
         quantised = {}
-        for x, new in before_moves(moves, last.reads[0], after).items():
-            if x.maker is None:
+        for x, new in quantisers_before_moves(moves, last.reads[0], after).items():
+            if x.producer is None:
                 quantised[x] = self._constant(new.quantise(x.array(), new.axis))
             else:
-                source, old = self.operand(x.maker.reads[0]), dequantiser_of(x.maker)
-                quantised[x] = self._rescaled(x.maker, source, old, x.dtype, new)
+                source, old = self.operand(x.producer.reads[0]), dequantiser_of(x.producer)
+                quantised[x] = self._rescaled(x.producer, source, old, x.dtype, new)
         for node, values in moves.items():
             sources = [quantised[x] for x in values]
             moved = self._apply(node, sources, last.outputs[0].dtype, after.quantise_fill)
@@ -141,6 +156,6 @@ def _is_nhwc(x: Operand) -> bool:
     return x.form is not None and x.form.channels_last
 
 
-def _as_vector_at_least(x: Operand) -> Operand:
+def _at_least_1d(x: Operand) -> Operand:
     """Return ``x`` as a bare view. The driver's operators take no scalars."""
     return Operand(x.view if x.ndim else x.view[None])

@@ -24,6 +24,7 @@ _IR_VERSION = 9
 """One that every supported onnxruntime reads."""
 
 _EXACT_IN_FLOAT32 = 1 << 24
+"""float32 holds every integer up to this."""
 
 
 def schema(model: ir.Model, node: ir.Node) -> onnx.defs.OpSchema | None:
@@ -32,7 +33,9 @@ def schema(model: ir.Model, node: ir.Node) -> onnx.defs.OpSchema | None:
     return onnx.defs.get_schema(*key) if onnx.defs.has(*key) else None
 
 
-def alone(model: ir.Model, node: ir.Node, stored: Collection[ir.Value]) -> onnx.ModelProto:
+def single_node_model(
+    model: ir.Model, node: ir.Node, stored: Collection[ir.Value]
+) -> onnx.ModelProto:
     """Return a model of ``node``, which holds the ``stored`` constants and takes the rest in order.
 
     Nodes that differ only in names give equal models. The opset is the oldest with this form of
@@ -48,15 +51,20 @@ def alone(model: ir.Model, node: ir.Node, stored: Collection[ir.Value]) -> onnx.
         version = max(definition.since_version, min(model.opset_imports[node.domain], OLDEST_OPSET))
         del proto.opset_import[:]
         proto.opset_import.add(domain=node.domain, version=version)
+    _anonymise(graph)
+    return proto
+
+
+def _anonymise(graph: onnx.GraphProto) -> None:
+    """Drop the name of the graph's one node, and call its values v1, v2 and so on."""
     [only] = graph.node
     graph.name, only.name = "alone", ""
     only.ClearField("metadata_props")
-    names = {"": ""}
+    names = {"": ""}  # An optional input or output that is left out stays so.
     for value in (*graph.input, *graph.initializer, *graph.output):
         value.name = names.setdefault(value.name, f"v{len(names)}")
     only.input[:] = [names[name] for name in only.input]
     only.output[:] = [names[name] for name in only.output]
-    return proto
 
 
 def start(proto: onnx.ModelProto) -> InferenceSession:
@@ -69,7 +77,7 @@ def run(session: InferenceSession, inputs: Sequence[Any]) -> list[Any]:
 
 def evaluate(model: ir.Model, node: ir.Node) -> list[Any]:
     """Return the results of a node whose inputs are constants."""
-    proto = alone(model, node, ())
+    proto = single_node_model(model, node, ())
     forget_shapes(proto.graph)
     return run(
         start(proto), [elements(x.const_value) for x in reads(node) if x.const_value is not None]
@@ -82,10 +90,12 @@ def source_positions(
     """Return, for each element of each result of a move, which element it is a copy of.
 
     The elements of ``operands``, which have these shapes, are numbered from 0, one operand after
-    another. An element that is filled in gets ``FILL_POSITION``.
+    another. An element that is filled in gets ``FILL_POSITION``, which is -1. So a Pad of three
+    elements by one in front gives [-1, 0, 1, 2].
     """
-    proto = alone(model, node, [x for x in reads(node) if x not in operands])
+    proto = single_node_model(model, node, [x for x in reads(node) if x not in operands])
     [only] = proto.graph.node
+    # Remove the fill value, whether it is an attribute or an input.
     attributes = [x for x in only.attribute if x.name not in ("value", "extrapolation_value")]
     only.ClearField("attribute")
     only.attribute.extend(attributes)

@@ -52,7 +52,7 @@ def load_external_data(model: onnx.ModelProto, path: str) -> None:
         if not file.is_file():
             raise ValueError(f"there is no file {location!r} beside it")
         size, offset = file.stat().st_size, int(entries.get("offset", 0))
-        length = int(entries.get("length", 0)) or _most_bytes(tensor, size - offset)
+        length = int(entries.get("length", 0)) or _default_length(tensor, size - offset)
         if min(offset, length) < 0 or offset + length > size:
             raise ValueError(f"{location!r} has {size:,} bytes, too few for {tensor.name!r}")
         with file.open("rb") as stream:
@@ -89,9 +89,10 @@ def _entries(tensor: onnx.TensorProto) -> dict[str, str]:
     return {entry.key: str(entry.value) for entry in tensor.external_data}
 
 
-def _most_bytes(tensor: onnx.TensorProto, left: int) -> int:
+def _default_length(tensor: onnx.TensorProto, bytes_left: int) -> int:
+    """Return how much to read of external data that states no length."""
     itemsize = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-    return min(prod(tensor.dims) * itemsize, left)
+    return min(prod(tensor.dims) * itemsize, bytes_left)
 
 
 def _graphs(model: onnx.ModelProto) -> Iterator[onnx.GraphProto]:

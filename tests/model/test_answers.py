@@ -1,4 +1,4 @@
-"""Models on which onnx's rules, its reference evaluator and onnxruntime part ways."""
+"""Models on which onnx's rules, its reference evaluator and onnxruntime disagree."""
 
 import numpy as np
 import onnx
@@ -65,7 +65,7 @@ def test_onnxruntime_computes_the_constants(opset, build):
         lambda g: g.RandomUniform(shape=[200]),
     ],
 )
-def test_what_is_drawn_is_drawn_in_each_run(build):
+def test_a_random_operator_is_not_folded(build):
     g = Builder(15)
     session = session_of(g.model(g.Concat(build(g), g.input((1,)), axis=0)))
     [first], [second] = (session.run(None, g.feeds) for _ in range(2))

@@ -17,6 +17,7 @@ def small():
 
 
 SHAPES = {"image": (2, 3)}
+ONE = numpy_helper.from_array(np.int64([1]))
 
 
 @pytest.mark.parametrize("opset", [9, 11, 13, 18])
@@ -51,9 +52,6 @@ def test_old_and_new_forms_of_shape_arithmetic(opset, build):
     x = g.input((2, 3, 4))
     plan = check(g, g.Transpose(g.Reshape(x, build(g, g.Shape(x)))))
     assert "host" not in {place for _, place in places(plan)}
-
-
-ONE = numpy_helper.from_array(np.int64([1]))
 
 
 @pytest.mark.parametrize("opset", [10, 13, 19])
@@ -115,17 +113,17 @@ def test_weights_listed_as_inputs_and_nodes_out_of_order():
     model.ir_version = 3
     model.graph.input.extend([describe("w0", "i8", [2]), describe("w1", "f4", [1])])
     model.graph.node.reverse()
-    plan = session_of(model)
-    assert_equal(plan.run(None, g.feeds), wanted)
-    assert places(plan) == [("Transpose", "logic"), ("Add", "host"), ("Reshape", "view")]
+    session = session_of(model)
+    assert_equal(session.run(None, g.feeds), wanted)
+    assert places(session) == [("Transpose", "logic"), ("Add", "host"), ("Reshape", "view")]
 
 
 def test_unnamed_and_twice_named_nodes():
     g = Builder()
     y = g.Transpose(g.Abs(g.Neg(g.Relu(g.input((2, 3)), name=""), name="twin"), name="twin"))
-    plan = session_of(g.model(y))
-    assert [layer.name for layer in plan.layers] == ["v0_0", "twin", "twin", "Transpose3"]
-    assert_equal(plan.run(None, g.feeds), [np.maximum(g.feeds["x0"], 0).T])
+    session = session_of(g.model(y))
+    assert [layer.name for layer in session.layers] == ["v0_0", "twin", "twin", "Transpose3"]
+    assert_equal(session.run(None, g.feeds), [np.maximum(g.feeds["x0"], 0).T])
 
 
 def test_inputs_constants_and_copies_as_outputs():
@@ -166,7 +164,8 @@ def test_what_follows_a_custom_operator_needs_its_declared_shape(declared, place
     g = Builder()
     y = g.Concat(g.input((2, 3)), domain="acme")
     model = g.model(g.Transpose(y))
-    model.graph.value_info.extend([describe(y, "f4", (2, 3))] * declared)
+    if declared:
+        model.graph.value_info.append(describe(y, "f4", (2, 3)))
     plan = planned(model)
     assert places(plan) == [("Concat", "host"), ("Transpose", place)]
     assert "domain acme" in plan.layers[0].reason
@@ -196,7 +195,7 @@ def test_a_truncated_or_foreign_file_gets_one_line(tmp_path):
             planned(path, input_shapes=SHAPES)
 
 
-def circle(g, x):
+def cycle(g, x):
     return g.Neg(g.Add(x, "v1_0"))
 
 
@@ -204,7 +203,7 @@ def circle(g, x):
     ("build", "message"),
     [
         (lambda g, x: g.Add(x, "ghost\n"), r"uses the tensor 'ghost\\n', which nothing defines"),
-        (circle, "form a cycle"),
+        (cycle, "form a cycle"),
         (lambda g, x: g.Concat(x, g.input((3, 4)), axis=0), "Concat node 'Concat0' is not valid"),
         (lambda g, x: g.Concat(x, x), "Concat node 'Concat0' is not valid"),
         (lambda g, x: g.Reshape(x, [5]), "Reshape node 'Reshape0' is not valid"),
@@ -259,9 +258,9 @@ def test_a_name_that_is_not_utf8(tmp_path):
     g = Builder()
     content = g.model(g.Transpose(g.Neg(g.input((2, 3)), name="caf?"))).SerializeToString()
     (tmp_path / "m.onnx").write_bytes(content.replace(b"caf?", b"caf\xe9"))
-    plan = session_of(tmp_path / "m.onnx")
-    assert_equal(plan.run(None, g.feeds), [-g.feeds["x0"].T])
-    assert plan.layers[0].name == r"caf\xe9"
+    session = session_of(tmp_path / "m.onnx")
+    assert_equal(session.run(None, g.feeds), [-g.feeds["x0"].T])
+    assert session.layers[0].name == r"caf\xe9"
     (tmp_path / "m.onnx").write_bytes(content.replace(b"x0", b"x\xe9"))
     with pytest.raises(ValueError, match="a tensor whose name is not UTF-8"):
         planned(tmp_path / "m.onnx")
@@ -309,7 +308,8 @@ def test_a_file_that_is_mistaken_for_a_model_is_named(tmp_path, content, cause):
 
 
 def test_weights_behind_links_are_read_only_from_the_models_own_folders(tmp_path):
-    (g, model), blobs, snapshot = small(), tmp_path / "blobs", tmp_path / "snapshot"
+    g, model = small()
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
     wanted = reference(model, g.feeds)
     blobs.mkdir()
     snapshot.mkdir()
@@ -350,7 +350,8 @@ def test_an_input_with_a_default_is_fed_if_its_shape_is_given():
 
 
 def test_a_damaged_file_compiles_or_gets_one_line(tmp_path):
-    rng, path, refused = np.random.default_rng(0), tmp_path / "m.onnx", 0
+    rng, path = np.random.default_rng(0), tmp_path / "m.onnx"
+    refused = 0
     for seed in range(300):
         g, outputs = random_graph(seed % 40, length=5, quantised=seed % 2)
         content = bytearray(g.model(*outputs).SerializeToString())

@@ -141,10 +141,10 @@ def test_resize_in_every_mode(coordinates):
 def test_pads_that_onnxruntime_refuses():
     g = Builder()
     x = g.input((3,))
-    plan = session_of(
+    session = session_of(
         g.model(g.Pad(x, [-4, 2], f4(7)), g.Pad(x, [-1, 2], "", np.int32([-1]), mode="edge"))
     )
-    assert_equal(plan.run(None, {x: f4([1, 2, 3])}), [f4([7]), f4([2, 3, 3, 3])])
+    assert_equal(session.run(None, {x: f4([1, 2, 3])}), [f4([7]), f4([2, 3, 3, 3])])
 
 
 def test_split_of_11_into_3_gives_4_4_3():

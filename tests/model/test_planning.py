@@ -186,6 +186,5 @@ def test_outputs_that_repeat_something_cost_nothing():
     g = Builder()
     x = g.input((2, 4))
     y = g.Neg(x)
-    assert not check(
-        g, x, g.Flatten(x, axis=0), y, g.Reshape(y, [8]), g.weight([1])
-    ).executable.runs
+    plan = check(g, x, g.Flatten(x, axis=0), y, g.Reshape(y, [8]), g.weight([1]))
+    assert not plan.executable.runs

@@ -164,7 +164,7 @@ def test_an_engine_without_tables_still_moves_bytes_at_one_scale():
 
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_random_quantised_graphs_equal_onnxruntime(channels_last):
-    for seed in range(channels_last, 60, 2):
+    for seed in range(1 if channels_last else 0, 60, 2):
         g, outputs = random_graph(seed, quantised=True)
         check(g, *outputs, channels_last=channels_last, min_bytes=2000 if seed % 3 == 0 else 0)
 
@@ -173,7 +173,6 @@ def test_the_default_host_runs_what_onnxruntimes_optimiser_rejects():
     for seed in range(0, 60, 2):
         g, outputs = random_graph(seed, quantised=True)
         model = g.model(*outputs)
-        results = session_of(model, host=None, min_bytes=2000 if seed % 3 == 0 else 0).run(
-            None, g.feeds
-        )
+        session = session_of(model, host=None, min_bytes=2000 if seed % 3 == 0 else 0)
+        results = session.run(None, g.feeds)
         assert [y.shape for y in results] == [y.shape for y in reference(model, g.feeds)]

@@ -40,7 +40,8 @@ def launches(device, monkeypatch):
     started, write = [], device.backend.write_register
 
     def spy(offset, value):
-        started.extend([value] * (offset == registers.START.offset))
+        if offset == registers.START.offset:
+            started.append(value)
         write(offset, value)
 
     monkeypatch.setattr(device.backend, "write_register", spy)
@@ -49,12 +50,11 @@ def launches(device, monkeypatch):
 
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_random_graphs_equal_onnxruntime_twice(device, channels_last):
-    for seed in range(1000 + channels_last, 1060, 2):
+    for seed in range(1001 if channels_last else 1000, 1060, 2):
         g, outputs = random_graph(seed)
         model = g.model(*outputs)
-        session = Session(
-            model, device, channels_last=channels_last, min_bytes=seed % 4 // 2 * 2000
-        )
+        min_bytes = 2000 if seed % 4 >= 2 else 0
+        session = Session(model, device, channels_last=channels_last, min_bytes=min_bytes)
         for feeds in g.feeds, {name: np.flip(x) for name, x in g.feeds.items()}:
             assert_equal(session.run(None, feeds), reference(model, feeds))
 
@@ -151,7 +151,7 @@ def test_a_custom_operator_of_unknown_type_feeds_a_later_part(device):
     assert_equal(Session(model, device).run(None, g.feeds), reference(model, g.feeds))
 
 
-class Recording:
+class RecordingHost:
     """Doubles each part's one input, through views."""
 
     def __init__(self):
@@ -173,7 +173,7 @@ def doubling():
 
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_a_host_gets_its_part_and_tensors_in_its_layout(device, channels_last):
-    (g, model, wanted), host = doubling(), Recording()
+    (g, model, wanted), host = doubling(), RecordingHost()
     session = Session(model, device, host=host, channels_last=channels_last)
     [part] = host.parts
     assert [node.op_type for node in part.model.graph.node] == ["Double"]
@@ -192,7 +192,7 @@ def test_what_onnxruntime_cannot_run_is_named_on_one_line(device):
 def test_a_session_recovers_from_a_failed_run():
     g, model, wanted = doubling()
     with open_device("cxxrtl", progress=False) as device:
-        session = Session(model, device, host=Recording())
+        session = Session(model, device, host=RecordingHost())
         device.backend.fail("write", 0, 1 << 32)
         with pytest.raises(DeviceError, match="Transpose node 'Transpose0'"):
             session.run(None, g.feeds)
@@ -202,7 +202,7 @@ def test_a_session_recovers_from_a_failed_run():
 
 def test_threads_share_a_session(device):
     g, model, [wanted] = doubling()
-    session = Session(model, device, host=Recording())
+    session = Session(model, device, host=RecordingHost())
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda k: session.run(None, {"x0": g.feeds["x0"] * 2**k}), range(12))
         assert_equal([y for [y] in results], [wanted * 2**k for k in range(12)])
@@ -222,10 +222,8 @@ def test_inputs_and_outputs_are_described_as_by_onnxruntime(device):
     model = g.model(g.Transpose(x), g.NonZero(x), g.SequenceConstruct(x))
     ours, theirs = Session(model, device), InferenceSession(model.SerializeToString())
     for side in "get_inputs", "get_outputs":
-        described = [
-            [(x.name, x.type, x.shape) for x in getattr(s, side)()] for s in (ours, theirs)
-        ]
-        assert [x[:2] for x in described[0]] == [x[:2] for x in described[1]]
+        got, wanted = getattr(ours, side)(), getattr(theirs, side)()
+        assert [(x.name, x.type) for x in got] == [(x.name, x.type) for x in wanted]
     assert [y.shape for y in ours.get_outputs()] == [[3, 2], [None, None], []]
 
 

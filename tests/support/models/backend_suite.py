@@ -25,8 +25,10 @@ from streampe.model import Session, runtime
 from .graphs import plain_options
 
 OLDEST_OPSET = 7
-DRAWN = {"Bernoulli", "Multinomial", "Dropout", "RandomUniform", "RandomUniformLike"}
-DRAWN |= {"RandomNormal", "RandomNormalLike"}
+RANDOM_OPERATORS = {
+    *("Bernoulli", "Multinomial", "Dropout"),
+    *("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"),
+}
 
 
 class SuiteCase(NamedTuple):
@@ -62,6 +64,7 @@ def networks():
 
 
 def constant():
+    """Each case with its input tensors stored as weights, so that folding computes it."""
     for name, model, feeds, expected in shipped():
         arrays = {key: x for key, x in feeds.items() if isinstance(x, np.ndarray)}
         tensors = [
@@ -90,6 +93,7 @@ def restamped():
 
 
 def older_opsets(model):
+    """Return the first opset of each older combination of forms that the operators have had."""
     own = next((x.version for x in model.opset_import if not x.domain), 0)
     operators = sorted({node.op_type for node in model.graph.node if not node.domain})
     forms = {}
@@ -147,9 +151,9 @@ def assert_close(got, want, *, values=True):
             np.testing.assert_allclose(got.astype(complex), want.astype(complex), **tolerance)
 
 
-def is_drawn(model):
-    drawing = [node for node in model.graph.node if node.op_type in DRAWN]
-    return any(node.op_type != "Dropout" or len(node.input) > 2 for node in drawing)
+def is_random(model):
+    nodes = [node for node in model.graph.node if node.op_type in RANDOM_OPERATORS]
+    return any(node.op_type != "Dropout" or len(node.input) > 2 for node in nodes)
 
 
 def check(case, device):
@@ -177,11 +181,11 @@ def check(case, device):
             return "failed on its inputs, as in onnxruntime"
         raise
     if wanted is not None:
-        assert_close(results, wanted, values=not is_drawn(model))
+        assert_close(results, wanted, values=not is_random(model))
         return "equal to onnxruntime"
     if expected is not None:
         try:
-            assert_close(results, expected, values=not is_drawn(model))
+            assert_close(results, expected, values=not is_random(model))
         except AssertionError:
             if plain is None:
                 raise

@@ -5,12 +5,14 @@ from onnx import TensorProto
 
 from .graphs import Builder
 
-LARGEST = 6000
+MAX_ELEMENTS = 6000
 
 
 def random_graph(seed, length=10, quantised=False):
-    """Return a builder and its outputs. A value is tracked as a name and an array of its form.
+    """Return a builder and its outputs.
 
+    A value is tracked as its name and an array of the same shape and type. Each of ``STEPS`` takes
+    the builder, one value's name and array, and all values so far, and yields new values.
     If it is ``quantised``, most floats are quantised and dequantised, at a few scales.
     """
     g = Builder(seed=seed)
@@ -22,7 +24,9 @@ def random_graph(seed, length=10, quantised=False):
         name, x = values[-1] if rng.random() < 0.75 else values[rng.integers(len(values))]
         step = STEPS[rng.integers(len(STEPS))]
         if step in (reshape, host, conversion) or x.ndim:
-            values += [made for made in step(g, name, x, values) if 0 < made[1].size <= LARGEST]
+            values += [
+                made for made in step(g, name, x, values) if 0 < made[1].size <= MAX_ELEMENTS
+            ]
         if quantised and values[-1][1].dtype == "f4" and rng.random() < 0.6:
             values[-1] = rounded(g, *values[-1])
     extra = [name for name, _ in values[1:-1] if rng.random() < 0.1]
@@ -35,9 +39,8 @@ def rounded(g, name, x):
     scale = g.rng.choice(np.float32([0.5, 0.7, 1.3]), count)
     zero = g.rng.choice([0, 0, 9], count).astype(g.rng.choice(["i1", "i1", "u1"]))
     options = {} if axis is None else {"axis": axis}
-    return g.DequantizeLinear(
-        g.QuantizeLinear(name, scale, zero, **options), scale, zero, **options
-    ), x
+    integers = g.QuantizeLinear(name, scale, zero, **options)
+    return g.DequantizeLinear(integers, scale, zero, **options), x
 
 
 def some_axis(g, x):
@@ -65,10 +68,13 @@ def transpose(g, name, x, _):
 def concat(g, name, x, values):
     axis = some_axis(g, x)
 
-    def form(y):
-        return y.dtype, y.ndim == x.ndim and np.delete(y.shape, axis).tolist()
+    def can_join(y):
+        if y.dtype != x.dtype or y.ndim != x.ndim:
+            return False
+        return np.array_equal(np.delete(y.shape, axis), np.delete(x.shape, axis))
 
-    parts = [(name, x), *[value for value in values if form(value[1]) == form(x)][-2:]]
+    joinable = [(other, y) for other, y in values if can_join(y)]
+    parts = [(name, x), *joinable[-2:]]
     if g.rng.random() < 0.6:
         shape = list(x.shape)
         shape[axis] = int(g.rng.choice([1, 2, 3, shape[axis]]))
@@ -121,7 +127,9 @@ def tile(g, name, x, _):
 
 
 def expand(g, name, x, _):
-    shape = [*[2] * (x.ndim < 4), *(3 if n == 1 else n for n in x.shape)]
+    shape = [3 if n == 1 else n for n in x.shape]
+    if x.ndim < 4:
+        shape.insert(0, 2)
     yield g.Expand(name, shape), np.empty(shape, x.dtype)
 
 
