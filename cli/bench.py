@@ -48,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if not workloads:
         raise ValueError("--quick leaves out every workload that --only names")
     board = choose_board(EngineParameters(), **board_options(args))
-    on_board = [] if board is None else [cycles.BenchSetup.on(board)]
-    if args.chart and on_board:
+    board_setup = None if board is None else cycles.BenchSetup.on(board)
+    if args.chart and board_setup:
         raise ValueError("--chart cannot go with --board: the peers ran on the default memory")
     if args.chart and not any(workload.name in chart.CHARTED for workload in workloads):
         raise ValueError(f"--chart needs a workload among {', '.join(chart.CHARTED)}")
@@ -58,14 +58,16 @@ def run(args: argparse.Namespace) -> int:
     names = {option: name for option, name in names.items() if name is not None}
     with outputs.staged(list(names.values())) as files:
         # These come first, so that a missing tool shows at once.
-        more = _synthesise() if args.synth else {}
+        extras = _synthesise() if args.synth else {}
         if args.processor:
-            more |= _count_instructions(on_board[0] if on_board else cycles.PYNQ_Z2)
-        only_workloads = bool(args.only or on_board)
+            extras |= _count_instructions(board_setup or cycles.PYNQ_Z2)
         results = report.measure(
-            workloads, only_workloads=only_workloads, quick=args.quick, configurations=on_board
+            workloads,
+            only_workloads=bool(args.only or board_setup),
+            quick=args.quick,
+            configurations=[board_setup] if board_setup else [],
         )
-        results |= more
+        results |= extras
         texts = {"json": json.dumps(results, indent=2) + "\n"}
         if args.chart:
             texts["chart"] = chart.chart(results["workloads"])
@@ -73,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(texts["json"] if args.json == "-" else description)
         for option, file in zip(names, files):
             outputs.write(file, texts[option].encode())
-    return int(args.check and bool(report.misses(results)))
+    return 1 if args.check and report.misses(results) else 0
 
 
 def _synthesise() -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The flags that put a board's DDR behind a simulated engine, and the times that follow."""
+"""The flags that put a board's DDR behind a simulated engine, so that cycles give times."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from ..abi import EngineParameters
 from ..abi.ddr import BOARD_DDR, on_board
+from .device_options import SIMULATORS
 
 __all__ = ["add_board_arguments", "board_engine", "board_options"]
 
@@ -28,7 +29,7 @@ def board_options(args: argparse.Namespace) -> dict[str, Any]:
             raise ValueError("--clock needs --board")
         return {}
     device = getattr(args, "device", "sim")
-    if device not in ("sim", "cxxrtl", "amaranth"):
+    if device not in SIMULATORS:
         raise ValueError(f"--board simulates a board, so it cannot go with --device {device}")
     return {"board": args.board, "clock_mhz": args.clock}
 

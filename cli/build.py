@@ -8,6 +8,8 @@ import sys
 
 from ..abi import UNITS
 
+_SIZE_SUFFIXES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     target = parser.add_mutually_exclusive_group(required=True)
@@ -57,8 +59,10 @@ def add_core_argument(parser: argparse._ActionsContainer, about: str) -> None:
 
 
 def operators_in(args: argparse.Namespace) -> list[str]:
-    groups = [UNITS] if args.operators is None else [g for use in args.operators for g in use]
-    return [name for group in groups for name in group]
+    """Return the names from every --operators flag and every word after it; by default all."""
+    if args.operators is None:
+        return list(UNITS)
+    return [name for words in args.operators for names in words for name in names]
 
 
 def run(args: argparse.Namespace) -> int:
@@ -86,4 +90,4 @@ def _size(text: str) -> int:
     match = re.fullmatch(r"(\d+) *(?:([KMG])(?:i?B)?)?", text, re.IGNORECASE)
     if not match:
         raise argparse.ArgumentTypeError(f"expected a size such as 256K or 64M, not {text!r}")
-    return int(match[1]) << 10 * " KMG".index((match[2] or " ").upper())
+    return int(match[1]) * _SIZE_SUFFIXES[(match[2] or "").upper()]

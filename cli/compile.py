@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import sys
 
 from ..abi import EngineParameters, outputs
 from ..driver.tracing import planning_engine
 from . import executables, models
 from .board_options import board_engine
-from .inspect import add_model_arguments, engine_options, model_options
+from .reports import report_stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--manifest", metavar="PATH", help="compile for the engine and the board of this build"
     )
-    add_model_arguments(parser)
+    models.add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    options = engine_options(args)
+    options = models.engine_options(args)
     if args.manifest is None:
         engine = board_engine(EngineParameters(**options), args)
     elif options or args.board is not None or args.clock is not None:
@@ -33,11 +32,10 @@ def run(args: argparse.Namespace) -> int:
     from ..model import compile_model
     from ..model.files import interface
 
-    *_, model_files = interface(args.model)
-    outputs.require_spared([args.output], [*model_files, *filter(None, [args.manifest])], "-o")
+    manifest = [args.manifest] if args.manifest else []
+    outputs.require_spared([args.output], [*interface(args.model).files, *manifest], "-o")
     with outputs.staged([args.output]) as [file]:
-        executable = compile_model(args.model, engine=engine, **model_options(args))
+        executable = compile_model(args.model, engine=engine, **models.model_options(args))
         outputs.write(file, executable.to_bytes())
-    report = sys.stderr if outputs.is_standard_output(args.output) else sys.stdout
-    print(*executables.summary(executable), sep="\n", file=report)
+    print(*executables.summary(executable), sep="\n", file=report_stream([args.output]))
     return 0

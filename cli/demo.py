@@ -8,7 +8,7 @@ from .. import golden
 from ..driver import open_device
 from .board_options import add_board_arguments, board_options
 
-_COLUMNS = "<15", "<7", "<27", "<15", "<5", ">8", ">13", ">8", ">5"
+_COLUMN_FORMATS = "<15", "<7", "<27", "<15", "<5", ">8", ">13", ">8", ">5"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,17 +33,17 @@ def run(args: argparse.Namespace) -> int:
         header = ["operator", "type", "inputs", "network", "numpy", "cycles", "of bus limit"]
         _print_row([*header, "us", "MB/s"] if mhz else header)
         for workload in SMALL_DEMO if args.small or name == "amaranth" else DEMO:
-            cycles, bound = (
-                workload.run(device, golden),
-                MemoryPort(engine.word_bytes).bound(workload),
-            )
+            cycles = workload.run(device, golden)
+            bound = MemoryPort(engine.word_bytes).bound(workload)
             row = [
                 workload.call,
                 workload.dtype,
                 workload.describe_inputs(),
                 workload.network or "-",
+                "equal",  # Or the run would have raised.
+                f"{cycles:,}",
+                f"{bound / cycles:.1%}",
             ]
-            row += ["equal", f"{cycles:,}", f"{bound / cycles:.1%}"]
             if mhz:
                 microseconds = cycles / mhz
                 row += [f"{microseconds:,.1f}", f"{bound * engine.word_bytes / microseconds:,.0f}"]
@@ -53,4 +53,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_row(cells: list[str]) -> None:
-    print(" ".join(map(format, cells, _COLUMNS)), flush=True)
+    print(" ".join(map(format, cells, _COLUMN_FORMATS)), flush=True)

@@ -70,9 +70,9 @@ def device_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def device_files(args: argparse.Namespace) -> list[str]:
     """Return the files that these flags name, which no output may replace."""
-    named = [vars(args).get(flag) for flag in ("bitstream", "manifest")]
+    paths = [vars(args).get(flag) for flag in ("bitstream", "manifest")]
     for path in args.core or ():
         from ..synth.cores import read_description  # Amaranth is slow to import.
 
-        named += [path, *map(str, read_description(path).copies.originals)]
-    return [*filter(None, named)]
+        paths += [path, *map(str, read_description(path).copies.originals)]
+    return [path for path in paths if path]

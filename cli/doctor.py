@@ -40,6 +40,8 @@ def run(args: argparse.Namespace) -> int:
         if finding.remedy is not None:
             failures += 1
             print(f"{'':12} {'remedy':7} {finding.remedy}")
-    ready = f"is not ready for the {device} device: {failures} to put right"
-    print(f"\nThe board {ready if failures else f'is ready for the {device} device'}.")
-    return 1 if failures else 0
+    if failures:
+        print(f"\nThe board is not ready for the {device} device: {failures} to put right.")
+        return 1
+    print(f"\nThe board is ready for the {device} device.")
+    return 0

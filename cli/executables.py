@@ -15,11 +15,11 @@ from ..driver.text import printable
 from . import models, run_model
 from .device_options import SIMULATORS
 
-_COMPILING = (
+_COMPILE_OPTIONS = (
     *("input_shape", "channels_last", "data_width", "operators", "min_bytes", "on_host"),
     *("board", "clock"),
 )
-"""The options that have had their say by the time that there is a file."""
+"""These apply when a model is compiled, and are refused for a saved executable."""
 
 
 def is_executable(name: str) -> bool:
@@ -34,10 +34,12 @@ def run(path: str, sources: Sequence[str], args: argparse.Namespace) -> int:
     engine = {"data_width": needed.data_width}
     if needed.concat_inputs:
         engine["inputs"] = needed.concat_inputs
+    input_names = [x.name for x in executable.inputs]
+    output_names = [y.name for y in executable.outputs]
     return run_model.run_on_files(
         sources,
         args,
-        ([x.name for x in executable.inputs], [], [y.name for y in executable.outputs], [path]),
+        (input_names, [], output_names, [path]),
         lambda device, feeds, report: device.load(executable, host=host),
         engine if args.device in SIMULATORS else {},
     )
@@ -51,7 +53,7 @@ def inspect(path: str, args: argparse.Namespace) -> int:
         )
     executable = _load(path, args)
     if args.json:
-        print(json.dumps(_facts(executable), indent=1))
+        print(json.dumps(_as_json(executable), indent=1))
     else:
         print(*summary(executable), sep="\n")
     return 0
@@ -69,9 +71,10 @@ def summary(executable: Executable) -> list[str]:
         for unit in needed.units
     ]
     cores = [f"the core {name!r}" for name, _ in needed.cores]
+    needs = [f"{needed.data_width} bits", *units, *cores]
     return [
         *lines,
-        f"Needs: {', '.join([f'{needed.data_width} bits', *units, *cores])}",
+        f"Needs: {', '.join(needs)}",
         f"Cycles: {totals['cycles']:,} estimated",
         f"Stages: {totals['doorbells']:,} for the engine, {totals['host_parts']:,} for the host",
         f"Device memory: {totals['device_memory']:,} bytes of tensors",
@@ -87,7 +90,7 @@ def _totals(executable: Executable) -> dict[str, int]:
     }
 
 
-def _facts(executable: Executable) -> dict[str, Any]:
+def _as_json(executable: Executable) -> dict[str, Any]:
     def tensor(slot: Slot) -> dict[str, Any]:
         form = asdict(slot.form) | {"dtype": slot.form.dtype.name} if slot.form else {}
         return {"name": slot.name, **form}
@@ -101,9 +104,10 @@ def _facts(executable: Executable) -> dict[str, Any]:
 
 
 def _load(path: str, args: argparse.Namespace) -> Executable:
-    for name in _COMPILING:
+    for name in _COMPILE_OPTIONS:
         value = vars(args).get(name)
-        if value is not None and value is not False and value != []:
+        is_given = value is not None and value is not False and value != []  # 0 counts.
+        if is_given:
             flag = "--" + name.replace("_", "-")
             raise ValueError(f"{path} is already compiled; give {flag} to `streampe compile`")
     return Executable.load(path)

@@ -47,7 +47,13 @@ MOVES = ("transpose", "pad", "upsample")
 """These always have a fixed shape."""
 
 _FLAGS = {"source": "from", "target": "to", "cores": "core"}
-_JOB_OPTIONS = [*{key: 0 for needed, optional in JOBS.values() for key in needed + optional}]
+"""The options whose flags have another name."""
+
+_JOB_OPTIONS = list(
+    dict.fromkeys(key for needed, optional in JOBS.values() for key in needed + optional)
+)
+
+_INTEGER_LIST: dict[str, Any] = {"type": integer_list, "metavar": "N,..."}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +70,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="packet: TLAST ends a tensor (default); count: inputs have no TLAST or TKEEP; "
         "video: whole pixels in a beat, TUSER starts a frame, TLAST ends a line",
     )
+    _add_parameter_arguments(parser)
+    _add_fixed_shape_arguments(parser)
+    _add_beat_arguments(parser)
 
+
+def _add_parameter_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("parameters")
     for key, text in PARAMETERS.items():
         group.add_argument(_flag(key), type=int, metavar="N", help=text)
@@ -77,23 +88,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_operators_argument(group)
     add_core_argument(group, "engine: add ports for the core that this describes; up to four")
 
+
+def _add_fixed_shape_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "fixed shape",
         "Build in one repeating command. Shapes are in stream order, outermost first.",
     )
-    lists: dict[str, Any] = {"type": integer_list, "metavar": "N,..."}
-    group.add_argument("--input-shape", nargs="+", action="extend", **lists, help="one per input")
+    group.add_argument(
+        "--input-shape", nargs="+", action="extend", **_INTEGER_LIST, help="one per input"
+    )
     group.add_argument("--axis", type=int, help="concat, split")
     group.add_argument("--num", type=int, help="split: the number of equal parts")
-    group.add_argument("--sections", **lists, help="split: the parts' extents; one may be -1")
-    group.add_argument("--offsets", **lists, help="crop: one per dimension")
-    group.add_argument("--shape", **lists, help="crop: one per dimension; -1 reaches to the end")
+    group.add_argument(
+        "--sections", **_INTEGER_LIST, help="split: the parts' extents; one may be -1"
+    )
+    group.add_argument("--offsets", **_INTEGER_LIST, help="crop: one per dimension")
+    group.add_argument(
+        "--shape", **_INTEGER_LIST, help="crop: one per dimension; -1 reaches to the end"
+    )
     operations = ", ".join(LOGICAL_TABLES | COMPARE_TABLES)
     group.add_argument("--op", help=f"logical: {operations}")
     group.add_argument("--scalar", type=float, help="logical: a constant in place of the stream y")
-    group.add_argument("--repeats", **lists, help="sequence_expand: one for all, or one each")
     group.add_argument(
-        "--lengths", **lists, help="sequence_expand: rows in each sequence; default: 1"
+        "--repeats", **_INTEGER_LIST, help="sequence_expand: one for all, or one each"
+    )
+    group.add_argument(
+        "--lengths", **_INTEGER_LIST, help="sequence_expand: rows in each sequence; default: 1"
     )
     group.add_argument("--from", dest="source", choices=FORMATS, help="convert: the input's type")
     group.add_argument("--to", dest="target", choices=FORMATS, help="convert: the output's type")
@@ -103,7 +123,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rounding", choices=ROUNDINGS, help="convert to an integer; default: half_even"
     )
     group.add_argument(
-        "--axes", **lists, help="transpose: the input's dimensions, in their new order"
+        "--axes", **_INTEGER_LIST, help="transpose: the input's dimensions, in their new order"
     )
     group.add_argument("--pad-width", metavar="N,...", help="pad: before and after each dimension")
     group.add_argument("--mode", help="pad: constant (default), edge, reflect or wrap")
@@ -113,13 +133,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BITS",
         help="pad: the constant as an integer, so 0x3c00 for fp16 1.0",
     )
-    group.add_argument("--factors", **lists, help="upsample: one per dimension")
+    group.add_argument("--factors", **_INTEGER_LIST, help="upsample: one per dimension")
 
+
+def _add_beat_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("beats", "Give each port of a fixed shape its own width.")
     choice = group.add_mutually_exclusive_group()
     choice.add_argument(
         "--beats",
-        **lists,
+        **_INTEGER_LIST,
         help="count: elements in a beat, as FINN's SIMD; for all ports, or inputs then outputs",
     )
     choice.add_argument(
@@ -158,34 +180,51 @@ def _export_runtime(args: argparse.Namespace) -> int:
 
     options = [key for key in vars(args) if key not in ("unit", "output", "framing", "_run")]
     _refuse_others(args, _given(args, options), ())
-    _job(args)
+    _refuse_fixed_shape(args)
     print(*export(args.output), sep="\n")
     return 0
 
 
 def _core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
-    from ..hdl.adapters import CountFraming, Layer, VideoFraming
-    from ..hdl.adapters.folding import lanes_for
-
-    shapes, beats = args.input_shape, _given(args, ["beats", "pixels"])
-    if args.framing == "count" and shapes and not beats and args.lanes not in (None, *LANES):
-        beats = {"beats": parameters.pop("lanes")}
-    sized = [_flag(key) for key in parameters if key != "element_bits"]
+    """Return the component to export: a unit, inside the adapters that the options ask for."""
+    from ..hdl.adapters import CountFraming, Layer
 
     if args.framing == "video":
-        pixels = 1 if args.pixels is None else args.pixels
-        if sized:
-            channels = sum(shape[-1] if len(shape) > 2 else 1 for shape in shapes)
-            parameters.setdefault("lanes", lanes_for(pixels * channels))
-            return VideoFraming(_fixed(args, kind, parameters, job), pixels=pixels)
-        beats = {"pixels" if len(shapes[0]) > 2 else "beats": pixels}
-        return VideoFraming(Layer(kind, *shapes, **parameters, **beats, **job), pixels=pixels)
+        return _video_core(args, kind, parameters, job)
+    shapes, beats = args.input_shape, _given(args, ["beats", "pixels"])
+    if shapes and not beats and _lanes_mean_beats(args):
+        beats = {"beats": parameters.pop("lanes")}
     if beats:
-        if sized:
-            raise ValueError(f"a core with its own beats sizes itself: leave out {sized[0]}")
+        if flags := _sizing_flags(parameters):
+            raise ValueError(f"a core with its own beats sizes itself: leave out {flags[0]}")
         return Layer(kind, *shapes, **parameters, **beats, **job)
     core = _fixed(args, kind, parameters, job) if shapes else kind(**parameters)
     return CountFraming(core) if args.framing == "count" else core
+
+
+def _video_core(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
+    """A shape is (rows, columns, channels), or (rows, columns) with one channel."""
+    from ..hdl.adapters import Layer, VideoFraming
+    from ..hdl.adapters.folding import lanes_for
+
+    shapes = args.input_shape
+    pixels = 1 if args.pixels is None else args.pixels
+    if _sizing_flags(parameters):
+        channels = sum(shape[-1] if len(shape) > 2 else 1 for shape in shapes)
+        parameters.setdefault("lanes", lanes_for(pixels * channels))
+        return VideoFraming(_fixed(args, kind, parameters, job), pixels=pixels)
+    beats = {"pixels": pixels} if len(shapes[0]) > 2 else {"beats": pixels}
+    return VideoFraming(Layer(kind, *shapes, **parameters, **beats, **job), pixels=pixels)
+
+
+def _lanes_mean_beats(args: argparse.Namespace) -> bool:
+    """With count framing, a number of --lanes that no unit has is taken as --beats."""
+    return args.framing == "count" and args.lanes not in (None, *LANES)
+
+
+def _sizing_flags(parameters: Any) -> list[str]:
+    """Return the flags given that size a unit, which a ``Layer`` would do by itself."""
+    return [_flag(key) for key in parameters if key != "element_bits"]
 
 
 def _fixed(args: argparse.Namespace, kind: type, parameters: Any, job: Any) -> Any:
@@ -220,34 +259,56 @@ def _refuse_others(args: argparse.Namespace, given: Any, allowed: Any) -> None:
 
 
 def _job(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the options of the fixed shape, if they make one that suits the framing."""
-    job, beats = _given(args, _JOB_OPTIONS), _given(args, ["beats", "pixels"])
+    """Check the options of the fixed shape, and return them as the unit's keyword arguments."""
     if args.unit not in JOBS:
-        allowed = ["packet", "count"] if args.unit == "shuffle" else ["packet"]
-        framing = ["framing"] * (args.framing not in allowed)
-        _refuse_others(args, [*_given(args, ["input_shape"]), *job, *framing, *beats], ())
-        return job
+        _refuse_fixed_shape(args)
+        return {}
+    job = _given(args, _JOB_OPTIONS)
     needed, optional = JOBS[args.unit]
     _refuse_others(args, job, needed + optional)
     if args.unit in MOVES and len(args.input_shape or ()) > 1:
         raise ValueError(f"{args.unit} takes 1 input shape, not {len(args.input_shape)}")
-    if args.framing == "video" and args.unit in ("logical", "sequence_expand"):
-        raise ValueError(f"--framing video is for units that take and give pixels, not {args.unit}")
-    if "beats" in beats and args.framing != "count":
-        raise ValueError("--beats needs --framing count")
-    if "pixels" in beats and args.framing == "packet":
-        raise ValueError("--pixels needs --framing count or video")
-    causes = [*["--framing video"] * (args.framing == "video"), *map(_flag, beats)]
-    if args.framing == "count" and args.lanes not in (None, *LANES):
-        causes.append(f"--lanes {args.lanes}")
-    if job or args.input_shape or causes or args.unit in MOVES:
+    _check_framing(args)
+    cause = _flag_needing_fixed_shape(args)
+    if job or args.input_shape or cause or args.unit in MOVES:
         missing = [_flag(key) for key in ("input_shape", *needed) if getattr(args, key) is None]
         if missing:
-            what = causes[0] if causes else "a fixed shape"
+            what = cause or "a fixed shape"
             raise ValueError(f"{what} for {args.unit} needs {' and '.join(missing)}")
     if "scale" in job:
         job["exponent"] = scale_exponent(job.pop("scale"))
-    if "pad_width" in job:
+    if "pad_width" in job:  # Both 1,2,3,4 and [[1, 2], [3, 4]] give the second.
         widths = [n for pair in parse_lod("--pad-width", job["pad_width"]) for n in pair]
         job["pad_width"] = [widths[at : at + 2] for at in range(0, len(widths), 2)]
     return job
+
+
+def _refuse_fixed_shape(args: argparse.Namespace) -> None:
+    """Raise for any option of a fixed shape, and for a framing that the unit lacks."""
+    given = list(_given(args, ["input_shape", *_JOB_OPTIONS]))
+    framings = ["packet", "count"] if args.unit == "shuffle" else ["packet"]
+    if args.framing not in framings:
+        given.append("framing")
+    given.extend(_given(args, ["beats", "pixels"]))
+    _refuse_others(args, given, ())
+
+
+def _check_framing(args: argparse.Namespace) -> None:
+    if args.framing == "video" and args.unit in ("logical", "sequence_expand"):
+        raise ValueError(f"--framing video is for units that take and give pixels, not {args.unit}")
+    if args.beats is not None and args.framing != "count":
+        raise ValueError("--beats needs --framing count")
+    if args.pixels is not None and args.framing == "packet":
+        raise ValueError("--pixels needs --framing count or video")
+
+
+def _flag_needing_fixed_shape(args: argparse.Namespace) -> str | None:
+    if args.framing == "video":
+        return "--framing video"
+    if args.beats is not None:
+        return "--beats"
+    if args.pixels is not None:
+        return "--pixels"
+    if _lanes_mean_beats(args):
+        return f"--lanes {args.lanes}"
+    return None

@@ -8,13 +8,19 @@ from typing import Any
 
 from ..golden.rules.arguments import show
 
-_PIECE = re.compile(r"(?:[-+\d\s,;\[\]()]|\.\d|(?<=\d)e[-+\d]|none)*", re.IGNORECASE)
+_LIST_FRAGMENT = re.compile(r"(?:[-+\d\s,;\[\]()]|\.\d|(?<=\d)e[-+\d]|none)*", re.IGNORECASE)
+"""A word that can only be part of a list: numbers, None, separators and brackets."""
+
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
-_LEVEL = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
+_FLAT_LIST = re.compile(r"\[[^][()]*\]|\([^][()]*\)")
+"""A list in square or round brackets, with no brackets inside it."""
 
 
 class ListAction(argparse.Action):
-    """Joins the words that the shell cut a list into. Other words after it join ``inputs``."""
+    """Joins the words that the shell cut a list into. Other words after it join ``inputs``.
+
+    So ``--shape [2, -1] a.npy`` gives the shape "[2, -1]" and the input a.npy.
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(nargs="+", **options)
@@ -23,7 +29,7 @@ class ListAction(argparse.Action):
         self, parser: object, args: argparse.Namespace, words: Any, option: str | None = None
     ) -> None:
         count = 1
-        while count < len(words) and _PIECE.fullmatch(words[count]):
+        while count < len(words) and _LIST_FRAGMENT.fullmatch(words[count]):
             count += 1
         setattr(args, self.dest, " ".join(words[:count]))
         args.inputs = [*(args.inputs or []), *words[count:]]
@@ -52,8 +58,10 @@ def parse_integer(option: str, text: str) -> int:
 def parse_number(option: str, text: str) -> int | float:
     """An integer stays one, since a float cannot hold them all. -0 is the float."""
     try:
-        exact = _INTEGER.fullmatch(text.strip()) and (int(text) or "-" not in text)
-        return int(text) if exact else float(text)
+        if not _INTEGER.fullmatch(text.strip()):
+            return float(text)
+        is_negative_zero = int(text) == 0 and "-" in text
+        return -0.0 if is_negative_zero else int(text)
     except ValueError:
         raise ValueError(f"{option} must be a number, not {show(text)}") from None
 
@@ -104,11 +112,13 @@ def parse_array(option: str, text: str) -> Any:
             f"{option} must be a number, a list like 1,2, rows like [[1, 2], [3, 4]], "
             f"or a .npy file, not {show(text)}"
         ) from None
-    if len({*map(len, rows)}) > 1:
+    if len({len(row) for row in rows}) > 1:
         raise ValueError(f"{option} must have rows of one length, not {show(text)}")
     if _rows(text):
         return rows
-    return rows[0][0] if _items(text) == [text.strip()] else rows[0]
+    [numbers] = rows
+    is_bare_number = _items(text) == [text.strip()]
+    return numbers[0] if is_bare_number else numbers
 
 
 def _items(text: str) -> list[str]:
@@ -119,10 +129,11 @@ def _items(text: str) -> list[str]:
 
 
 def _rows(text: str) -> list[str] | None:
-    """Return the lists in a list of lists."""
+    """Return the lists in ``[1] [2]``, ``[[1], [2]]`` or ``1;2``, and None for a flat list."""
+    # Without outer brackets, it takes two lists to make rows.
     for body, fewest in (text, 2), (_unbracketed(text), 1):
-        rows: list[str] = _LEVEL.findall(body)
-        if len(rows) >= fewest and not _LEVEL.sub("", body).strip(", ;"):
+        rows: list[str] = _FLAT_LIST.findall(body)
+        if len(rows) >= fewest and not _FLAT_LIST.sub("", body).strip(", ;"):
             return rows
     return text.split(";") if ";" in text else None
 

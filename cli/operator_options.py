@@ -50,9 +50,17 @@ _TYPES: list[tuple[set[str], str, _Parse]] = [
     ({"str"}, "NAME", lambda flag, text: text),
     (set(), "ARRAY", _array),
 ]
-"""An annotation has the first of these whose types it includes."""
+"""Rows of type names, a metavar and a parser.
+
+An annotation takes the first row whose types it all names: ``int | None`` gives N, and
+``int | Integers`` gives LIST.
+"""
 
 _TAKE_SEVERAL_WORDS = "ARRAY", "LOD", "LIST"
+
+_FILE_COUNTS = {1: "one input file", 2: "two input files"}
+
+_NO_BREAK_SPACE = "\xa0"
 
 
 @dataclass(frozen=True)
@@ -96,18 +104,18 @@ class Request:
 
 
 def add_operator_arguments(parser: argparse.ArgumentParser) -> None:
-    users: dict[str, dict[str, _Option]] = defaultdict(dict)
+    """Add each flag once, as text. Operators that share a flag may parse it differently."""
+    by_flag: dict[str, list[_Option]] = defaultdict(list)
     for name in CALLS:
         for option in _options(name):
-            users[option.name][name] = option
-    for options in users.values():
-        first, *_ = options.values()
-        several = any(option.metavar in _TAKE_SEVERAL_WORDS for option in options.values())
+            by_flag[option.flag].append(option)
+    for flag, options in by_flag.items():
+        several = any(option.metavar in _TAKE_SEVERAL_WORDS for option in options)
         parser.add_argument(
-            first.flag, action=lists.ListAction if several else "store", help=argparse.SUPPRESS
+            flag, action=lists.ListAction if several else "store", help=argparse.SUPPRESS
         )
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = "\n".join(_manual())
+    parser.epilog = "\n".join(_help_lines())
 
 
 def operator_flags_in(args: argparse.Namespace) -> dict[str, str]:
@@ -125,20 +133,11 @@ def parse_request(word: str, paths: Sequence[str], given: dict[str, str]) -> Req
     if foreign := [flag for flag in given if flag not in options]:
         raise ValueError(f"{name} takes no {foreign[0]}; it takes {', '.join(options)}")
 
-    arguments, missing = {}, []
-    for argument, choices in _by_argument(name).items():
-        chosen = [option for option in choices if option.flag in given]
-        if len(chosen) == 1:
-            arguments[argument] = chosen[0].parse(chosen[0].flag, given[chosen[0].flag])
-        elif chosen or choices[0].required:
-            flags = " or ".join(option.flag for option in choices)
-            missing.append(f"either {flags}" if len(choices) > 1 else flags)
-    if missing:
-        raise ValueError(f"{name} needs {' and '.join(missing)}")
+    arguments = _parse_arguments(name, given)
 
     wanted = len([field for field in CALLS[name].operand_fields if field not in arguments])
     if not paths or (len(paths) != wanted and not _takes_a_list(name)):
-        files = "input files" if _takes_a_list(name) else _FILES[wanted]
+        files = "input files" if _takes_a_list(name) else _FILE_COUNTS[wanted]
         other = ", or one and --scalar" if wanted == 2 and "--scalar" in options else ""
         raise ValueError(f"{name} takes {files}{other}, but {len(paths)} were given")
     x_lod = arguments.pop("x_lod", None)
@@ -146,7 +145,20 @@ def parse_request(word: str, paths: Sequence[str], given: dict[str, str]) -> Req
     return Request(name, paths, arguments, x_lod, files_read)
 
 
-_FILES = {1: "one input file", 2: "two input files"}
+def _parse_arguments(name: str, given: dict[str, str]) -> dict[str, Any]:
+    """Return the operator's arguments. One that has several flags takes exactly one of them."""
+    arguments, missing = {}, []
+    for argument, choices in _by_argument(name).items():
+        chosen = [option for option in choices if option.flag in given]
+        if len(chosen) == 1:
+            [option] = chosen
+            arguments[argument] = option.parse(option.flag, given[option.flag])
+        elif chosen or choices[0].required:
+            flags = " or ".join(option.flag for option in choices)
+            missing.append(f"either {flags}" if len(choices) > 1 else flags)
+    if missing:
+        raise ValueError(f"{name} needs {' and '.join(missing)}")
+    return arguments
 
 
 def _flag(name: str) -> str:
@@ -157,20 +169,24 @@ def _takes_a_list(name: str) -> bool:
     return CALLS[name].operand_fields == ("inputs",)
 
 
-def _option(name: str, argument: str, annotation: object, *more: Any) -> _Option:
+def _option(
+    name: str, argument: str, annotation: object, required: bool = False, default: object = None
+) -> _Option:
     text = annotation.__name__ if isinstance(annotation, type) else str(annotation)
     types = {part.strip() for part in text.split("|")}
-    metavar, parse = next(row[1:] for row in _TYPES if row[0] <= types)
-    return _Option(name, argument, metavar, parse, *more)
+    metavar, parse = next((metavar, parse) for names, metavar, parse in _TYPES if names <= types)
+    return _Option(name, argument, metavar, parse, required, default)
 
 
 def _options(name: str) -> Iterator[_Option]:
     declaration = _DECLARATIONS[name]
     required = {x.name for x in fields(CALLS[name]) if x.default is x.default_factory is MISSING}
     for field in fields(declaration):
-        if field.name not in ("out", *declaration.operand_fields):
-            for flag, annotation in _SPELLINGS.get(field.name, {field.name: field.type}).items():
-                yield _option(flag, field.name, annotation, field.name in required, field.default)
+        if field.name in ("out", *declaration.operand_fields):
+            continue
+        spellings = _SPELLINGS.get(field.name, {field.name: field.type})
+        for flag, annotation in spellings.items():
+            yield _option(flag, field.name, annotation, field.name in required, field.default)
     if name in COMPARE_TABLES:
         yield _option("scalar", "y", "float")
     if declaration.plans_by_lod:
@@ -184,21 +200,30 @@ def _by_argument(name: str) -> dict[str, list[_Option]]:
     return found
 
 
-def _manual() -> Iterator[str]:
+def _help_lines() -> Iterator[str]:
     yield "operators, with their defaults:"
     for name, declaration in CALLS.items():
         words = [name, "IN.npy..." if _takes_a_list(name) else "X.npy"]
         words += ["Y.npy"] * (len(declaration.operand_fields) - 1)
         for choices in _by_argument(name).values():
-            usage = " | ".join(option.usage for option in choices).replace(" ", "\xa0")
+            usage = " | ".join(option.usage for option in choices).replace(" ", _NO_BREAK_SPACE)
             words.append(usage if choices[0].required else f"[{usage}]")
         summary = (declaration.__doc__ or "").split("\n\n")[0].replace("``", "")
-        for text, first, rest in (" ".join(words), 2, 4), (" ".join(summary.split()), 6, 6):
-            indents = {"initial_indent": " " * first, "subsequent_indent": " " * rest}
-            lines = textwrap.fill(text, 79, break_on_hyphens=False, **indents)  # type: ignore[arg-type]
-            yield lines.replace("\xa0", " ").replace("%", "%%")
+        yield _wrapped(" ".join(words), first_indent=2, indent=4)
+        yield _wrapped(" ".join(summary.split()), first_indent=6, indent=6)
     yield ""
     yield 'LIST is 1,2 or "[1, 2]"; a bound of a slice may be None. LOD is 0,2,5 or'
     yield '"[[0, 1, 2], [0, 2, 5]]". ARRAY is a number, either of those, or FILE.npy.'
     yield "A crop's --offsets and --shape cover every dimension, or those from --axis on."
     yield "--scalar takes the place of Y.npy, and --x-lod marks the sequences of X.npy."
+
+
+def _wrapped(text: str, *, first_indent: int, indent: int) -> str:
+    lines = textwrap.fill(
+        text,
+        width=79,
+        initial_indent=" " * first_indent,
+        subsequent_indent=" " * indent,
+        break_on_hyphens=False,
+    )
+    return lines.replace(_NO_BREAK_SPACE, " ").replace("%", "%%")  # argparse formats with %.

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import argparse
 import re
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from copy import copy
 from itertools import cycle
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,6 +20,7 @@ from . import executables, models, npy, run_model
 from .device_options import add_device_arguments, device_files, device_options
 from .lists import allow_negative_lists
 from .operator_options import Request, add_operator_arguments, operator_flags_in, parse_request
+from .reports import describe_stats, report_stream
 
 __all__ = ["add_arguments", "run"]
 
@@ -29,9 +28,11 @@ __all__ = ["add_arguments", "run"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     allow_negative_lists(parser)
     # Any of these words may come through a ListAction instead, so they share one list.
-    for name, count, about in ("OP", 1, "see below; or MODEL.onnx or .spe"), ("IN.npy", "+", None):
-        words: dict[str, Any] = {"metavar": name, "nargs": count, "help": about}
-        parser.add_argument("inputs", action="extend", **words).required = False
+    operator = parser.add_argument(
+        "inputs", action="extend", metavar="OP", nargs=1, help="see below; or MODEL.onnx or .spe"
+    )
+    files = parser.add_argument("inputs", action="extend", metavar="IN.npy", nargs="+")
+    operator.required = files.required = False
     parser.add_argument(
         "-o",
         "--output",
@@ -61,8 +62,12 @@ def run(args: argparse.Namespace) -> int:
         return executables.run(word, paths, args)
     if run_model.is_model(word):
         return run_model.run(word, paths, args)
-    for flag in models.placement_flags_in(args):
-        raise ValueError(f"{flag} is for a model, not for an operator")
+    return _run_operator(word, paths, args)
+
+
+def _run_operator(word: str, paths: list[str], args: argparse.Namespace) -> int:
+    if flags := models.placement_flags_in(args):
+        raise ValueError(f"{flags[0]} is for a model, not for an operator")
     request = parse_request(word, paths, operator_flags_in(args))
     op, arrays = request.load()
     if args.aligned and not args.channels_last:
@@ -73,12 +78,7 @@ def run(args: argparse.Namespace) -> int:
     count = _count_results(op, request, layout)
     options, traces = device_options(args), _traces(args)
     names = _output_names(args.output, count, numbered=op.many)
-    read = [*paths, *request.argument_paths]
-    # Only an -o that itself names an input array may replace it.
-    outputs.require_spared([name for name in names if name not in args.output], read, "-o")
-    outputs.require_spared(names, device_files(args), "-o")
-    for flag, path in traces.items():
-        outputs.require_spared([path], read + device_files(args), f"--{flag}")
+    _protect_inputs(args, request, names, traces)
 
     with outputs.staged([*names, *traces.values()]) as files:
         scratch = dict(zip(traces, files[len(names) :]))
@@ -87,32 +87,45 @@ def run(args: argparse.Namespace) -> int:
         with open_device(args.device, **options) as device:
             placed = _placed(op, lambda x: device.tensor(x, lod=request.x_lod, **layout))
             results = _run(device, placed, scratch.get("timeline"))
-            targets = [[y] for y in results] if len(names) == count else [results]
-            for file, together in zip(files, targets):
-                npy.save(file, *(result.numpy() for result in together))
+            per_file = [[y] for y in results] if len(names) == count else [results]
+            for file, tensors in zip(files, per_file):
+                npy.save(file, *(tensor.numpy() for tensor in tensors))
             stats = device.stats
 
-    # The report must not end up in the middle of an array that goes to standard output.
-    report = sys.stderr if any(map(outputs.is_standard_output, names)) else sys.stdout
+    report = report_stream(names)
     for name, result in zip(cycle(names), results):
         lod = f", LoD {result.lod}" if result.lod else ""
         print(f"{name}: {result.dtype}{list(result.shape)}{lod}", file=report)
-    beats = f"{stats.read_beats:,} words read, {stats.write_beats:,} written"
-    print(f"{stats.cycles:,} cycles, {beats}", file=report)
+    print(describe_stats(stats), file=report)
     return 0
+
+
+def _protect_inputs(
+    args: argparse.Namespace, request: Request, names: list[str], traces: dict[str, str]
+) -> None:
+    """Refuse to overwrite a file that is read. Only an -o that itself names an array may."""
+    arrays = [*request.paths, *request.argument_paths]
+    numbered = [name for name in names if name not in args.output]
+    outputs.require_spared(numbered, arrays, "-o")
+    outputs.require_spared(names, device_files(args), "-o")
+    for flag, path in traces.items():
+        outputs.require_spared([path], arrays + device_files(args), f"--{flag}")
 
 
 def _placed(op: Op, place: Callable[[Array], object]) -> Op:
     """Return ``op`` with ``place(array)`` for each array. Those that broadcast get one rank."""
     arrays, placed = op.operands(), copy(op)
     rank = max(1, *map(np.ndim, arrays.values())) if op.broadcasts else 0
-    placed.set_operands({name: place(x[(None,) * (rank - x.ndim)]) for name, x in arrays.items()})
+    operands = {}
+    for name, x in arrays.items():
+        new_axes = (np.newaxis,) * (rank - x.ndim)
+        operands[name] = place(x[new_axes])
+    placed.set_operands(operands)
     return placed
 
 
 def _count_results(op: Op, request: Request, layout: dict[str, bool]) -> int:
     """Apply the operator's rules before a device is opened, which can take a while."""
-
     if op.needs_core:
         return 1
 
@@ -122,6 +135,7 @@ def _count_results(op: Op, request: Request, layout: dict[str, bool]) -> int:
     try:
         return len(_placed(op, operand).trace().results)
     except (TypeError, ValueError) as error:
+        # Call an operand by its file: "x has shape" becomes "a.npy has shape".
         files = dict(zip(op.operands(), request.paths))
         message = re.sub(r"\S+(?= has )", lambda name: files.get(name[0], name[0]), str(error))
         raise type(error)(message) from None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TextIO
 
@@ -18,8 +17,9 @@ from ..golden.rules.arguments import Array, show
 from . import models, npy
 from .device_options import device_files, device_options
 from .operator_options import operator_flags_in
+from .reports import describe_stats, report_stream
 
-_OTHER_FORMS = (
+_OTHER_MODEL_SUFFIXES = (
     ".ort",
     ".onnxtxt",
     ".onnxtext",
@@ -35,7 +35,7 @@ _OTHER_FORMS = (
 
 def is_model(name: str) -> bool:
     """Return whether the first word after `streampe run` names a model, not an operator."""
-    return name.lower().endswith((".onnx", *_OTHER_FORMS))
+    return name.lower().endswith((".onnx", *_OTHER_MODEL_SUFFIXES))
 
 
 def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
@@ -55,9 +55,10 @@ def run(model: str, sources: Sequence[str], args: argparse.Namespace) -> int:
 
 
 def refuse_operator_flags(args: argparse.Namespace) -> None:
-    foreign = [f"--{name}" for name in ("aligned", "vcd", "timeline") if vars(args)[name]]
-    if foreign := [*operator_flags_in(args), *foreign]:
-        raise ValueError(f"a model takes no {foreign[0]}")
+    flags = list(operator_flags_in(args))
+    flags += [f"--{name}" for name in ("aligned", "vcd", "timeline") if vars(args)[name]]
+    if flags:
+        raise ValueError(f"a model takes no {flags[0]}")
 
 
 def run_on_files(
@@ -75,17 +76,16 @@ def run_on_files(
     targets, options = args.output, device_options(args) | engine
     input_names, optional_names, output_names, model_files = interface
     feeds = _feeds(sources, input_names, optional_names)
-    archive = len(targets) == 1 and targets[0].lower().endswith(".npz")
+    archive = len(targets) == 1 and npy.is_archive(targets[0])
     if not archive and len(targets) != len(output_names):
         raise ValueError(
             f"the model has the outputs {show(output_names)}; "
             "give one -o OUT.npy for each, or one -o OUT.npz"
         )
     outputs.require_spared(targets, [*model_files, *device_files(args)], "-o")
-    archives = [source for source in sources if source.lower().endswith(".npz")]
+    archives = [source for source in sources if npy.is_archive(source)]
     outputs.require_spared(targets, archives, "-o")
-    # The report must not end up in the middle of an array that goes to standard output.
-    report = sys.stderr if any(map(outputs.is_standard_output, targets)) else sys.stdout
+    report = report_stream(targets)
 
     with outputs.staged(targets) as files, open_device(args.device, **options) as device:
         session = start(device, feeds, report)
@@ -103,9 +103,7 @@ def run_on_files(
     for k, (name, result) in enumerate(zip(output_names, results)):
         form = f"{result.dtype}{list(result.shape)}"
         print(f"{targets[0 if archive else k]}: {printable(name)}, {form}", file=report)
-    stats = session.stats
-    beats = f"{stats.read_beats:,} words read, {stats.write_beats:,} written"
-    print(f"{stats.cycles:,} cycles, {beats}", file=report)
+    print(describe_stats(session.stats), file=report)
     return 0
 
 
@@ -121,8 +119,10 @@ def _feeds(
                 unnamed.append(array)
             elif name not in (*names, *optional):
                 raise ValueError(f"{source} holds {name!r}; the inputs are {show(names)}")
-            elif feeds.setdefault(name, array) is not array:
+            elif name in feeds:
                 raise ValueError(f"input {name!r} is given twice")
+            else:
+                feeds[name] = array
     rest = [name for name in names if name not in feeds]
     if len(unnamed) > len(rest):
         raise ValueError(f"there are more arrays than the model's inputs, {show(names)}")
@@ -134,10 +134,11 @@ def _feeds(
 
 
 def _arrays(source: str, names: Sequence[str]) -> list[tuple[str | None, Array]]:
+    """Load NAME=FILE.npy, FILE.npy or FILE.npz. Return each array with its name, if it has one."""
     for name in names:
         if source.startswith(f"{name}=") and not os.path.exists(source):
             return [(name, npy.load(source.removeprefix(f"{name}=")))]
-    if not source.lower().endswith(".npz"):
+    if not npy.is_archive(source):
         return [(None, npy.load(source))]
     # numpy.savez calls the arrays that it gets without names arr_0, arr_1 and so on.
     return [

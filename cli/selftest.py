@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.patience >= 0:
+    if not args.patience >= 0:  # This refuses NaN too.
         raise ValueError(f"--patience must not be negative, not {args.patience}")
     with open_device(args.device, **device_options(args)) as device:
         engine = device.parameters
@@ -78,14 +78,17 @@ def _time(device: Device, patience: float, simulated: bool) -> bool:
         elif row.round_trip_seconds < row.numpy_seconds:
             winner = "engine"
         else:
-            winner = "engine, without copies" if times[0] < row.numpy_seconds else "numpy"
+            winner = (
+                "engine, without copies" if row.dispatch_seconds < row.numpy_seconds else "numpy"
+            )
         _print_row(row.workload, f"{row.nbytes:,}", f"{row.cycles:,}", *rates, winner)
     return passed
 
 
 def _rate(mb_per_second: float) -> str:
-    """Give about three digits, from a simulator's crawl to a cache's speed."""
-    return f"{mb_per_second:,.{max(0, 2 - floor(log10(mb_per_second)))}f}"
+    """Format with at least three significant digits: 0.0123, 12.3 or 1,234."""
+    decimals = max(0, 2 - floor(log10(mb_per_second)))
+    return f"{mb_per_second:,.{decimals}f}"
 
 
 def _print_row(*cells: str) -> None:

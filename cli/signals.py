@@ -12,7 +12,10 @@ _NAMES = "SIGINT", "SIGTERM", "SIGHUP"
 
 
 class Stop:
-    """A block that a signal ends quietly, whichever exception the interrupted code makes of it."""
+    """A context that a signal ends by raising KeyboardInterrupt.
+
+    Once a signal is ``received``, any exception is swallowed: interrupted code may raise another.
+    """
 
     def __init__(self) -> None:
         self.received: int | None = None

@@ -72,4 +72,5 @@ def test_fails_if_any_one_unit_is_broken(unit, command, monkeypatch, capsys):
     status = main(command.split())
     said = "".join(capsys.readouterr())
     broken = unit is not None
-    assert (status, "differ" in said or "not numpy's" in said) == (int(broken), broken)
+    assert status == (1 if broken else 0)
+    assert ("differ" in said or "not numpy's" in said) == broken

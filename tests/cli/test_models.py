@@ -155,7 +155,7 @@ def test_inspect_counts_the_doorbells_that_the_flags_leave(capsys, flags, doorbe
     assert f"Doorbells: {doorbells}\n" in capsys.readouterr().out
 
 
-def test_an_unused_layer_is_no_gain(capsys):
+def test_an_unused_layer_is_not_counted_as_in_logic(capsys):
     g = Builder()
     x = g.input((2, 3))
     g.Transpose(x)

@@ -39,7 +39,7 @@ def run(command):
     return main(["run", *shlex.split(command)])
 
 
-def saved(array, **options):
+def npy_bytes(array, **options):
     file = BytesIO()
     np.lib.format.write_array(file, array, **options)
     return file.getvalue()
@@ -93,7 +93,7 @@ def test_operators(command, want, capsys):
     assert f"out: {want.dtype}{list(want.shape)}\n" in capsys.readouterr().out
 
 
-def typed(name, arguments):
+def command_words(name, arguments):
     """Return the command for a call's keyword arguments, having saved its arrays."""
     words = [name]
     for key, value in arguments.items():
@@ -126,7 +126,7 @@ def test_every_declared_operator_is_a_command(name):
         want = getattr(golden, name)(**arguments)
         want = want if CALLS[name].many else [want[0] if isinstance(want, tuple) else want]
         files = [f"-oout{k}" for k in range(len(want))]
-        assert main(["run", *typed(name, arguments), *files]) == 0
+        assert main(["run", *command_words(name, arguments), *files]) == 0
         for k, array in enumerate(want):
             assert_same(np.load(f"out{k}"), array)
 
@@ -169,12 +169,12 @@ def test_files_as_people_save_them(rng, dtype, version):
     x = random_array(rng, (3, 4, 2), dtype)
     swapped = x.byteswap().view(x.dtype.newbyteorder())
     for variant in x, np.asfortranarray(x), swapped, np.asfortranarray(swapped):
-        Path("x.npy").write_bytes(saved(variant, version=version))
+        Path("x.npy").write_bytes(npy_bytes(variant, version=version))
         assert_same(npy.load("x.npy"), x)
 
 
 def test_a_file_cut_anywhere_is_called_truncated():
-    data = saved(B[0, 0])
+    data = npy_bytes(B[0, 0])
     for length in range(6, len(data)):
         Path("x.npy").write_bytes(data[:length])
         with pytest.raises(ValueError, match=r"x\.npy is truncated"):
@@ -182,7 +182,7 @@ def test_a_file_cut_anywhere_is_called_truncated():
 
 
 def test_a_damaged_header_never_crashes():
-    data, refused = saved(B[0, 0]), 0
+    data, refused = npy_bytes(B[0, 0]), 0
     for at in range(80):
         for byte in b"\0'(-9\xff":
             Path("x.npy").write_bytes(data[:at] + bytes([byte]) + data[at + 1 :])
@@ -198,16 +198,19 @@ def test_a_damaged_header_never_crashes():
     ("content", "cause"),
     [
         (b"", "x.npy is empty"),
-        (saved(A)[:-1], "x.npy is truncated"),
-        (saved(A) * 2, "more bytes after its array"),
-        (saved(np.array([{}])), "Object arrays cannot be loaded"),
+        (npy_bytes(A)[:-1], "x.npy is truncated"),
+        (npy_bytes(A) * 2, "more bytes after its array"),
+        (npy_bytes(np.array([{}])), "Object arrays cannot be loaded"),
         (pickle.dumps(A), "x.npy is not a .npy file"),
         (b"PK\3\4" + bytes(30), "not savez"),
         (b"1,2,3\n4,5,6\n", "not a .npy file"),
-        (saved(A.astype("c8")), "not complex64"),
-        (saved(A).replace(b"(2, 3, 4, 5), }     ", b"(999999999999,), }  "), "limit of a tensor"),
-        (saved(np.zeros(A.shape, "f4")), "x.npy has type float32, but a.npy has type float16"),
-        (saved(B), "x.npy has shape (2, 1, 4, 5)"),
+        (npy_bytes(A.astype("c8")), "not complex64"),
+        (
+            npy_bytes(A).replace(b"(2, 3, 4, 5), }     ", b"(999999999999,), }  "),
+            "limit of a tensor",
+        ),
+        (npy_bytes(np.zeros(A.shape, "f4")), "x.npy has type float32, but a.npy has type float16"),
+        (npy_bytes(B), "x.npy has shape (2, 1, 4, 5)"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -266,7 +269,7 @@ def test_links_modes_and_pipes_survive_being_outputs():
             for file in files:
                 npy.save(file, B)
     assert Path("link").is_symlink() and Path("pipe").is_fifo()
-    assert Path("a.npy").read_bytes() == piped.result() == saved(B)
+    assert Path("a.npy").read_bytes() == piped.result() == npy_bytes(B)
     assert stat.S_IMODE(os.stat("a.npy").st_mode) == 0o640
 
 
