@@ -65,14 +65,19 @@ class MemoryPort:
         return ceil(np.minimum(words + gaps, alone).sum())
 
     def _runs(self, view: View) -> tuple[Array, Array]:
-        """Return the start and the end of each run of words that hold a view's elements."""
-        run, starts = view.dtype.itemsize, np.array([view.extent[0]], np.int64)
+        """Return the start and the end of each run of words that hold a view's elements.
+
+        With words of 8 bytes, the bytes 4 to 11 and 36 to 39 give the starts 0, 4 and ends 2, 5.
+        """
+        run_bytes, starts = view.dtype.itemsize, np.array([view.extent[0]], np.int64)
+        # From the smallest stride up, a dense axis lengthens the run and any other repeats it.
         for stride, count in sorted(zip(map(abs, view.strides), view.shape)):
-            if len(starts) == 1 and stride == run:
-                run *= count
+            if len(starts) == 1 and stride == run_bytes:
+                run_bytes *= count
             elif stride:
                 starts = np.add.outer(np.arange(count, dtype=np.int64) * stride, starts).ravel()
-        first, end = starts // self.word_bytes, self._words(starts + run)
+        first, end = starts // self.word_bytes, self._words(starts + run_bytes)
+        # Merge the runs that touch or share a word.
         gap_follows = first[1:] > end[:-1]
         return first[np.append(True, gap_follows)], end[np.append(gap_follows, True)]
 

@@ -35,7 +35,12 @@ Slack = tuple[float, int]
 """A workload may take this many times its bound, and this many cycles more."""
 
 FRAGMENT_SLACK: Slack = (1.05, 400)
-PROGRAM_STEPS, PROGRAM_INPUT_BYTES, PROGRAM_STEP_LIMIT = 100, 64, 40
+
+PROGRAM_STEPS = 100
+PROGRAM_INPUT_BYTES = 64
+PROGRAM_STEP_LIMIT = 40
+"""The cycles that a step may cost beyond its data."""
+
 IDLE_CLOCK_LIMIT = 4
 
 RATE_BOUND = 8000
@@ -94,7 +99,8 @@ class BenchSetup:
             slack = self.move_slack
         if slack is None or self.slack is None or workload in SLOW:
             return None
-        return int(self.bus.bound(workload, expanded=True) * slack[0] + slack[1])
+        factor, extra_cycles = slack
+        return int(self.bus.bound(workload, expanded=True) * factor + extra_cycles)
 
     def measure(self, workload: Workload, device: Device) -> dict[str, Any]:
         estimate, seconds = planning.estimate(workload, device.parameters)
@@ -132,17 +138,22 @@ def mean_rate(rows: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
     return {"workloads": len(rates), "megabytes_per_second": round(geometric_mean(rates))}
 
 
-DEFAULT = BenchSetup("64_bits", (1.01, 200), (1.25, 1500))
+DEFAULT = BenchSetup("64_bits", slack=(1.01, 200), move_slack=(1.25, 1500))
 WITHOUT_SHUFFLE = BenchSetup(
     "without_shuffle", engine=abi.EngineParameters(operators=abi.OPERATORS), only=CHARTED_MOVES
 )
 PYNQ_Z2 = BenchSetup.on(SimulatedBoard("pynq_z2", DEFAULT_CLOCK_MHZ * 10**6), least_rate=830)
 CONFIGURATIONS = (
     DEFAULT,
-    BenchSetup("128_bits", (1.02, 250), (1.3, 1500), abi.EngineParameters(data_width=128)),
+    BenchSetup(
+        "128_bits",
+        slack=(1.02, 250),
+        move_slack=(1.3, 1500),
+        engine=abi.EngineParameters(data_width=128),
+    ),
     BenchSetup(
         "double_latency",
-        (1.01, 300),
+        slack=(1.01, 300),
         timing=MemoryTiming(2 * MemoryTiming.read_latency, 2 * MemoryTiming.write_latency),
     ),
     WITHOUT_SHUFFLE,
@@ -177,28 +188,38 @@ def measure_idle_clocks() -> dict[str, dict[str, int]]:
     def ones(*shapes: Sequence[int]) -> list[Any]:
         return [np.ones(shape, np.float16) for shape in shapes]
 
-    joins = [[(24, 3), (24, 1)], [(9, 5), (9, 7), (9, 2)], [(3, 30), (3, 1), (3, 2), (3, 9)]]
-    crops = [((8, 8, 3), (1, 2, 0), (6, 5, 3)), ((33, 4), (0, 1), (33, 2)), ((120,), (7,), (100,))]
-    tests = [("and", 2, 128), ("not", 1, 101), ("less_than", 2, 90)]
-    copies = [([16] * 4, [2, 3, 1, 2]), ([3] * 12, [2] * 12), ([40], [3])]
+    concat_jobs = [
+        UnitJob(abi.concat_command(shapes, 1), *ones(*shapes))
+        for shapes in (
+            [(24, 3), (24, 1)],
+            [(9, 5), (9, 7), (9, 2)],
+            [(3, 30), (3, 1), (3, 2), (3, 9)],
+        )
+    ]
+    crop_jobs = [
+        UnitJob(abi.crop_command(shape, offsets, kept), *ones(shape))
+        for shape, offsets, kept in (
+            ((8, 8, 3), (1, 2, 0), (6, 5, 3)),
+            ((33, 4), (0, 1), (33, 2)),
+            ((120,), (7,), (100,)),
+        )
+    ]
+    logical_jobs = [
+        UnitJob(abi.logical_command("and", [128]), *ones([128], [128])),
+        UnitJob(abi.logical_command("not", [101]), *ones([101])),
+        UnitJob(abi.logical_command("less_than", [90]), *ones([90], [90])),
+    ]
+    expand_jobs = [
+        UnitJob(abi.sequence_expand_commands(lengths, repeats), *ones([sum(lengths)]))
+        for lengths, repeats in (([16] * 4, [2, 3, 1, 2]), ([3] * 12, [2] * 12), ([40], [3]))
+    ]
     units = {
-        "concat": (
-            hdl.Concat(),
-            "o",
-            [UnitJob(abi.concat_command(s, 1), *ones(*s)) for s in joins],
-        ),
-        "crop": (hdl.Crop(), "i", [UnitJob(abi.crop_command(*c), *ones(c[0])) for c in crops]),
-        "logical": (
-            hdl.Logical(),
-            "x",
-            [UnitJob(abi.logical_command(op, [n]), *ones([n]) * count) for op, count, n in tests],
-        ),
-        "sequence_expand": (
-            hdl.SequenceExpand(),
-            "o",
-            [UnitJob(abi.sequence_expand_commands(*c), *ones([sum(c[0])])) for c in copies],
-        ),
+        "concat": (hdl.Concat(), "o", concat_jobs),
+        "crop": (hdl.Crop(), "i", crop_jobs),
+        "logical": (hdl.Logical(), "x", logical_jobs),
+        "sequence_expand": (hdl.SequenceExpand(), "o", expand_jobs),
     }
+    # The first job runs again at the end, so that every job has a pause after it.
     return {
         name: {"clocks": max(run_unit(unit, *jobs, jobs[0]).gaps(port)), "limit": IDLE_CLOCK_LIMIT}
         for name, (unit, port, jobs) in units.items()

@@ -20,8 +20,9 @@ from .loading import load_steps
 
 Work = Callable[[], object]
 
-FACTOR, RATIO_LIMIT = 10, 15
-"""A job of this many times the size may cost that many times as much."""
+FACTOR = 10
+RATIO_LIMIT = 15
+"""A job of ``FACTOR`` times the size may cost this many times as much."""
 
 REPEATS = 3
 
@@ -32,22 +33,23 @@ class Case(NamedTuple):
     prepare: Callable[[Device, int], Work]
 
 
-def _tensor(device: Device, pixels: int) -> Work:
+def _concat(device: Device, pixels: int) -> Work:
     arrays = [np.ones((pixels, count), np.float16) for count in (3, 1)]
     return lambda: device.concat(arrays, axis=1).numpy()
 
 
-def _borrowing(device: Device, count: int) -> Work:
+def _from_address(device: Device, count: int) -> Work:
     live = [device.empty(64, np.uint8) for _ in range(count)]
     return lambda: [device.from_address(x.device_address, 64, np.uint8) for x in live]
 
 
-def _holes(device: Device, count: int) -> Work:
+def _allocations_past_holes(device: Device, count: int) -> Work:
+    # Every other tensor is freed at once, and leaves a hole too small for the new ones.
     between_holes = [device.empty(64, np.uint8) for _ in range(2 * count)][::2]
     return lambda: [device.empty(256, np.uint8) for _ in between_holes]
 
 
-def _writes(device: Device, count: int) -> Work:
+def _writes_during_run(device: Device, count: int) -> Work:
     data = np.zeros(8, np.uint8)
     others = [device.tensor(data) for _ in range(count)]
     program = Program(device, [ConcatPE(device, inputs=[device.tensor(data)]) for _ in others])
@@ -82,10 +84,10 @@ def _model(device: Device, nodes: int) -> Work:
 
 
 CASES = [
-    Case("A concat of N pixels, copied in and out", 1 << 15, _tensor),
-    Case("from_address on each of N live tensors", 1000, _borrowing),
-    Case("N allocations past N small holes", 1000, _holes),
-    Case("N unrelated writes during a run of N PEs", 300, _writes),
+    Case("A concat of N pixels, copied in and out", 1 << 15, _concat),
+    Case("from_address on each of N live tensors", 1000, _from_address),
+    Case("N allocations past N small holes", 1000, _allocations_past_holes),
+    Case("N unrelated writes during a run of N PEs", 300, _writes_during_run),
     Case("A split N ways with a LoD of N entries", 500, _split),
     Case("Loading a saved executable of N steps", 300, load_steps),
 ]
@@ -116,11 +118,12 @@ def measure_growth(case: Case, open_device: Callable[[], Device]) -> dict[str, A
 
 
 def seconds_of(work: Work) -> float:
-    """Return processor time. A collection is left out, as in ``timeit``: it visits all objects."""
+    """Return processor time. As in ``timeit``, the garbage collector is off."""
     enabled = gc.isenabled()
     gc.disable()
     try:
-        started, _kept = time.process_time(), work()  # Freeing the result is not the work.
+        started = time.process_time()
+        _result = work()  # Held, so that freeing it is not timed.
         return time.process_time() - started
     finally:
         if enabled:

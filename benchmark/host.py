@@ -15,8 +15,12 @@ from ..sim.progress import ProgressOption
 from .growth import Work, seconds_of
 from .instant import InstantEngine
 
-REGISTER_ACCESS_LIMIT, PYTHON_CALL_LIMIT = 6, 60
+REGISTER_ACCESS_LIMIT = 6
+PYTHON_CALL_LIMIT = 60
+
 SPEED_PIXELS = {"cxxrtl": 200_000, "amaranth": 300}
+"""The size of the concat on which each simulator is timed."""
+
 RUNS = 400
 
 
@@ -48,17 +52,18 @@ def _count_calls(function: Callable[[], object], backend: object) -> tuple[int, 
     A call into ``backend`` counts once: what lies behind it is the simulator, not the driver.
     """
     accesses = calls = 0
-    inside: FrameType | None = None
+    backend_frame: FrameType | None = None
 
     def watch(frame: FrameType, event: str, argument: object) -> None:
-        nonlocal accesses, calls, inside
-        if event == "call" and inside is None:
+        nonlocal accesses, calls, backend_frame
+        if event == "call" and backend_frame is None:
             calls += 1
             if frame.f_locals.get("self") is backend:
-                inside = frame
-                accesses += frame.f_code.co_name in ("read_register", "write_register")
-        elif event == "return" and frame is inside:
-            inside = None
+                backend_frame = frame
+                if frame.f_code.co_name in ("read_register", "write_register"):
+                    accesses += 1
+        elif event == "return" and frame is backend_frame:
+            backend_frame = None
 
     previous = sys.getprofile()
     sys.setprofile(watch)

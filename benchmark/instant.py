@@ -14,7 +14,7 @@ MEMORY_BASE, MEMORY_BYTES = 0x1000_0000, 64 << 20
 
 
 class InstantEngine(Backend):
-    """Answers as the default engine does after a sound run, but moves nothing."""
+    """Answers as the default engine does after a successful run, but moves nothing."""
 
     def __init__(self) -> None:
         engine = EngineParameters()
@@ -53,4 +53,4 @@ class InstantEngine(Backend):
         return self._region.map(address, nbytes)
 
     def close(self) -> None:
-        """There is nothing to give up."""
+        """There is nothing to release."""

@@ -1,4 +1,4 @@
-"""How long the planner takes, and how well it foresees the engine's count."""
+"""How long the planner takes, and how well it predicts the engine's count."""
 
 from __future__ import annotations
 
@@ -13,8 +13,12 @@ from .growth import seconds_of
 from .outputs import outputs_of
 
 MILLISECOND_LIMIT = 50
-LARGE_BOUND, TOLERANCE = 4000, 0.1
-"""An estimate for a workload of this many words or more is close within this fraction."""
+
+LARGE_BOUND = 4000
+"""Estimates are judged on the workloads of this many words or more."""
+
+TOLERANCE = 0.1
+"""An estimate counts as close if it is within this fraction of the count."""
 
 
 def estimate(workload: Workload, engine: EngineParameters) -> tuple[int, float]:

@@ -72,7 +72,10 @@ def _expand(
 
 
 def _move(name: str, network: str | None, call: str, shape: Shape, **more: Any) -> Workload:
-    """Of ``more``, what does not describe the input is an argument; ``to_dtype`` is ``dtype``."""
+    """``dtype`` and ``channels_last`` describe the input, and the rest of ``more`` are arguments.
+
+    Arguments with those two names are given as ``to_dtype`` and ``to_channels_last``.
+    """
     form = {key: more.pop(key) for key in ("dtype", "channels_last") if key in more}
     arguments = {key.removeprefix("to_"): value for key, value in more.items()}
     return Workload(name, call, [shape], arguments, network=network, **form)
@@ -91,6 +94,7 @@ def _window(name: str, channels: int, size: int, offset: int, kept: int, **more:
 
 
 def _focus(name: str, size: int, row: int, column: int, **more: Any) -> Workload:
+    """Take every other pixel of every other row, as YOLOv5's Focus layer does."""
     arguments = {"axes": (2, 3), "starts": (row, column), "ends": (size, size), "steps": (2, 2)}
     return Workload(name, "slice", [(1, 3, size, size)], arguments, **more)
 
@@ -98,13 +102,14 @@ def _focus(name: str, size: int, row: int, column: int, **more: Any) -> Workload
 _NHWC: dict[str, Any] = {"channels_last": True}
 _ALIGNED: dict[str, Any] = {"channels_last": True, "aligned": True}
 _SSD_BOXES = (5776, 2166, 600, 150, 36, 4)
-_dice = random.Random(0)
-_UP_TO_FOUR = [int(5 * _dice.random()) for _ in range(2000)]
+_rng = random.Random(0)
+_UP_TO_FOUR = [int(5 * _rng.random()) for _ in range(2000)]
 _RAGGED = [1 + count for count in _UP_TO_FOUR]
 _TINY_AND_LONG = ([1] * 200 + [1100]) * 4
-_SHUFFLED = sorted(range(256), key=lambda _: _dice.random())
+_SHUFFLED = sorted(range(256), key=lambda _: _rng.random())
 _GAMMA = np.array([255 * (level / 255) ** (1 / 2.2) for level in range(256)]).astype(np.uint8)
 _MIRRORED_JOINTS = [0, *(joint + side for joint in range(1, 17, 2) for side in (1, 0))]
+"""COCO's 17 keypoints, with left and right swapped: 0, 2, 1, 4, 3 and so on."""
 
 # fmt: off
 OPERATORS: list[Workload] = [
@@ -271,6 +276,6 @@ DEMO = [
         *("pad_reflect", "to_half", "dequantize_head", "to_fixed16", "compare_tokens"),
     )
 ]
-"""Like the small demo, this takes every unit: a test holds that."""
+"""Like the small demo, this uses every unit, which a test checks."""
 
 SMALL_DEMO = [workload for unit, workload in samples(24) if unit]

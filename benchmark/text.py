@@ -11,19 +11,22 @@ from .report import Results, misses
 def describe(results: Results) -> Iterator[str]:
     """Yield the lines of a report."""
     for configuration, rows in results["workloads"].items():
-        yield from (*columns(_workload_table(configuration, rows)), "")
-    yield from (*(f"{name}: {figure}" for name, figure in other_figures(results)), "")
+        yield from _aligned(_workload_table(configuration, rows))
+    for name, figure in other_figures(results):
+        yield f"{name}: {figure}"
+    yield ""
     if synthesis := results.get("synthesis"):
-        yield from (*columns(area_table(synthesis)), "")
+        yield from _aligned(area_table(synthesis))
     if processor := results.get("processor"):
         yield f"Estimates for the processor of {processor['board']}, in instructions"
-        yield from (*columns(instruction_table(processor)), "")
-        yield from (*columns(break_even_table(processor)), "")
+        yield from _aligned(instruction_table(processor))
+        yield from _aligned(break_even_table(processor))
     missed = misses(results)
     yield from (f"over its limit: {miss}" for miss in missed)
-    yield "Every result equals numpy's" + (
-        "." if missed else ", and every figure is within its limit."
-    )
+    if missed:
+        yield "Every result equals numpy's."
+    else:
+        yield "Every result equals numpy's, and every figure is within its limit."
 
 
 def _workload_table(configuration: str, rows: Sequence[Results]) -> list[list[str]]:
@@ -128,8 +131,9 @@ def _describe_host(results: Results) -> Iterator[tuple[str, str]]:
         )
 
 
-def columns(table: Sequence[Sequence[str]]) -> Iterator[str]:
-    """Align a table: its first column to the left and the others to the right."""
+def _aligned(table: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Yield a table's lines and a blank one. Only the first column is aligned to the left."""
     first, *widths = (max(map(len, column)) for column in zip(*table))
     for name, *cells in table:
         yield "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+    yield ""

@@ -24,7 +24,8 @@ def count_instructions(module: str, progress: ProgressReporter) -> list[int]:
     libraries = guest / "usr/lib/arm-linux-gnueabihf"
     progress.notice("counting instructions on an emulated Cortex-A9")
     with tempfile.TemporaryDirectory(prefix="streampe-") as name:
-        folder, lines = Path(name), list[str]()
+        folder = Path(name)
+        lines: list[str] = []
         (folder / "streampe").symlink_to(PACKAGE)
         build_plugin(Path(__file__).with_name("counter.c"), folder / "counter.so")
         command = [

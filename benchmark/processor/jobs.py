@@ -62,11 +62,8 @@ def ways(job: ProcessorJob, rows: int, device: Device) -> dict[str, Callable[[],
     arrays, tensors = workload.arrays(), workload.tensors(device)
     inputs = {f"x{k}": tensor for k, tensor in enumerate(tensors)}
     executable = trace(lambda d, **xs: {"y": d.run(workload.op([*xs.values()]))}, inputs)
-    loaded, call, keywords = (
-        device.load(executable),
-        getattr(device, job.call),
-        workload.keywords(tensors),
-    )
+    loaded = device.load(executable)
+    call, keywords = getattr(device, job.call), workload.keywords(tensors)
     loaded.dispatch()
     job.numpy(*arrays)
     return {

@@ -43,7 +43,5 @@ def test_a_short_run_costs_a_share_of_the_latency_or_the_gap_behind_it(words, la
 
 
 def test_a_broadcast_operand_can_count_as_often_as_it_is_used():
-    assert (
-        MemoryPort().bound(WORKLOADS["padding_and_causal"], expanded=True)
-        == 2 * 32 * 128 * 128 // 8
-    )
+    bound = MemoryPort().bound(WORKLOADS["padding_and_causal"], expanded=True)
+    assert bound == 2 * 32 * 128 * 128 // 8

@@ -15,10 +15,8 @@ FEED = {"image": np.random.default_rng(0).random((1, 3, 256, 256), np.float32)}
 
 def test_the_int8_network_is_exact_and_costs_no_more_than_its_float_form():
     model = detector(int8=True)
-    session, floats = (
-        session_of(model, host=OnnxRuntime(plain_options())),
-        planned(detector(int8=False)),
-    )
+    session = session_of(model, host=OnnxRuntime(plain_options()))
+    floats = planned(detector(int8=False))
     [boxes] = session.run(None, FEED)
     assert_equal([boxes], reference(model, FEED))
     assert len(np.unique(boxes)) > 20
