@@ -1,8 +1,8 @@
 """Compile and run anneal.cpp.
 
-Its input is whole numbers: the seed, the moves for each item in each round, the columns, rows and
-nodes; then five lists, each after its length. They are the delay for each distance, the sites,
-the items with a first site for each, the wires and the arcs.
+Its input is whole numbers. First come the seed, the moves for each item in each round, the chip's
+columns and rows, and the timing graph's nodes. Then come five lists, each after its length: the
+delay for each distance, the sites, the items, the wires and the arcs. problem.h names their fields.
 """
 
 from __future__ import annotations
@@ -16,9 +16,12 @@ from ... import tools
 from ...tools import Progress, ToolError
 from .graph import NetGraph, wire_ps
 from .items import ControlSet, Placeable
-from .sites import Site, slice_numbers
+from .sites import Site, slices_above
 
-EFFORT = 8
+_MOVES_PER_ITEM = 8
+_TOO_FULL = 1
+"""The exit status if some slice still mixes control sets."""
+
 _SOURCES = ("anneal.cpp", "problem.h")
 
 
@@ -40,19 +43,25 @@ def anneal(
 
     with tempfile.TemporaryDirectory(prefix="streampe-") as name:
         scratch = Path(name)
-        for source in _SOURCES:
-            (scratch / source).write_bytes(
-                resources.files(__package__).joinpath(source).read_bytes()
-            )
-        options = ["-std=c++17", "-O2", "-ffp-contract=off", "-o", "anneal", _SOURCES[0]]
-        compiler = tools.find_compiler() or ["c++"]
-        if failure := tools.call([*compiler, *options], scratch, "compiler.log"):
-            raise ToolError(f"the placer did not compile: {failure.partition(' (see')[0]}")
+        _compile(scratch)
         (scratch / "problem").write_text(_problem(sites, items, first, graph, seed))
         status = tools.follow([str(scratch / "anneal"), "problem"], scratch, watch)
-    if status not in (0, 1):
+    if status == _TOO_FULL:
+        return None
+    if status != 0:
         raise ToolError(f"the placer failed with status {status}")
-    return None if status else [int(line) for line in lines if line.isdigit()]
+    return [int(line) for line in lines if line.isdigit()]
+
+
+def _compile(folder: Path) -> None:
+    for source in _SOURCES:
+        (folder / source).write_bytes(resources.files(__package__).joinpath(source).read_bytes())
+    compiler = tools.find_compiler() or ["c++"]
+    # Fused multiply-adds round differently, so the placement would depend on the processor.
+    options = ["-std=c++17", "-O2", "-ffp-contract=off", "-o", "anneal", "anneal.cpp"]
+    if tools.call([*compiler, *options], folder, "compiler.log"):
+        why = tools.cause(tools.read_log(folder / "compiler.log"))
+        raise ToolError(f"the placer did not compile: {why}")
 
 
 def _problem(
@@ -63,18 +72,18 @@ def _problem(
     seed: int,
 ) -> str:
     columns, rows = max(site.x for site in sites) + 1, max(site.y for site in sites) + 1
-    slices = slice_numbers(sites)
-    sets: dict[ControlSet | None, int] = {None: 0}
-    lists: list[Sequence[Sequence[int]]] = [
-        [[wire_ps(x, y)] for x in range(columns) for y in range(rows)],
-        [(x, y, able, slices.get((x, y + 1, side), -1)) for x, y, side, able, _ in sites],
-        [
-            (item.slot, sets.setdefault(item.control_set, len(sets)), item.needs, item.height, site)
-            for item, site in zip(items, first)
-        ],
-        graph.wires,
-        graph.arcs,
+    delays = [[wire_ps(x, y)] for x in range(columns) for y in range(rows)]
+    site_records = [
+        (site.x, site.y, site.abilities, above) for site, above in zip(sites, slices_above(sites))
     ]
-    records: list[Sequence[int]] = [(seed, EFFORT, columns, rows, graph.nodes)]
-    records += [record for each in lists for record in ([len(each)], *each)]
+    control_sets: dict[ControlSet | None, int] = {None: 0}
+    item_records = []
+    for item, site in zip(items, first):
+        control_set = control_sets.setdefault(item.control_set, len(control_sets))
+        item_records.append((item.slot, control_set, item.needs, item.height, site))
+
+    records: list[Sequence[int]] = [(seed, _MOVES_PER_ITEM, columns, rows, graph.nodes)]
+    for table in delays, site_records, item_records, graph.wires, graph.arcs:
+        records.append([len(table)])
+        records.extend(table)
     return "".join(" ".join(f"{number:d}" for number in record) + "\n" for record in records)

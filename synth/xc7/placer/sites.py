@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from ..database import Database
 
+NO_SITE = -1
+
 
 class Ability(IntFlag):
     """What a site can hold. A site with none only marks where one of the processor's pins is."""
@@ -35,20 +37,29 @@ def all_sites(database: Database) -> list[Site]:
         prefix = f"X{tile['grid_x']}Y{tile['grid_y']}"
         if tile["type"].startswith("CLBL"):
             x, y = _position(name)
-            first = Ability.MEMORY if tile["type"].startswith("CLBLM") else Ability.NONE
-            sites.append(Site(x, y, 0, Ability.LOGIC | first, f"{prefix}/SLICE_X0Y0"))
+            has_slicem = tile["type"].startswith("CLBLM")
+            abilities = Ability.LOGIC | Ability.MEMORY if has_slicem else Ability.LOGIC
+            sites.append(Site(x, y, 0, abilities, f"{prefix}/SLICE_X0Y0"))
             sites.append(Site(x, y, 1, Ability.LOGIC, f"{prefix}/SLICE_X1Y0"))
         elif tile["type"] in ("BRAM_L", "BRAM_R"):
             x, y = _position(name)
-            # The tile is five rows high.
+            # The tile is five rows high, and has a RAMB18 in each half.
             for half, row in enumerate((y + 1, y + 3)):
                 sites.append(Site(x, row, 0, Ability.BLOCK_RAM, f"{prefix}/RAMB18_X0Y{half}"))
     return sorted(sites)
 
 
-def slice_numbers(sites: Sequence[Site]) -> dict[tuple[int, int, int], int]:
-    """Return the number of each slice among ``sites``, by its ``x``, ``y`` and ``side``."""
-    return {site[:3]: n for n, site in enumerate(sites) if Ability.LOGIC in site.abilities}
+def slices_above(sites: Sequence[Site]) -> list[int]:
+    """Return for each site the number of the slice above it, where a carry chain goes on.
+
+    It is ``NO_SITE`` if that slice is not among ``sites``.
+    """
+    slices = {
+        (site.x, site.y, site.side): number
+        for number, site in enumerate(sites)
+        if Ability.LOGIC in site.abilities
+    }
+    return [slices.get((site.x, site.y + 1, site.side), NO_SITE) for site in sites]
 
 
 def switch_boxes(database: Database) -> dict[tuple[int, ...], Site]:
