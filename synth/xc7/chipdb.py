@@ -16,7 +16,6 @@ import json
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,25 +23,34 @@ MAGIC, VERSION = 0x00CA7CA7, 6
 
 
 class _List(NamedTuple):
-    """Where a record points to a list, and the bytes in each item."""
+    """Where a record has a list's pointer and then its length, and the bytes in each item."""
 
     offset: int
     item_bytes: int
 
 
-_TILE_TYPES, _SPEED_GRADES, _NAME_TABLE = _List(28, 40), _List(68, 32), 76  # Of the chip.
+# Of the chip. A plain number is a field's offset in its record, in bytes.
+_MAGIC_FIELD, _VERSION_FIELD, _NAME_TABLE = 0, 4, 76
+_TILE_TYPES, _SPEED_GRADES = _List(28, 40), _List(68, 32)
+# Of the name table.
 _NAMES = _List(4, 4)
-_BELS, _WIRES, _PIPS = _List(4, 36), _List(12, 48), _List(20, 24)  # Of a tile type.
-_PIPS_INTO, _PIPS_OUT_OF = _List(24, 4), _List(32, 4)  # Of a wire.
-_BEL_PINS = _List(24, 12)
-_PIP_CLASSES, _CELL_TYPES = _List(4, 52), _List(20, 12)  # Of a speed grade.
-_CELL_PINS = _List(4, 24)
-_CLOCKED_ARCS = _List(16, 56)  # Of a cell's pin.
-
-_PIP_KIND, _PIP_CLASS = 12, 16
+# Of a tile type.
+_BELS, _WIRES, _PIPS = _List(4, 36), _List(12, 48), _List(20, 24)
+# Of a wire.
+_PIPS_INTO, _PIPS_OUT_OF = _List(24, 4), _List(32, 4)
+# Of a bel, and of one of its pins.
+_BEL_TYPE, _BEL_PINS = 4, _List(24, 12)
+_PIN_WIRE = 4
+# Of a pip, and three of its kinds.
+_PIP_SOURCE, _PIP_KIND, _PIP_CLASS = 0, 12, 16
 _SITE_EXIT, _LUT_PERMUTATION, _LUT_ROUTE_THROUGH = 2, 4, 5
-_SETUP, _CLOCK_TO_OUTPUT = 8, 40  # In a clocked arc.
+# Of a speed grade, of one of its cell types, and of a pin of that, with the flag for a clock.
+_PIP_CLASSES, _CELL_TYPES = _List(4, 52), _List(20, 12)
+_CELL_PINS = _List(4, 24)
+_CLOCKED_ARCS = _List(16, 56)
 _IS_CLOCK = 1
+# Of a clocked arc.
+_SETUP, _CLOCK_TO_OUTPUT = 8, 40
 
 _LUT_PS, _OUTPUT_MULTIPLEXER_PS = 124, 209
 _FLIP_FLOP_PS = {
@@ -77,7 +85,8 @@ def processor_ports(xray: Path) -> dict[str, ProcessorPort]:
 def calibrated(chipdb: Path, xray: Path) -> bytes:
     """Return ``chipdb`` with the delays in the folder ``xray``; as it is, if of another version."""
     chip = _Chip(chipdb.read_bytes())
-    if (chip.number(chip.root), chip.number(chip.root + 4)) == (MAGIC, VERSION):
+    magic, version = chip.number(chip.root + _MAGIC_FIELD), chip.number(chip.root + _VERSION_FIELD)
+    if magic == MAGIC and version == VERSION:
         _time_slice_pins(chip, xray)
         _time_flip_flops(chip)
         _time_processor(chip, xray)
@@ -86,7 +95,7 @@ def calibrated(chipdb: Path, xray: Path) -> bytes:
 
 
 class _Chip:
-    """The file's bytes. A record is known by its position in them."""
+    """The file's bytes. A record is known by its position in them, and most begin with a name."""
 
     def __init__(self, data: bytes) -> None:
         self.data = bytearray(data)
@@ -135,11 +144,12 @@ class _Chip:
             wires = self.items(tile, _WIRES)
             for bel in self.items(tile, _BELS):
                 if self.name(bel).endswith(f".{wanted}"):
-                    pins = {
-                        self.name(wires[self.number(pin + 4)]).partition(".")[2]: self.number(pin)
-                        for pin in self.items(bel, _BEL_PINS)
-                    }
-                    yield self.number(bel + 4), pins
+                    pins = {}
+                    for pin in self.items(bel, _BEL_PINS):
+                        wire = wires[self.number(pin + _PIN_WIRE)]
+                        _, _, name_in_site = self.name(wire).partition(".")
+                        pins[name_in_site] = self.number(pin)
+                    yield self.number(bel + _BEL_TYPE), pins
 
 
 def _numbers(*values: int) -> bytes:
@@ -152,6 +162,7 @@ def _delay(picoseconds: int) -> bytes:
 
 
 def _time_slice_pins(chip: _Chip, xray: Path) -> None:
+    """Give a timing class of its own to each pip into a LUT, or out of an output multiplexer."""
     pin_ps = {
         pin["wire"]: round(1000 * float(pin["delay"][-1]))
         for path in xray.glob("tile_type_CLBL*.json")
@@ -166,13 +177,14 @@ def _time_slice_pins(chip: _Chip, xray: Path) -> None:
         wires = chip.items(tile, _WIRES)
         for pip in chip.items(tile, _PIPS):
             kind = chip.number(pip + _PIP_KIND)
-            if kind in (_LUT_PERMUTATION, _LUT_ROUTE_THROUGH):
-                delay = pin_ps[chip.name(wires[chip.number(pip)])]
-                if kind == _LUT_ROUTE_THROUGH:
-                    delay += _LUT_PS
-            elif kind == _SITE_EXIT and re.search(
-                r"\.[A-D]MUX$", chip.name(wires[chip.number(pip)])
-            ):
+            if kind not in (_LUT_PERMUTATION, _LUT_ROUTE_THROUGH, _SITE_EXIT):
+                continue
+            source = chip.name(wires[chip.number(pip + _PIP_SOURCE)])
+            if kind == _LUT_PERMUTATION:
+                delay = pin_ps[source]
+            elif kind == _LUT_ROUTE_THROUGH:
+                delay = pin_ps[source] + _LUT_PS
+            elif re.search(r"\.[A-D]MUX$", source):
                 delay = _OUTPUT_MULTIPLEXER_PS
             else:
                 continue
@@ -197,8 +209,7 @@ def _time_processor(chip: _Chip, xray: Path) -> None:
     ports, arcs = processor_ports(xray), {}
     for wire, pin in pins.items():
         if port := ports.get(wire.rstrip("0123456789")):
-            delays = map(_delay, (port.setup_ps, 0, port.to_output_ps))
-            arcs[pin] = _numbers(pins[port.clock], 0) + b"".join(delays)
+            arcs[pin] = _clocked_arc(pins[port.clock], port)
     clocks = {pins[port.clock] for port in ports.values()}
 
     # nextpnr searches both lists by bisection, so they stay sorted.
@@ -218,7 +229,14 @@ def _time_processor(chip: _Chip, xray: Path) -> None:
                 chip.replace(pin, _CLOCKED_ARCS, [arc])
 
 
+def _clocked_arc(clock_pin: int, port: ProcessorPort) -> bytes:
+    rising_edge, hold_ps = 0, 0
+    delays = _delay(port.setup_ps) + _delay(hold_ps) + _delay(port.to_output_ps)
+    return _numbers(clock_pin, rising_edge) + delays
+
+
 def _close_ram_cascades(chip: _Chip) -> None:
+    """Take each pip that touches a cascade wire out of the lists of both of its wires."""
     for tile in chip.items(chip.root, _TILE_TYPES):
         wires = chip.items(tile, _WIRES)
         closed = {
@@ -228,7 +246,10 @@ def _close_ram_cascades(chip: _Chip) -> None:
             for field in (_PIPS_INTO, _PIPS_OUT_OF)
             for pip in chip.items(wire, field)
         }
-        for wire, field in product(wires if closed else (), (_PIPS_INTO, _PIPS_OUT_OF)):
-            pips = [*map(chip.number, chip.items(wire, field))]
-            if closed.intersection(pips):
-                chip.replace(wire, field, [_numbers(pip) for pip in pips if pip not in closed])
+        if not closed:
+            continue
+        for wire in wires:
+            for field in _PIPS_INTO, _PIPS_OUT_OF:
+                pips = [chip.number(at) for at in chip.items(wire, field)]
+                if closed.intersection(pips):
+                    chip.replace(wire, field, [_numbers(pip) for pip in pips if pip not in closed])

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..tools import Progress, ToolError
-from .nextpnr import Stuck
+from .nextpnr import RoutingStuck
 from .signoff import Verdict
 
 SEEDS = (1, 2, 3)
-HOPELESS = 0.85
+LEAST_SHARE_TO_RETRY = 0.85
 """Seeds differ by a tenth or so. One that reaches less of the clock than this ends the search."""
 
 
@@ -37,21 +37,25 @@ def close_timing(
     lay_out: Callable[[int], RoutedLayout], clock_hz: int, progress: Progress
 ) -> RoutedLayout:
     """Return the first seed's layout that works at ``clock_hz``, or else the best."""
-    layouts, stuck = [], ""
+    layouts = []
+    last_failure = ""
     for seed in SEEDS:
         progress(f"Placing and routing with seed {seed} of at most {len(SEEDS)}")
         try:
             layout = lay_out(seed)
-        except Stuck as error:
-            progress(f"Seed {seed}: {(stuck := str(error))}")
+        except RoutingStuck as error:
+            last_failure = str(error)
+            progress(f"Seed {seed}: {last_failure}")
             continue
         reached_hz = layout.verdict.highest_clock_hz
         hold = "meets hold" if layout.meets_hold else "misses hold"
         progress(f"Seed {seed} reaches {reached_hz / 1e6:.1f} MHz, and {hold}")
         layouts.append(layout)
-        is_hopeless = layout.meets_hold and reached_hz < HOPELESS * clock_hz
+        is_hopeless = layout.meets_hold and reached_hz < LEAST_SHARE_TO_RETRY * clock_hz
         if layout.highest_of([clock_hz]) or is_hopeless:
             break
     if not layouts:
-        raise ToolError(f"nextpnr failed with each seed: {stuck}; try fewer operators or inputs")
+        raise ToolError(
+            f"nextpnr failed with each seed: {last_failure}; try fewer operators or inputs"
+        )
     return max(layouts, key=lambda layout: (layout.meets_hold, layout.verdict.highest_clock_hz))

@@ -49,12 +49,17 @@ class Database:
         return json.loads((self.folder / name.format(die=die_of(self.part))).read_bytes())
 
     def read_rows(self, name: str) -> list[tuple[str, list[str]]]:
-        """Return each feature in a .db file, if there is one, and the words that follow it."""
-        lines = map(str.split, read_log(self.folder / name.lower()).splitlines())
-        return [
-            (re.sub(r"\[0+(?=\d)", "[", feature.partition(".")[2]), words)
-            for feature, *words in filter(None, lines)
-        ]
+        """Return each feature in a .db file, if there is one, and the words that follow it.
+
+        A feature loses its tile type and its leading zeros: ``BRAM_L.INIT[007]`` is ``INIT[7]``.
+        """
+        rows = []
+        for line in read_log(self.folder / name.lower()).splitlines():
+            if line.strip():
+                full_name, *words = line.split()
+                _, _, feature = full_name.partition(".")
+                rows.append((re.sub(r"\[0+(?=\d)", "[", feature), words))
+        return rows
 
     @cached_property
     def grid(self) -> dict[str, Any]:
@@ -63,17 +68,7 @@ class Database:
     @cached_property
     def tiles(self) -> dict[str, tuple[str, dict[str, int]]]:
         """Each tile's type, and the number of its first bit on each bus."""
-        return {
-            name: (
-                tile["type"],
-                {
-                    bus: int(place["baseaddr"], 16) * FRAME_BITS + 32 * place["offset"]
-                    for bus, place in tile["bits"].items()
-                    if "alias" not in place  # Only pins have these, and the design has no pins.
-                },
-            )
-            for name, tile in self.grid.items()
-        }
+        return {name: (tile["type"], _first_bits(tile)) for name, tile in self.grid.items()}
 
     @property
     def required_features(self) -> list[str]:
@@ -95,6 +90,14 @@ class Database:
                 features[feature] = BitPattern(bus, ones, zeros)
         wires = self.read_json(f"tile_type_{name}.json")["wires"]
         return TileType(features, frozenset(wires))
+
+
+def _first_bits(tile: Any) -> dict[str, int]:
+    return {
+        bus: int(place["baseaddr"], 16) * FRAME_BITS + 32 * place["offset"]
+        for bus, place in tile["bits"].items()
+        if "alias" not in place  # Only pins have these, and the design has no pins.
+    }
 
 
 def _number(bit: str) -> int:

@@ -40,7 +40,7 @@ class Configuration:
         words: dict[int, list[int]] = defaultdict(lambda: [0] * FRAME_WORDS)
         for bit in self.bits:
             address, place = divmod(bit, FRAME_BITS)
-            words[address][place // 32] |= 1 << place % 32
+            words[address][place // 32] |= 1 << (place % 32)
         return "".join(
             f"0x{address:08X} {','.join(f'0x{word:08X}' for word in words[address])}\n"
             for address in sorted(words)
@@ -50,6 +50,7 @@ class Configuration:
 def assemble(lines: Iterable[str], database: Database) -> Configuration:
     """Raise ``ToolError`` for a line that is not FASM, an unknown feature, or two that conflict."""
     values: dict[Feature, bool] = {}
+    # Which feature sets each bit, needs it clear, or drives each wire of a tile.
     ones: dict[int, Feature] = {}
     zeros: dict[int, Feature] = {}
     drivers: dict[tuple[str, str], Feature] = {}
@@ -61,7 +62,8 @@ def assemble(lines: Iterable[str], database: Database) -> Configuration:
         kind, origins = database.tiles[tile]
         tile_type = database.tile_type(kind)
         if name not in tile_type.features and name.endswith("[0]"):
-            feature = tile, (name := name.removesuffix("[0]"))
+            name = name.removesuffix("[0]")
+            feature = tile, name
         pattern = tile_type.features.get(name)
         if pattern is None or (pattern.bus and pattern.bus not in origins):
             raise ToolError(f"the feature {'.'.join(feature)} is unknown")
@@ -73,23 +75,28 @@ def assemble(lines: Iterable[str], database: Database) -> Configuration:
         # The bits of two switches onto one wire need not clash, yet together they are a short.
         wire, _, source = name.partition(".")
         if wire in tile_type.wires and source in tile_type.wires:
-            _claim(drivers.setdefault((tile, wire), feature), feature)
+            _require_same(drivers.setdefault((tile, wire), feature), feature)
         origin = origins.get(pattern.bus, 0)
-        for ours, theirs, bits in (ones, zeros, pattern.ones), (zeros, ones, pattern.zeros):
-            for bit in bits:
-                _claim(theirs.get(origin + bit, feature), feature)
-                ours[origin + bit] = feature
-    return Configuration(frozenset(filter(values.get, values)), frozenset(ones))
+        for bit in pattern.ones:
+            _require_same(zeros.get(origin + bit, feature), feature)
+            ones[origin + bit] = feature
+        for bit in pattern.zeros:
+            _require_same(ones.get(origin + bit, feature), feature)
+            zeros[origin + bit] = feature
+    features = frozenset(feature for feature, is_on in values.items() if is_on)
+    return Configuration(features, frozenset(ones))
 
 
-def _claim(owner: Feature, feature: Feature) -> None:
+def _require_same(owner: Feature, feature: Feature) -> None:
     if owner != feature:
         raise ToolError(f"the features {'.'.join(owner)} and {'.'.join(feature)} conflict")
 
 
 def _parse(lines: Iterable[str]) -> Iterator[tuple[Feature, bool]]:
+    """Yield each bit alone: ``T.INIT[1:0] = 2'b10`` has ``INIT[0]`` off and ``INIT[1]`` on."""
     for number, line in enumerate(lines, 1):
-        if not (text := re.split("[#{]", line, maxsplit=1)[0].strip()):
+        text = re.split("[#{]", line, maxsplit=1)[0].strip()  # Less any comment or annotation.
+        if not text:
             continue
         try:
             if not (match := _LINE.fullmatch(text)):
@@ -102,4 +109,5 @@ def _parse(lines: Iterable[str]) -> Iterator[tuple[Feature, bool]]:
         except ValueError:
             raise ToolError(f"line {number} is not valid FASM: {text[:100]}") from None
         for shift, place in enumerate(places):
-            yield (tile, name if low is None else f"{name}[{place}]"), bool(value >> shift & 1)
+            bit_name = name if low is None else f"{name}[{place}]"
+            yield (tile, bit_name), bool((value >> shift) & 1)

@@ -35,7 +35,7 @@ def number(cell: Any, parameter: str) -> int:
 def net_names(top: Module) -> dict[int, str]:
     """Return a name for each net: the shortest that the source has, or else one of Yosys's."""
     names: dict[int, str] = {}
-    for name in sorted(top["netnames"], key=_obscurity):
+    for name in sorted(top["netnames"], key=_name_rank):
         wire = top["netnames"][name]
         bits = wire["bits"][::-1] if wire.get("upto") else wire["bits"]
         for index, net in enumerate(bits, wire.get("offset", 0)):
@@ -44,9 +44,11 @@ def net_names(top: Module) -> dict[int, str]:
     return names
 
 
-def _obscurity(name: str) -> tuple[bool, bool, int, str]:
-    """Yosys makes up ``_123_`` and ``$abc$4``, and Amaranth ``unit.$signal``."""
-    return bool(re.match(r"_\d+_$|\$", name)), "$signal" in name, len(name), name
+def _name_rank(name: str) -> tuple[bool, bool, int, str]:
+    """Sort the designer's names first, then Amaranth's, then Yosys's; and short before long."""
+    is_from_yosys = bool(re.match(r"_\d+_$|\$", name))  # Such as _123_ and $abc$4.
+    is_from_amaranth = "$signal" in name
+    return is_from_yosys, is_from_amaranth, len(name), name
 
 
 def refuse_unknown_cells(top: Module) -> None:
@@ -72,26 +74,35 @@ def repair_hold(top: Module) -> int:
     """
     cells = list(top["cells"].values())
     registered = {cell["connections"]["Q"][0] for cell in cells if cell["type"].startswith("FD")}
-    nets = [net for cell in cells for pin in cell["connections"].values() for net in pin]
-    nets += [net for wire in top["netnames"].values() for net in wire["bits"]]
-    fresh = itertools.count(1 + max(net for net in nets if isinstance(net, int)))
+    unused_nets = itertools.count(_highest_net(top) + 1)
 
+    rams = [cell for cell in cells if cell["type"].startswith("RAMB")]
+    data_buses = [ram["connections"].get(name, []) for ram in rams for name in _RAM_DATA_PINS]
     delayed: dict[int, int] = {}
-    for ram in (cell for cell in cells if cell["type"].startswith("RAMB")):
-        for pin in (ram["connections"].get(name, []) for name in _RAM_DATA_PINS):
-            for index, net in enumerate(pin):
-                if net in registered:
-                    if net not in delayed:
-                        delayed[net] = next(fresh)
-                    pin[index] = delayed[net]
+    for bus in data_buses:
+        for index, net in enumerate(bus):
+            if net in registered:
+                if net not in delayed:
+                    delayed[net] = next(unused_nets)
+                bus[index] = delayed[net]
     for early, late in delayed.items():
-        top["netnames"][f"hold_net_{late}"] = {"hide_name": 0, "bits": [late], "attributes": {}}
-        top["cells"][f"hold_lut_{late}"] = {
-            "hide_name": 0,
-            "type": "LUT1",
-            "parameters": {"INIT": "10"},
-            "attributes": {},
-            "port_directions": {"I0": "input", "O": "output"},
-            "connections": {"I0": [early], "O": [late]},
-        }
+        _add_buffer(top, early, late)
     return len(delayed)
+
+
+def _highest_net(top: Module) -> int:
+    buses = [bus for cell in top["cells"].values() for bus in cell["connections"].values()]
+    buses += [wire["bits"] for wire in top["netnames"].values()]
+    return max(net for bus in buses for net in bus if isinstance(net, int))
+
+
+def _add_buffer(top: Module, early: int, late: int) -> None:
+    top["netnames"][f"hold_net_{late}"] = {"hide_name": 0, "bits": [late], "attributes": {}}
+    top["cells"][f"hold_lut_{late}"] = {
+        "hide_name": 0,
+        "type": "LUT1",
+        "parameters": {"INIT": "10"},
+        "attributes": {},
+        "port_directions": {"I0": "input", "O": "output"},
+        "connections": {"I0": [early], "O": [late]},
+    }

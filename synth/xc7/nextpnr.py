@@ -16,7 +16,7 @@ from .placement import PLACEMENT
 from .programs import NEXTPNR, Programs
 
 SETTINGS = {"router2/estimateWeight": "2.75", "router2/bbMargin/y": "12"}
-"""For the netlist's top module; both save time. The processor's wires stray that many rows."""
+"""For the netlist's top module; both save time. The processor's nets need a margin of 12 rows."""
 
 MOST_ROUNDS = 300
 """Of routing. It is a count and not seconds, so that a slow machine gives the same bits."""
@@ -26,7 +26,7 @@ _ROUND = re.compile(r"Info: +iter=(\d+) wires=\d+ overused=(\d+)")
 _QUIET_SECONDS = 20
 
 
-class Stuck(ToolError):
+class RoutingStuck(ToolError):
     """The router is going nowhere with this placement."""
 
 
@@ -50,13 +50,8 @@ class Nextpnr:
         """Return the FASM for ``PLACEMENT``, whatever nextpnr makes of its timing."""
         (self.directory / "place.py").write_text(render("place.py", placement=PLACEMENT))
         fasm = self.directory / f"{self.top}.fasm"
-        options = [
-            "--pre-place",
-            "place.py",
-            "--placer-heap-no-ctrl-set",
-            "-o",
-            f"fasm={fasm.name}",
-        ]
+        options = ["--pre-place", "place.py", "--placer-heap-no-ctrl-set"]
+        options += ["-o", f"fasm={fasm.name}"]
         options += ["--freq", f"{clock_hz / 1e6:.6f}", "--timing-allow-fail", "--threads", "1"]
         self._run(*options, "--seed", str(seed))
         return fasm.read_text(encoding="utf-8")
@@ -66,7 +61,8 @@ class Nextpnr:
         (self.directory / "openxc7.xdc").write_text("")  # No pins; --freq constrains the clock.
         command = [*self.programs.command(NEXTPNR), "--device", self.part, "--log", log.name]
         command += ["--json", f"{self.top}.json", "-o", "xdc=openxc7.xdc"]
-        original, watch = self.programs.chipdb_of(die_of(self.part)), _Watch(self.progress)
+        original = self.programs.chipdb_of(die_of(self.part))
+        watch = _OutputWatcher(self.progress)
         try:
             # Without a file of its own, a user's nextpnr has the database built in.
             if original.exists() or self.programs.chipdb:
@@ -74,26 +70,27 @@ class Nextpnr:
                 command += ["--chipdb", chip.name]
             command += options
             if tools.follow(command, self.directory, watch, **self.programs.environment):
-                raise ToolError(f"nextpnr failed: {tools.cause(watch.last_words)} (see {log})")
+                raise ToolError(f"nextpnr failed: {tools.cause(watch.cause)} (see {log})")
         finally:
             chip.unlink(missing_ok=True)
 
 
-class _Watch:
+class _OutputWatcher:
     """Turn nextpnr's output into a line now and then, and end a run that is going nowhere."""
 
     def __init__(self, progress: Progress) -> None:
-        self._progress, self._shown = progress, time.monotonic()
-        self.last_words = ""
+        self._progress, self._shown_at = progress, time.monotonic()
+        self.cause = ""
+        """The first line with an error, or else the last line."""
 
     def __call__(self, line: str) -> None:
-        if line and "ERROR" not in self.last_words:
-            self.last_words = line
+        if line and "ERROR" not in self.cause:
+            self.cause = line
         if not (match := _ROUND.match(line)):
             return
         rounds, shared = map(int, match.groups())
         if rounds > MOST_ROUNDS:
-            raise Stuck(f"routing did not settle in {MOST_ROUNDS} rounds")
-        if time.monotonic() - self._shown > _QUIET_SECONDS:
-            self._shown = time.monotonic()
+            raise RoutingStuck(f"routing did not settle in {MOST_ROUNDS} rounds")
+        if time.monotonic() - self._shown_at > _QUIET_SECONDS:
+            self._shown_at = time.monotonic()
             self._progress(f"  Routing: round {rounds}, {shared:,} wires still shared")

@@ -26,7 +26,9 @@ def read_places(bels: Mapping[str, str], database: Database) -> dict[str, Pin]:
             tile = tiles[int(column), int(row)]
             if kind == "SLICE":
                 site = "SLICEM_X0" if tile.startswith("CLBLM") and x == "0" else f"SLICEL_X{x}"
-                places[re.sub(r"/DPR\d(_\d)?$", "", cell)] = Pin(tile, site, part)
+                # nextpnr splits a LUT RAM into cells such as ram/DPR2 and ram/DPR2_0.
+                netlist_name = re.sub(r"/DPR\d(_\d)?$", "", cell)
+                places[netlist_name] = Pin(tile, site, part)
             else:
                 places[cell] = Pin(tile, f"RAMB18_Y{y}" if kind == "RAMB18" else kind, "")
     return places
@@ -41,7 +43,10 @@ def with_contents(fasm: str, top: Module, places: dict[str, Pin]) -> str:
     for name, cell in top["cells"].items():
         if cell["type"] == "SRL16E":
             stages = f"{number(cell, 'INIT'):016b}"
-            luts = {places[name].name[0]: "".join(stage * 2 for stage in stages) * 2}
+            # Each stage is two of the LUT's bits, and both halves of the LUT get them all.
+            half = "".join(stage * 2 for stage in stages)
+            letter = places[name].name[0]
+            luts = {letter: half + half}
         elif cell["type"] in ("RAM32M", "RAM64M"):
             luts = {letter: f"{number(cell, f'INIT_{letter}'):064b}" for letter in "ABCD"}
             if cell["type"] == "RAM32M":
@@ -51,7 +56,7 @@ def with_contents(fasm: str, top: Module, places: dict[str, Pin]) -> str:
             continue
         contents |= {str(places[name].beside(f"{n}LUT")): bits for n, bits in luts.items()}
 
-    def mended(line: re.Match[str]) -> str:
+    def corrected(line: re.Match[str]) -> str:
         return f"{line[1]}.INIT[63:0] = 64'b{contents[line[1]]}" if line[1] in contents else line[0]
 
-    return _LUT_CONTENTS.sub(mended, fasm)
+    return _LUT_CONTENTS.sub(corrected, fasm)

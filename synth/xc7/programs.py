@@ -36,7 +36,7 @@ def serves(part: str) -> bool:
 class Programs:
     """The tools and data under ``prefix``, as under /usr. ``launcher`` starts each program.
 
-    Without one they are on PATH, and there nextpnr may have another name.
+    With no ``launcher`` the programs are on PATH, where nextpnr may have another name.
     """
 
     prefix: Path
@@ -66,7 +66,7 @@ def folder() -> Path:
 
 def find() -> Programs | None:
     """Return the tools in the cache, or else those that the system has installed."""
-    if _is_whole(root := folder()):
+    if _is_complete(root := folder()):
         usr, versions = root / "usr", json.loads((root / _VERSIONS).read_bytes())
         shown = {name: versions[name] for name in PACKAGES}
         return Programs(usr, None, usr / _DATABASES / "zynq7", debian.launcher(root), shown)
@@ -99,7 +99,7 @@ def install(
     ``mirror`` defaults to the Debian mirror in apt's settings, and ``keyring`` to the system's
     file of Debian's archive keys.
     """
-    if (problem := debian.unsupported()) and not _is_whole(folder()):
+    if (problem := debian.unsupported()) and not _is_complete(folder()):
         raise ToolError(
             f"the tools are Debian's packages, and {problem}. Build on Debian or Ubuntu, for "
             "example in a container or under WSL, or install nextpnr and Project X-Ray, or Vivado"
@@ -118,19 +118,19 @@ def install(
         versions = debian.unpack(packages, root)
         _drop_other_chips(root / "usr")
         (root / _VERSIONS).write_text(json.dumps(versions, indent=2))
-        if not _is_whole(root):
+        if not _is_complete(root):
             raise ToolError(f"Debian {SUITE}'s packages no longer hold the files that are needed")
         nextpnr = [*debian.launcher(root), str(root / "usr/bin" / NEXTPNR), "--version"]
         if tools.call(nextpnr, scratch, "version.log"):
             why = tools.cause(tools.read_log(scratch / "version.log"))
             raise ToolError(f"Debian's nextpnr does not run here ({why}); use your own, or Vivado")
 
-    debian.make_once(folder(), make, is_whole=_is_whole, progress=progress)
+    debian.make_once(folder(), make, is_whole=_is_complete, progress=progress)
     return folder()
 
 
 def _drop_other_chips(usr: Path) -> None:
-    """They are three quarters of the bytes."""
+    """Delete the data of chips that the flow does not serve: three quarters of the bytes."""
     for chipdb in usr.glob(f"{_CHIPDBS}/chipdb-*.bin"):
         if not chipdb.stem.endswith(DIES):
             chipdb.unlink()
@@ -139,7 +139,7 @@ def _drop_other_chips(usr: Path) -> None:
             shutil.rmtree(family)
 
 
-def _is_whole(root: Path) -> bool:
+def _is_complete(root: Path) -> bool:
     needed = [
         _VERSIONS,
         *(f"usr/bin/{program}" for program in (NEXTPNR, FRAMES_TO_BIT, BITREAD, DTC)),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Set
 
 from ..tools import ToolError
-from .database import FRAME_BITS, Database
+from .database import FRAME_BITS, Database, TileType
 from .fasm import Feature
 
 
@@ -21,24 +21,33 @@ def decode(bits: Set[int], database: Database) -> set[Feature]:
 
     Raise ``ToolError`` if a bit belongs to none of them.
     """
-    by_first_bit: dict[tuple[str, str], dict[int, list[str]]] = {}
+    indexes: dict[tuple[str, str], dict[int, list[str]]] = {}
     features, explained = set(), set()
     for tile, (kind, origins) in database.tiles.items():
         for bus, origin in origins.items():
-            patterns = database.tile_type(kind).features
-            if (kind, bus) not in by_first_bit:
-                index = by_first_bit.setdefault((kind, bus), {})
-                for name, pattern in patterns.items():
-                    if pattern.ones and pattern.bus == bus:
-                        index.setdefault(pattern.ones[0], []).append(name)
-            for first, names in by_first_bit[kind, bus].items():
-                for name in names if origin + first in bits else ():
-                    ones = {origin + bit for bit in patterns[name].ones}
-                    if ones <= bits and bits.isdisjoint(origin + n for n in patterns[name].zeros):
+            tile_type = database.tile_type(kind)
+            if (kind, bus) not in indexes:
+                indexes[kind, bus] = _by_first_bit(tile_type, bus)
+            for first_bit, names in indexes[kind, bus].items():
+                if origin + first_bit not in bits:
+                    continue
+                for name in names:
+                    pattern = tile_type.features[name]
+                    ones = {origin + bit for bit in pattern.ones}
+                    if ones <= bits and bits.isdisjoint(origin + bit for bit in pattern.zeros):
                         features.add((tile, name))
                         explained |= ones
     _refuse(bits - explained, "mean nothing that Project X-Ray knows")
     return features
+
+
+def _by_first_bit(tile_type: TileType, bus: str) -> dict[int, list[str]]:
+    """Group the features on ``bus`` by the first bit that they set, to rule most out at once."""
+    index: dict[int, list[str]] = {}
+    for name, pattern in tile_type.features.items():
+        if pattern.ones and pattern.bus == bus:
+            index.setdefault(pattern.ones[0], []).append(name)
+    return index
 
 
 def compare(bits: Set[int], wanted: Set[int]) -> None:

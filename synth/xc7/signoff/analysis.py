@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 from ...tools import ToolError
 from .circuit import BUFFER, Circuit, Output, Pin
-from .delays import Delays
+from .delays import Delays, Limits
 from .routes import RouteNode, Routes, add
-from .tiles import FAST_EARLY, NO_DELAY, SLOW_EARLY, SLOW_LATE, Delay
+from .tiles import FAST_EARLY, FAST_LATE, NO_DELAY, SLOW_EARLY, SLOW_LATE, Delay
 
 JITTER_NS = 0.15
+
+_LATE = {FAST_EARLY: FAST_LATE, SLOW_EARLY: SLOW_LATE}
+"""The late figure of the corner that has each early one."""
 
 Arrivals = dict[Pin, tuple[float, Pin | None]]
 """For each clock pin that can start a change: when it arrives here, and from which signal."""
@@ -20,10 +23,10 @@ Arrivals = dict[Pin, tuple[float, Pin | None]]
 
 @dataclass(frozen=True)
 class Path:
-    """The worst way to input ``port`` of the element at ``end``.
+    """The worst path to input ``port`` of the element at ``end``.
 
     ``ns`` is the shortest period for set-up, and the slack for hold. ``steps`` are the signals on
-    the way, with their times since the clock left the processor.
+    it, with their times since the clock left the processor.
     """
 
     ns: float
@@ -45,19 +48,30 @@ class Timing(NamedTuple):
     skewed_hold: list[Path]
 
 
+class _Result(NamedTuple):
+    """A check's ``ns``, as in ``Path``, for the change that starts at the clock pin ``launch``."""
+
+    ns: float
+    launch: Pin
+
+
 class _ClockTree:
-    """Early and late are two extremes, but no wire is both at once. So a clock that comes late to
-    one element and early to another gets *credit* for the part of their ways that they share."""
+    """When the clock reaches each element, with common path pessimism removal.
+
+    A check takes the clock as late at one element and as early at the other. But no wire is both at
+    once, so the check gets *credit* for the route that the two share. If the clock reaches their
+    last common node after 1.0 ns (early) to 1.2 ns (late), the credit is 0.2 ns.
+    """
 
     def __init__(self, chip: Circuit, routes: Routes, delays: Delays) -> None:
         self._chip, self._routes, self._delays = chip, routes, delays
-        self._ways: dict[Pin, list[tuple[RouteNode | Pin, Delay]]] = {}
+        self._clock_routes: dict[Pin, list[tuple[RouteNode | Pin, Delay]]] = {}
 
-    def way_to(self, pin: Pin) -> list[tuple[RouteNode | Pin, Delay]]:
+    def route_to(self, pin: Pin) -> list[tuple[RouteNode | Pin, Delay]]:
         """Return each node and pin from the processor to ``pin``, with the clock's time there."""
-        if pin not in self._ways:
-            self._ways[pin] = self._trace(pin)
-        return self._ways[pin]
+        if pin not in self._clock_routes:
+            self._clock_routes[pin] = self._trace(pin)
+        return self._clock_routes[pin]
 
     def _trace(self, pin: Pin) -> list[tuple[RouteNode | Pin, Delay]]:
         if pin.name == "FCLKCLK0":
@@ -65,8 +79,9 @@ class _ClockTree:
         if self._chip.gates[pin].function != BUFFER:
             raise ToolError(f"the clock at {pin} is not the processor's, so it cannot be timed")
         [(source, delay)] = self._delays.arcs(pin)
-        before, nodes = self.way_to(source), []
-        start = before[-1][1]
+        before = self.route_to(source)
+        _, start = before[-1]
+        nodes = []
         node = self._routes.node_at(pin) if self._routes.is_input(pin) else None
         while node:
             nodes.append((node, add(start, self._routes.delay_at(node))))
@@ -74,15 +89,16 @@ class _ClockTree:
         return [*before, *reversed(nodes), (pin, add(start, delay))]
 
     def time(self, pin: Pin, corner: int) -> float:
-        return self.way_to(pin)[-1][1][corner]
+        _, arrival = self.route_to(pin)[-1]
+        return arrival[corner]
 
     def credit(self, first: Pin, second: Pin, early: int) -> float:
         shared = NO_DELAY
-        for (ours, time), (theirs, _) in zip(self.way_to(first), self.way_to(second)):
+        for (ours, time), (theirs, _) in zip(self.route_to(first), self.route_to(second)):
             if ours != theirs:
                 break
             shared = time
-        return shared[early + 1] - shared[early]
+        return shared[_LATE[early]] - shared[early]
 
 
 class Analysis:
@@ -98,42 +114,53 @@ class Analysis:
             if isinstance(gate.function, Output) and not pin.name.startswith("FCLKCLK"):
                 self._launches[pin] = delays.launch(gate.function)
             if pin in self._launches or any(source in self._arcs for source in gate.inputs):
-                self._arcs[pin] = [arc for arc in delays.arcs(pin) if arc[0] in self._arcs]
+                self._arcs[pin] = [
+                    (source, delay) for source, delay in delays.arcs(pin) if source in self._arcs
+                ]
 
     def run(self) -> Timing:
-        latest, slow, fast = map(self._arrivals, (SLOW_LATE, SLOW_EARLY, FAST_EARLY))
-        clock, timing = self._clock, Timing([], [], [])
+        slow_late, slow_early, fast_early = map(self._arrivals, (SLOW_LATE, SLOW_EARLY, FAST_EARLY))
+        timing = Timing(setup=[], hold=[], skewed_hold=[])
         for place, port, pin in self._inputs():
             if (check := self._delays.check(place, port)) is None:
                 continue
             capture, limits = check
             end = place, port, pin
 
-            required = clock.time(capture, SLOW_EARLY) - limits.setup - JITTER_NS
-            ns, launch = max(
-                (time - clock.credit(launch, capture, SLOW_EARLY) - required, launch)
-                for launch, (time, _) in latest[pin].items()
-            )
-            timing.setup.append(self._path(ns, launch, latest, *end))
+            setup = self._setup(slow_late[pin], capture, limits)
+            timing.setup.append(self._path(setup, slow_late, *end))
 
-            required = clock.time(capture, FAST_EARLY) + limits.fast_hold
-            nominal = min((time - required, launch) for launch, (time, _) in fast[pin].items())
-            in_slow = self._skewed_hold(slow[pin], capture, SLOW_EARLY, limits.slow_hold)
-            (ns, launch), arrivals = (in_slow, slow) if in_slow < nominal else (nominal, fast)
-            timing.hold.append(self._path(ns, launch, arrivals, *end))
-            ns, launch = self._skewed_hold(fast[pin], capture, FAST_EARLY, limits.fast_hold)
-            timing.skewed_hold.append(self._path(ns, launch, fast, *end))
+            slow_hold = self._skewed_hold(slow_early[pin], capture, SLOW_EARLY, limits.slow_hold)
+            fast_hold = self._nominal_fast_hold(fast_early[pin], capture, limits)
+            if slow_hold < fast_hold:
+                timing.hold.append(self._path(slow_hold, slow_early, *end))
+            else:
+                timing.hold.append(self._path(fast_hold, fast_early, *end))
+
+            skewed_hold = self._skewed_hold(fast_early[pin], capture, FAST_EARLY, limits.fast_hold)
+            timing.skewed_hold.append(self._path(skewed_hold, fast_early, *end))
         timing.setup.sort(key=lambda path: -path.ns)
         timing.hold.sort(key=lambda path: path.ns)
         timing.skewed_hold.sort(key=lambda path: path.ns)
         return timing
 
-    def _skewed_hold(
-        self, arrivals: Arrivals, capture: Pin, early: int, hold: float
-    ) -> tuple[float, Pin]:
-        required = self._clock.time(capture, early + 1) + hold
+    def _setup(self, arrivals: Arrivals, capture: Pin, limits: Limits) -> _Result:
+        required = self._clock.time(capture, SLOW_EARLY) - limits.setup - JITTER_NS
+        return max(
+            _Result(time - self._clock.credit(launch, capture, SLOW_EARLY) - required, launch)
+            for launch, (time, _) in arrivals.items()
+        )
+
+    def _nominal_fast_hold(self, arrivals: Arrivals, capture: Pin, limits: Limits) -> _Result:
+        """Take both clocks as early."""
+        required = self._clock.time(capture, FAST_EARLY) + limits.fast_hold
+        return min(_Result(time - required, launch) for launch, (time, _) in arrivals.items())
+
+    def _skewed_hold(self, arrivals: Arrivals, capture: Pin, early: int, hold: float) -> _Result:
+        """Take the launching clock as early, and the capturing clock as late."""
+        required = self._clock.time(capture, _LATE[early]) + hold
         return min(
-            (time + self._clock.credit(launch, capture, early) - required, launch)
+            _Result(time + self._clock.credit(launch, capture, early) - required, launch)
             for launch, (time, _) in arrivals.items()
         )
 
@@ -149,10 +176,9 @@ class Analysis:
         Which of them is worst depends on the credit, and so on where the path ends. Those too far
         from the extreme for any credit to make up are dropped.
         """
-        sign, early = (1, corner - 1) if corner == SLOW_LATE else (-1, corner)
-        clocks = list({clock for clock, _ in self._launches.values()})
-        least_credit = min((self._clock.credit(clocks[0], c, early) for c in clocks), default=0)
-        most_credit = max((self._clock.credit(c, c, early) for c in clocks), default=0)
+        # Multiplied by `sign`, a greater time is a worse one.
+        sign = 1 if corner == SLOW_LATE else -1
+        margin = self._credit_range(SLOW_EARLY if corner == SLOW_LATE else corner)
         arrivals: dict[Pin, Arrivals] = {}
         for pin, arcs in self._arcs.items():
             here: Arrivals = {}
@@ -165,20 +191,28 @@ class Analysis:
                     if clock not in here or sign * time > sign * here[clock][0]:
                         here[clock] = time, source
             if len(arcs) > 1:
-                bound = max(sign * time for time, _ in here.values()) - (most_credit - least_credit)
-                here = {clock: way for clock, way in here.items() if sign * way[0] >= bound}
+                bound = max(sign * time for time, _ in here.values()) - margin
+                here = {clock: here[clock] for clock, (ns, _) in here.items() if sign * ns >= bound}
             arrivals[pin] = here
         return arrivals
 
+    def _credit_range(self, early: int) -> float:
+        """Return the most by which the credits of two paths can differ."""
+        clocks = list({clock for clock, _ in self._launches.values()})
+        least = min((self._clock.credit(clocks[0], clock, early) for clock in clocks), default=0)
+        most = max((self._clock.credit(clock, clock, early) for clock in clocks), default=0)
+        return most - least
+
     def _path(
-        self, ns: float, launch: Pin, arrivals: dict[Pin, Arrivals], end: Pin, port: str, last: Pin
+        self, result: _Result, arrivals: dict[Pin, Arrivals], end: Pin, port: str, last: Pin
     ) -> Path:
         steps: list[tuple[Pin, float]] = []
         pin: Pin | None = last
         while pin:
-            time, source = arrivals[pin][launch]
+            time, source = arrivals[pin][result.launch]
             steps.insert(0, (pin, time))
             pin = source
-        start = self._chip.gates[steps[0][0]].function
+        first, _ = steps[0]
+        start = self._chip.gates[first].function
         assert isinstance(start, Output)
-        return Path(ns, start, end, port, steps)
+        return Path(result.ns, start, end, port, steps)

@@ -8,7 +8,7 @@ from ...tools import ToolError
 from . import block_ram
 from .circuit import BUFFER, HIGH, LOW, NOT, UNDRIVEN, Circuit, Element, Gate, Output, Pin
 from .routes import Routes
-from .slices import Slice, tie_of
+from .slices import Slice, tied_level
 
 _CLOCK_BUFFERS = {
     "BUFHCE": ("I", {"CE": HIGH}),
@@ -35,7 +35,7 @@ class _Chip:
             driver = self._routes.node_at(pin).driver
             if driver is None:
                 return UNDRIVEN
-            return Gate(tie_of(driver)) if driver.site == "TIEOFF" else Gate(BUFFER, (driver,))
+            return Gate(tied_level(driver)) if driver.site == "TIEOFF" else Gate(BUFFER, (driver,))
         if pin.site.startswith("SLICE"):
             return self._slice(pin).gate(pin.name)
         if pin.site.startswith("BUF"):
@@ -47,12 +47,14 @@ class _Chip:
             return Element({}, {name: place.beside(name) for name in self._processor_inputs})
         if place.site.startswith("SLICE"):
             return self._slice(place).element(place.name)
-        return block_ram.decoded(place, self._on(place), self._routes.features[place.tile])
+        return block_ram.decoded(
+            place, self._site_features(place), self._routes.features[place.tile]
+        )
 
     def _slice(self, pin: Pin) -> Slice:
-        return Slice(pin, self._on(pin), self._routes)
+        return Slice(pin, self._site_features(pin), self._routes)
 
-    def _on(self, pin: Pin) -> set[str]:
+    def _site_features(self, pin: Pin) -> set[str]:
         """Return the features of ``pin``'s site, without the site's name."""
         if (site := (pin.tile, pin.site)) not in self._features:
             prefix, names = f"{pin.site}.", self._routes.features[pin.tile]
@@ -61,9 +63,10 @@ class _Chip:
 
     def _clock_buffer(self, output: Pin) -> Gate:
         source, controls = _CLOCK_BUFFERS[output.site.partition(".")[0]]
-        features = self._on(output)
+        features = self._site_features(output)
         for name, wanted in controls.items():
-            level = wanted if f"ZINV_{name}" in features else 1 - wanted
+            is_inverted = f"ZINV_{name}" not in features
+            level = 1 - wanted if is_inverted else wanted
             if "IN_USE" not in features or self.gate(output.beside(name)) != Gate(level):
                 raise ToolError(f"the clock buffer {output.tile}.{output.site} is not enabled")
         return Gate(BUFFER, (output.beside(source),))

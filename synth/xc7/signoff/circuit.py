@@ -100,25 +100,36 @@ def simplified(table: int, inputs: Sequence[_Input]) -> tuple[int, tuple[_Input,
     So ``simplified(MUX, [7, 5, HIGH])`` is ``(BUFFER, (5,))``.
     """
     variables: list[Any] = sorted({each for each in inputs if each not in (LOW, HIGH)})
-    choices = [LOW, HIGH, *variables]
-    table, kept = _simplified(table, tuple(map(choices.index, inputs)), len(variables))
+    signals = [LOW, HIGH, *variables]
+    table, kept = _simplified(table, tuple(map(signals.index, inputs)), len(variables))
     return table, tuple(variables[index] for index in kept)
 
 
 @functools.cache
-def _simplified(table: int, choices: tuple[int, ...], count: int) -> tuple[int, list[int]]:
-    """Each input's choice is 0 or 1 for a constant, or 2 more than the number of its variable."""
-    # Each row of the new table is a row of the old one. Every variable doubles the rows.
-    rows = [sum(1 << place for place, choice in enumerate(choices) if choice == HIGH)]
-    for variable in range(count):
-        pins = sum(1 << place for place, choice in enumerate(choices) if choice == 2 + variable)
-        rows += [row | pins for row in rows]
-    values = [table >> row & 1 for row in rows]
+def _simplified(table: int, wiring: tuple[int, ...], variables: int) -> tuple[int, list[int]]:
+    """Return the table over the variables that matter, and the numbers of those.
+
+    ``wiring`` says what is on each input of ``table``: 0 or 1 for a constant, and 2 + n for
+    variable n. In that form many gates are alike, so the result is cached.
+    """
+
+    def inputs_with(signal: int) -> int:
+        return sum(1 << place for place, wired in enumerate(wiring) if wired == signal)
+
+    # For each combination of the variables, find the row of the old table that it selects.
+    rows = [inputs_with(HIGH)]
+    for variable in range(variables):
+        raised = inputs_with(2 + variable)
+        rows += [row | raised for row in rows]
+    values = [(table >> row) & 1 for row in rows]
+
+    # Drop each variable that makes no difference, which halves the table.
     kept: list[int] = []
-    for variable in range(count):
-        step = 1 << len(kept)
-        when_low = [value for row, value in enumerate(values) if not row & step]
-        if when_low == [value for row, value in enumerate(values) if row & step]:
+    for variable in range(variables):
+        row_bit = 1 << len(kept)
+        when_low = [value for row, value in enumerate(values) if not row & row_bit]
+        when_high = [value for row, value in enumerate(values) if row & row_bit]
+        if when_low == when_high:
             values = when_low
         else:
             kept.append(variable)

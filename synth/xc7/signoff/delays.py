@@ -35,11 +35,17 @@ _SETUP_FROM_LOGIC, _SETUP_FROM_BYPASS, _ENABLE_SETUP = -0.029, 0.081, 0.205
 
 # The database has no hold time for the fast corner. Those not named here are as in the slow one.
 _LUT_FAST_HOLD = {
-    **{"WA1": 0.310, "WA2": 0.309, "WA3": 0.254, "WA4": 0.240, "WA5": 0.200, "WA6": 0.170},
-    **{"DI1": 0.147, "DI2": 0.147},
+    "WA1": 0.310,
+    "WA2": 0.309,
+    "WA3": 0.254,
+    "WA4": 0.240,
+    "WA5": 0.200,
+    "WA6": 0.170,
+    "DI1": 0.147,
+    "DI2": 0.147,
 }
 _BLOCK_RAM_INPUTS = {
-    # How pins' names begin; the database's name for one, and its clock's; the fast hold time
+    # By how pins' names begin: the database's name for one such pin, and the fast hold time.
     "ADDR": ("ADDRAU", 0.183),
     "DI": ("DIADIU", 0.296),
     "WE": ("WEAU", 0.096),
@@ -75,6 +81,7 @@ class _Sdf:
                 self._entries[(instance, *key)].append((kind, numbers))
 
     def _values(self, cell: str, *key: str) -> list[list[float]]:
+        """Return the numbers of each entry ``key`` whose cell type matches the pattern ``cell``."""
         found = [values for kind, values in self._entries[key] if re.match(cell, kind)]
         if not found:
             raise ToolError(f"Project X-Ray has no timing for {' '.join(key)}")
@@ -82,8 +89,8 @@ class _Sdf:
 
     def delay(self, cell: str, instance: str, source: str, output: str) -> Delay:
         if (key := (cell, instance, "IOPATH", source, output)) not in self._delays:
-            corners = zip(*self._values(*key))
-            self._delays[key] = tuple(worst(ns) for worst, ns in zip((min, max) * 2, corners))
+            fast_early, fast_late, slow_early, slow_late = zip(*self._values(*key))
+            self._delays[key] = min(fast_early), max(fast_late), min(slow_early), max(slow_late)
         return self._delays[key]
 
     def limit(self, cell: str, instance: str, kind: str, pin: str, clock: str = "CLK") -> float:
@@ -111,27 +118,31 @@ class Delays:
     def _arc(self, source: Pin, pin: Pin) -> Delay:
         if self._routes.is_input(pin):
             return self._routes.delay_to(pin)
-        sdf, kind = self._sdf(pin), re.split("[_.]", pin.site)[0]
+        sdf, kind = self._sdf(pin), _site_type(pin)
         if kind.startswith("BUF"):
             return sdf.delay(f"{kind}$", kind, "I", "O")
         if pin.name.endswith("LUT"):
+            # From the slice's pin C3 to C6LUT is the LUT's A3 to its O6.
             return sdf.delay("LUT", f"{kind}/{pin.name}", f"A{source.name[1]}", f"O{pin.name[1]}")
         if pin.name in WIDE_MUXES:
             port = ("0", "1", "S0")[WIDE_MUXES[pin.name].index(source.name)]
             return sdf.delay("SELMUX", f"{kind}/{pin.name}", port, "OUT")
         if pin.name.endswith("MUX"):
-            # The database times a slice's output multiplexer only as a way round it.
+            # The database times an output multiplexer only as a link between two of the slice's
+            # pins: from A to AMUX, or from COUT to DMUX.
             wiring = self._routes.wiring(pin.tile)
-            way = ("DMUX", "COUT") if source.name.startswith("CO") else (pin.name, pin.name[0])
-            end, start = (wiring.pins[pin.site, name][0] for name in way)
+            ends = ("DMUX", "COUT") if source.name.startswith("CO") else (pin.name, pin.name[0])
+            end, start = (wiring.pins[pin.site, name].wire for name in ends)
             return wiring.links[end, start].delay
         return NO_DELAY
 
     def _carry_arcs(self, output: Pin) -> Iterator[tuple[Pin, Delay]]:
         """The chain looks ahead, so each output is timed straight from the slice's LUTs."""
-        sdf, kind, top = self._sdf(output), output.site[:6], int(output.name[-1])
+        sdf, kind = self._sdf(output), _site_type(output)
+        top = int(output.name[-1])
         for bit in range(top + 1):
             stage = output if bit == top else output.beside(f"CO{bit}")
+            # A carry has all three inputs, and a sum has no `generate`.
             *generate, carry, propagate = self._chip.gates[stage].inputs
             yield propagate, sdf.delay("CARRY4", kind, f"S{bit}", output.name)
             for pin in generate:
@@ -144,7 +155,7 @@ class Delays:
     def launch(self, output: Output) -> tuple[Pin, Delay]:
         """Return the clock after which ``output`` changes, and how long after."""
         place, element = output.place, self._chip.elements[output.place]
-        sdf, kind = self._sdf(place), place.site[:6]
+        sdf, kind = self._sdf(place), _site_type(place)
         if kind == "PS7":
             bus, clock = _processor_bus(output.port)
             return place.beside(clock), sdf.delay("PS7", "PS7", clock, bus)
@@ -198,15 +209,21 @@ class Delays:
         return Limits(setup, hold, _LUT_FAST_HOLD.get(pin, hold))
 
     def _flip_flop_limits(self, place: Pin, flip_flop: Element, name: str) -> Limits:
-        sdf, kind, cell = self._sdf(place), place.site[:6], _flip_flop_cell(place)
+        sdf, kind, cell = self._sdf(place), _site_type(place), _flip_flop_cell(place)
         if name == "data":
             sources = self._chip.gates[flip_flop.inputs[name]].inputs
             bypassed = any(source.name == f"{place.name[0]}X" for source in sources)
             setup = _SETUP_FROM_BYPASS if bypassed else _SETUP_FROM_LOGIC
             return Limits(setup, sdf.limit(cell, kind, "HOLD", "DIN"), _FLIP_FLOPS[kind].fast_hold)
-        # Either needs no holding, by the database. The reset's set-up also exceeds the recovery
-        # time of one that needs no clock.
-        return Limits(_ENABLE_SETUP if name == "enable" else _FLIP_FLOPS[kind].reset_setup, 0, 0)
+        # By the database, enable and reset need no hold time. The reset's set-up time also covers
+        # the recovery time of an asynchronous reset.
+        setup = _ENABLE_SETUP if name == "enable" else _FLIP_FLOPS[kind].reset_setup
+        return Limits(setup, slow_hold=0, fast_hold=0)
+
+
+def _site_type(pin: Pin) -> str:
+    """Return SLICEM for a pin of SLICEM_X0, and BUFHCE for one of BUFHCE.BUFHCE_X0Y0."""
+    return re.split("[_.]", pin.site)[0]
 
 
 def _processor_bus(pin: str) -> tuple[str, str]:

@@ -4,6 +4,7 @@ If the same elements start alike, and each input of each is the same function of
 two stay alike for ever. Placing and routing keeps every LUT's function, though it moves pins about
 and adds buffers. So it is enough to number functions such that a truth table of the same inputs
 gets the same number, in whatever order they come. That needs no solver, and cannot pass by chance.
+This is known as structural hashing.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ class Functions:
         self._numbers: dict[object, int] = {Gate(LOW): LOW, Gate(HIGH): HIGH}
 
     def of(self, circuit: Circuit) -> dict[Signal, int]:
+        """Return the number of each signal's function."""
         numbers: dict[Signal, int] = {}
         for signal, (function, inputs) in circuit.gates.items():
             inputs = tuple(numbers[each] for each in inputs)
@@ -45,7 +47,7 @@ def differences(
 ) -> Iterator[str]:
     """Yield each way in which an element of ``chip`` is not the one in ``netlist``.
 
-    An element that only one of them has needs no word: if it matters, some input differs.
+    An element that only one of them has is not reported: if it matters, some input differs.
     """
     for place, wanted in netlist.elements.items():
         if (found := chip.elements.get(place)) is None:

@@ -34,8 +34,10 @@ _FIXED_TABLES = {
 
 
 class Reference:
-    """``circuit`` is ``top`` as ``places`` has it. That is only a hint of what to compare with
-    what: a wrong place can make equal circuits differ, but not the reverse.
+    """``circuit`` is ``top``, with each flip-flop and memory at its place in ``places``.
+
+    The places only say which elements to compare, so they need not be trusted: a wrong one can make
+    equal circuits differ, but not the reverse.
 
     ``names`` has the source's name for each net, and for the element at each place.
     """
@@ -83,10 +85,11 @@ class Reference:
     def _add_carry(self, name: str, ports: dict[str, list[Signal]]) -> None:
         carry: Signal = (name, "carry in")
         self._gates[carry] = Gate(OR, _nets(ports, ["CI", "CYINIT"]))
+        unconnected = [None] * 4
+        sums, carries = ports.get("O") or unconnected, ports.get("CO") or unconnected
         for bit, (propagate, generate) in enumerate(zip(ports["S"], ports["DI"])):
-            total, carry_out = (ports.get(port) or [None] * 4 for port in ("O", "CO"))
-            self._gates[total[bit]] = Gate(XOR, (carry, propagate))
-            following = carry_out[bit] or (name, bit)
+            self._gates[sums[bit]] = Gate(XOR, (carry, propagate))
+            following = carries[bit] or (name, bit)  # The next bit needs it, even with no net.
             self._gates[following] = Gate(MUX, (generate, carry, propagate))
             carry = following
 
@@ -104,7 +107,7 @@ class Reference:
     def _add_shifter(self, cell: Any, ports: dict[str, list[Signal]], place: Pin) -> None:
         """Each stage is two of the LUT's bits, in its upper half."""
         stages = number(cell, "INIT")
-        contents = sum(0b11 << 2 * stage for stage in range(16) if stages >> stage & 1)
+        contents = sum(0b11 << (2 * stage) for stage in range(16) if (stages >> stage) & 1)
         inputs = zip(("clock", "data", "enable"), _nets(ports, ["CLK", "D", "CE"]))
         element = Element({"mode": {"SRL", "SMALL"}, "contents": contents}, dict(inputs))
         self._place(place, self.names[ports["Q"][0]], element)
@@ -113,18 +116,23 @@ class Reference:
 
     def _add_lut_ram(self, name: str, cell: Any, ports: dict[str, list[Signal]], site: Pin) -> None:
         """Each of four LUTs is 64 words of a bit, or 32 of two, the second in its upper half."""
-        is_small = cell["type"] == "RAM32M"
-        luts, mode = (["5LUT", "6LUT"], {"RAM", "SMALL"}) if is_small else (["6LUT"], {"RAM"})
+        if cell["type"] == "RAM32M":
+            luts, mode = ["5LUT", "6LUT"], {"RAM", "SMALL"}
+        else:
+            luts, mode = ["6LUT"], {"RAM"}
         shared = {f"address {bit}": net for bit, net in enumerate(ports["ADDRD"])}
         shared |= {"clock": ports["WCLK"][0], "enable": ports["WE"][0]}
         for letter in "ABCD":
-            words = f"{number(cell, f'INIT_{letter}'):064b}"[::-1]
+            lowest_first = f"{number(cell, f'INIT_{letter}'):064b}"[::-1]
             for bit, output in enumerate(ports.get(f"DO{letter}", [])):
-                place, contents = site.beside(letter + luts[bit]), words[bit :: len(luts)]
+                place = site.beside(letter + luts[bit])
+                contents = lowest_first[bit :: len(luts)]  # This bit of every word.
                 settings = {"mode": mode, "contents": int(contents[::-1], 2)}
                 inputs = {**shared, "data": ports.get(f"DI{letter}", ["x", "x"])[bit]}
                 self._place(place, name, Element(settings, inputs))
-                address = [*ports[f"ADDR{letter}"], *([HIGH] if bit == 1 else [])]
+                address = list(ports[f"ADDR{letter}"])
+                if bit == 1:
+                    address.append(HIGH)  # The sixth pin selects the upper half.
                 self._gates[output] = Gate(Output(place), tuple(address))
 
     def _add_block(self, name: str, cell: Any, ports: dict[str, list[Signal]], place: Pin) -> None:

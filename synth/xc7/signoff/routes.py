@@ -11,10 +11,9 @@ from ...tools import ToolError
 from ..database import Database
 from ..fasm import Feature
 from .circuit import Pin
-from .tiles import NO_DELAY, Delay, Link, TileWiring
+from .tiles import NO_DELAY, Delay, Link, SitePin, TileWiring
 
-_FEMTOSECONDS = 1e6
-"""In a nanosecond."""
+_FEMTOSECONDS_PER_NS = 1e6
 
 _NO_LINK = Link(NO_DELAY, 0.0, 0.0)
 
@@ -46,12 +45,7 @@ class Routes:
         self._tile_at = {(tile["grid_x"], tile["grid_y"]): n for n, tile in self._grid.items()}
         self._wirings: dict[str, TileWiring] = {}
         self._nodes: dict[tuple[str, str], RouteNode] = {}
-        self._neighbours: dict[tuple[str, str], list[tuple[int, int, str, str]]] = defaultdict(list)
-        for border in database.read_json("{die}/tileconn.json"):
-            (here, there), (right, down) = border["tile_types"], border["grid_deltas"]
-            for ours, theirs in border["wire_pairs"]:
-                self._neighbours[here, ours].append((right, down, there, theirs))
-                self._neighbours[there, theirs].append((-right, -down, here, ours))
+        self._neighbours = _read_neighbours(database)
 
         self.features: dict[str, set[str]] = defaultdict(set)
         self._switches: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -71,24 +65,28 @@ class Routes:
 
     def is_input(self, pin: Pin) -> bool:
         wiring = self.wiring(pin.tile)
-        return pin[1:] in wiring.pins and wiring.pins[pin.site, pin.name][0] not in wiring.outputs
+        site_pin = wiring.pins.get((pin.site, pin.name))
+        return site_pin is not None and site_pin.wire not in wiring.outputs
 
     def node_at(self, pin: Pin) -> RouteNode:
-        return self._node(pin.tile, self.wiring(pin.tile).pins[pin.site, pin.name][0])
+        return self._node(pin.tile, self._site_pin(pin).wire)
 
     def delay_to(self, pin: Pin) -> Delay:
         """Return the delay from the driver of an input. Ask only once every pin has been traced."""
-        own = self.wiring(pin.tile).pins[pin.site, pin.name][1]
-        return add(self.delay_at(self.node_at(pin)), own.delay)
+        return add(self.delay_at(self.node_at(pin)), self._site_pin(pin).link.delay)
 
     def delay_at(self, node: RouteNode) -> Delay:
-        """Return each link's own delay, and Elmore's for the resistances and what they charge."""
+        """Return the delay from the driver: each link's own, plus the Elmore delay of the wires."""
         if node.delay is None:
             load = _load(node)
             charging = node.link.resistance * load + node.resistance * (load - node.capacitance / 2)
             before = self.delay_at(node.parent) if node.parent else NO_DELAY
-            node.delay = tuple(ns + charging / _FEMTOSECONDS for ns in add(before, node.link.delay))
+            charging_ns = charging / _FEMTOSECONDS_PER_NS
+            node.delay = tuple(ns + charging_ns for ns in add(before, node.link.delay))
         return node.delay
+
+    def _site_pin(self, pin: Pin) -> SitePin:
+        return self.wiring(pin.tile).pins[pin.site, pin.name]
 
     def _node(self, tile: str, wire: str) -> RouteNode:
         if (tile, wire) not in self._nodes:
@@ -99,7 +97,7 @@ class Routes:
 
     def _wires_joined_to(self, tile: str, wire: str) -> list[tuple[str, str]]:
         found, seen = [(tile, wire)], {(tile, wire)}
-        for tile, wire in found:
+        for tile, wire in found:  # The list grows as the search goes on.
             place = self._grid[tile]
             for right, down, kind, theirs in self._neighbours.get((place["type"], wire), ()):
                 other = self._tile_at.get((place["grid_x"] + right, place["grid_y"] + down))
@@ -109,6 +107,7 @@ class Routes:
         return found
 
     def _connect(self, node: RouteNode, wires: list[tuple[str, str]]) -> None:
+        """Add up the resistance and capacitance of ``wires``, and find what drives them."""
         outputs, switched, fixed = [], [], []
         for tile, wire in wires:
             wiring = self.wiring(tile)
@@ -121,13 +120,17 @@ class Routes:
             fixed += [(tile, wire, source) for source in wiring.fixed.get(wire, ())]
 
         if not outputs and not switched:
-            switched = [way for way in fixed if self._node(way[0], way[2]).driver]
+            switched = [
+                (tile, wire, source)
+                for tile, wire, source in fixed
+                if self._node(tile, source).driver
+            ]
         if len(outputs) + len(switched) > 1:
             names = " and ".join(".".join(each) for each in [*outputs, *switched])
             raise ToolError(f"one wire has several drivers: {names}")
         if outputs:
-            node.driver = pin = outputs[0]
-            node.link = self.wiring(pin.tile).pins[pin.site, pin.name][1]
+            node.driver = outputs[0]
+            node.link = self._site_pin(outputs[0]).link
         elif switched:
             tile, wire, source = switched[0]
             parent = self._node(tile, source)
@@ -142,7 +145,20 @@ class Routes:
         return all(enable in self.features[tile] for enable in enables if enable in known)
 
 
+def _read_neighbours(database: Database) -> dict[tuple[str, str], list[tuple[int, int, str, str]]]:
+    """Return where a wire goes on, by type of tile and wire: right, down, type of tile and wire."""
+    neighbours = defaultdict(list)
+    for border in database.read_json("{die}/tileconn.json"):
+        here, there = border["tile_types"]
+        right, down = border["grid_deltas"]
+        for ours, theirs in border["wire_pairs"]:
+            neighbours[here, ours].append((right, down, there, theirs))
+            neighbours[there, theirs].append((-right, -down, here, ours))
+    return neighbours
+
+
 def _load(node: RouteNode) -> float:
+    """Return the capacitance that must be charged from ``node`` to the next buffers."""
     return node.capacitance + sum(
         child.link.capacitance if child.link.buffered else _load(child) for child in node.children
     )

@@ -14,7 +14,7 @@ Delay = tuple[float, ...]
 FAST_EARLY, FAST_LATE, SLOW_EARLY, SLOW_LATE = range(4)
 NO_DELAY: Delay = (0.0,) * 4
 
-# The block RAM's third site is its two halves over again, and the flow uses only those.
+# FASM's names, by type of site. A RAMB36 is left out: the flow uses only its two RAMB18 halves.
 _SITE_NAMES = {
     "SLICEL": "SLICEL_X{x_coord}",
     "SLICEM": "SLICEM_X{x_coord}",
@@ -28,8 +28,9 @@ _SITE_NAMES = {
 
 
 class Link(NamedTuple):
-    """A switch, or a site's pin. One that is not ``buffered`` shows its source the load behind it.
+    """The timing of a switch, or of a site's pin.
 
+    Unless it is ``buffered``, its source also has to charge the wires beyond it.
     ``resistance`` times ``capacitance`` is in femtoseconds.
     """
 
@@ -39,12 +40,17 @@ class Link(NamedTuple):
     buffered: bool = True
 
 
+class SitePin(NamedTuple):
+    wire: str
+    link: Link
+
+
 class TileWiring:
     """One type of tile. A switch is known by its destination and source, in that order.
 
     ``links`` has the switches, and the paths through sites that the database has timed.
     ``fixed`` has the sources that a wire has while none of its switches is on.
-    ``pins`` has each site pin's wire, and ``outputs`` the site pin that drives a wire.
+    ``pins`` is by site and name, and ``outputs`` has the site pin that drives a wire.
     """
 
     def __init__(self, name: str, database: Database) -> None:
@@ -65,7 +71,7 @@ class TileWiring:
                 sources[pip["dst_wire"]].append(pip["src_wire"])
         self.fixed = _fixed_sources(name, database, sources)
 
-        self.pins: dict[tuple[str, str], tuple[str, Link]] = {}
+        self.pins: dict[tuple[str, str], SitePin] = {}
         self.outputs: dict[str, tuple[str, str]] = {}
         for site in tile["sites"]:
             if site["type"] in _SITE_NAMES:
@@ -78,8 +84,9 @@ class TileWiring:
                 continue
             wire, is_output = values["wire"], kind["site_pins"][pin]["direction"] == "OUT"
             # The lower half's pins have a FIFO's names, but its wires have a RAM's.
-            key = name, wire.rpartition("_")[2] if name.startswith("RAMB18") else pin
-            self.pins[key] = wire, _link(values)
+            pin_name = wire.rpartition("_")[2] if name.startswith("RAMB18") else pin
+            key = name, pin_name
+            self.pins[key] = SitePin(wire, _link(values))
             if is_output:
                 self.outputs[wire] = key
 
@@ -92,6 +99,7 @@ def _link(values: Any, buffered: bool = True) -> Link:
 def _fixed_sources(
     name: str, database: Database, sources: dict[str, list[str]]
 ) -> dict[str, Sequence[str]]:
+    """Return what drives each wire with no bit set. ``sources`` has all that could."""
     listed, switched = defaultdict(list), set()
     through_sites = {pip for pip, kind in database.read_rows(f"ppips_{name}.db") if "hint" in kind}
     for feature, pattern in database.tile_type(name).features.items():

@@ -11,6 +11,9 @@ from ....abi.manifest import SignOff
 from .analysis import Path, Timing
 from .circuit import Signal
 
+_BIT_NUMBER = re.compile(r"\[\d+\]|[.\d]*\d(?= |$)")
+"""An index, as in ``count[3]``, or the number at the end of a word, as in ``DIADI12``."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -60,7 +63,8 @@ class Verdict:
         text = f"Set-up: the period that each path needs. {missed:,} of {len(timing.setup):,} "
         text += f"inputs miss {period:.3f} ns.\n"
         text += "".join(map(self._steps, self._distinct(timing.setup, paths)))
-        text += f"\nHold: each path's slack. {sum(path.ns < 0 for path in timing.hold):,} miss.\n"
+        missed_hold = sum(path.ns < 0 for path in timing.hold)
+        text += f"\nHold: each path's slack. {missed_hold:,} miss.\n"
         return text + "".join(map(self._steps, self._distinct(timing.hold, paths // 5)))
 
     def _ends(self, path: Path) -> tuple[str, str]:
@@ -73,9 +77,8 @@ class Verdict:
         for path in paths:
             if len(found) == count:
                 break
-            found.setdefault(
-                re.sub(r"\[\d+\]|[.\d]*\d(?= |$)", "", " ".join(self._ends(path))), path
-            )
+            registers = _BIT_NUMBER.sub("", " ".join(self._ends(path)))
+            found.setdefault(registers, path)
         return list(found.values())
 
     def _summary(self, path: Path) -> str:
