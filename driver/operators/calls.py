@@ -15,6 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _LISTED_FIRST = ("cutting", "masks", "sequences", "rearranging", "picking")
+"""The files whose operators come first in ``CALLS``. The others follow in alphabetical order."""
 
 
 def _declarations() -> Iterator[type[Op]]:

@@ -36,13 +36,13 @@ class CopyOp(UnaryOp):
     def describe(self, x: Operand) -> Operation:
         kept = x.form_for(x.shape)
         channels_last = kept.channels_last if self.channels_last is None else self.channels_last
-        aligned = kept.aligned and channels_last if self.aligned is None else self.aligned
+        aligned = (kept.aligned and channels_last) if self.aligned is None else self.aligned
         dtype = x.dtype if self.dtype is None else converted_type(x.dtype, self.dtype)
         form = Form(x.shape, dtype, flag("channels_last", channels_last), flag("aligned", aligned))
-        result = Result(form, x.lod, x.scale, x.view, self.channels_last is None)
+        result = Result(form, x.lod, x.scale, x.view, any_layout=self.channels_last is None)
         if dtype == x.dtype:
             return Operation([result])
-        # An integer stood for a multiple of its scale, and now stands for itself.
+        # A cast leaves an integer's value unscaled, so its scale no longer describes the result.
         result = replace(result, source=None, scale=x.scale if x.dtype.kind == "f" else None)
         return Operation([result], lambda target: [Copy((Move(x.view, target),))])
 
@@ -92,7 +92,7 @@ class DequantizeOp(UnaryOp):
         arguments = self.scale, self.zero_point, self.axis, self.dtype
         mapping = dequantization(x.shape, x.dtype, *arguments)
         symmetric = x.dtype == np.int8 and mapping.axis is None and not mapping.zero_points.any()
-        scale = _pair(mapping.scales[0]) if symmetric else None
+        scale = _scale_for(mapping.scales[0]) if symmetric else None
         # The converter fuses with any move. A table does not, but serves every 8-bit mapping.
         if (exponent := mapping.exponent) is not None:
             unit = required_unit(conversion(x.dtype.name, mapping.dtype.name, exponent=exponent))
@@ -133,7 +133,7 @@ class QuantizeOp(UnaryOp):
         arguments = self.scale, self.zero_point, self.dtype, self.rounding
         dtype, exponent, zero_point = quantization(x.dtype, *arguments)
         symmetric = dtype.itemsize == 1 and not zero_point
-        scale = _pair(2.0**exponent) if symmetric else None
+        scale = _scale_for(2.0**exponent) if symmetric else None
         return _converted(x, dtype, Scaling(exponent, zero_point, self.rounding), scale)
 
     @classmethod
@@ -159,6 +159,6 @@ def _converted(
     return Operation([result], lambda target: [Copy((Move(x.view, target, conversion=how),))])
 
 
-def _pair(step: float) -> Scale | None:
+def _scale_for(step: float) -> Scale | None:
     """Return the scale of a tensor whose values are whole multiples of ``step``."""
     return (float(step), 1 / float(step)) if step > 0 else None

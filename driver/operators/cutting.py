@@ -65,7 +65,8 @@ class ConcatOp(Op):
 
         def emit(target: View) -> list[Node]:
             edges = pairwise(accumulate((x.shape[axis] for x in inputs), initial=0))
-            parts = (target[(*[slice(None)] * axis, slice(*edge))] for edge in edges)
+            outer = (slice(None),) * axis
+            parts = (target[(*outer, slice(start, stop))] for start, stop in edges)
             return [Copy(tuple(Move(x.view, part) for x, part in zip(inputs, parts) if part.size))]
 
         return Operation([Result(form, lod, scale)], emit)
@@ -119,14 +120,13 @@ class SliceOp(UnaryOp):
         x = draw.array()
         axes = draw.permutation(x.ndim)[: draw.number(1, x.ndim)]
         steps = [draw.pick([1, 1, 2, 2, 3, 7, -1, -2]) for _ in axes]
-        bounds = [
-            (
-                draw.pick([None, -size - 2, draw.number(0, (size - 1) // 2 if size else 0)]),
-                draw.pick([None, 1 << 40, draw.number((size + 1) // 2, size)]),
-            )[:: 1 if step > 0 else -1]
-            for size, step in zip((x.shape[at] for at in axes), steps)
-        ]
-        starts, ends = map(list, zip(*bounds))
+        starts, ends = [], []
+        for at, step in zip(axes, steps):
+            size = x.shape[at]
+            low = draw.pick([None, -size - 2, draw.number(0, (size - 1) // 2 if size else 0)])
+            high = draw.pick([None, 1 << 40, draw.number((size + 1) // 2, size)])
+            starts.append(low if step > 0 else high)
+            ends.append(high if step > 0 else low)
         kept = window_shape(slice_window(x.shape, axes, starts, ends, steps))
         ones = [at for at, size in enumerate(kept) if size == 1 and draw.chance(0.3)]
         window = {"axes": axes, "starts": starts, "ends": ends, "steps": steps}
@@ -165,5 +165,6 @@ def cropped(x: Operand, window: Window) -> Operation:
 def parts_of(x: Operand, num_or_sections: int | Integers, axis: int) -> Operation:
     """Return a split. Its parts keep the LoD unless rows are cut."""
     windows = split_windows(x.shape, num_or_sections, axis)
-    whole = x if axis % x.ndim else replace(x, lod=NO_LOD)
+    cuts_rows = axis % x.ndim == 0
+    whole = replace(x, lod=NO_LOD) if cuts_rows else x
     return Operation([selection(whole, x.view[window_slices(each)]) for each in windows])

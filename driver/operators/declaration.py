@@ -19,6 +19,9 @@ from .symbolic import SymbolicTensor
 TensorLike = SymbolicTensor | Operand | ArrayLike
 """A call takes tensors and arrays, a PE tensors, and :meth:`Op.trace` operands."""
 
+_WORD_BOUNDARY = re.compile("(?<=.)(?=[A-Z])")
+"""Matches before each capital but a leading one."""
+
 
 @dataclass
 class Op(ABC):
@@ -29,7 +32,7 @@ class Op(ABC):
     """
 
     name: ClassVar[str]
-    """That of the call and the golden model: "depth_to_space" for ``DepthToSpaceOp``."""
+    """The name of the call and of the golden model: "depth_to_space" for ``DepthToSpaceOp``."""
     operand_fields: ClassVar[tuple[str, ...]] = ("x",)
     """The fields that take tensors."""
     aliases: ClassVar[dict[str, str]] = {"x": "input", "out": "output"}
@@ -47,7 +50,7 @@ class Op(ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.name = re.sub("(?<=.)(?=[A-Z])", "_", cls.__name__.removesuffix("Op")).lower()
+        cls.name = _WORD_BOUNDARY.sub("_", cls.__name__.removesuffix("Op")).lower()
 
     def __setattr__(self, name: str, value: object) -> None:
         if name not in self.__dataclass_fields__ and name not in self.aliases.values():
@@ -90,7 +93,7 @@ class Op(ABC):
         return self.describe_for(engine or EngineParameters(), *self.operands().values())
 
     def operands(self) -> dict[str, Any]:
-        """Return by name what should be tensors."""
+        """Return the operands by name, as they were given: nothing is checked yet."""
         return {name: getattr(self, name) for name in self.operand_fields}
 
     def set_operands(self, operands: dict[str, Any]) -> None:
@@ -112,7 +115,7 @@ class Op(ABC):
                 )
 
     def given_outputs(self) -> list[Any]:
-        """Return what should be output tensors, or None where one is to be allocated."""
+        """Return the outputs as they were given, with None where one is to be allocated."""
         if not self.many:
             return [self.out]
         if self.out is not None and not isinstance(self.out, list | tuple):

@@ -67,14 +67,15 @@ class Draw:
         return factors
 
     def array(self, shape: Sequence[int] | None = None, dtype: DTypeLike | None = None) -> Array:
-        """Return any bits. A third are zero or just a sign, or in float16 other special values."""
+        """Return random bits. A third of the elements are 0, the sign bit, or special float16s."""
         extents = tuple(self.shape() if shape is None else shape)
         kind: np.dtype[Any] = np.dtype(self.dtype if dtype is None else dtype)
         if kind.kind == "b":
             return np.asarray(self.rng.random(extents) < 0.5)
         unsigned = np.dtype(f"u{kind.itemsize}")
         bits = np.frombuffer(self.rng.bytes(prod(extents) * kind.itemsize), unsigned)
-        special = SPECIAL_FLOAT16 if kind == np.float16 else (0, 1 << 8 * kind.itemsize - 1)
+        sign_bit = 1 << (8 * kind.itemsize - 1)
+        special = SPECIAL_FLOAT16 if kind == np.float16 else (0, sign_bit)
         awkward = self.rng.choice(np.array(special, unsigned), bits.size)
         mixed = np.where(self.rng.random(bits.size) < 1 / 3, awkward, bits)
         return mixed.view(kind).reshape(extents)

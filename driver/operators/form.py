@@ -70,7 +70,9 @@ class Form:
         """Bytes of zeros after each row."""
         if not self.aligned:
             return 0
-        return -self.shape[1] * self.shape[3] % ROW_ALIGNMENT * self.dtype.itemsize
+        _, channels, _, width = self.shape
+        missing_elements = -(width * channels) % ROW_ALIGNMENT
+        return missing_elements * self.dtype.itemsize
 
     @cached_property
     def nbytes(self) -> int:
@@ -82,7 +84,8 @@ class Form:
         """In bytes, for each logical dimension."""
         if not self.channels_last:
             return View.new(self.shape, self.dtype).strides
-        (_, channels, height, width), size = self.shape, self.dtype.itemsize
+        _, channels, height, width = self.shape
+        size = self.dtype.itemsize
         row = width * channels * size + self.padding
         return height * row, size, row, channels * size
 
@@ -100,8 +103,9 @@ class Form:
     def padding_view(self, space: Space, offset: int = 0) -> View:
         """Return the padding of an aligned tensor, as (rows, bytes)."""
         batch, channels, height, width = self.shape
-        used, shape = width * channels * self.dtype.itemsize, (batch * height, self.padding)
-        return View(space, offset + used, shape, (used + self.padding, 1), np.dtype(np.uint8))
+        used = width * channels * self.dtype.itemsize
+        shape, strides = (batch * height, self.padding), (used + self.padding, 1)
+        return View(space, offset + used, shape, strides, np.dtype(np.uint8))
 
 
 def flag(name: str, value: object) -> bool:

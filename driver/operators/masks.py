@@ -105,7 +105,7 @@ def is_mask(declaration: type[Op]) -> bool:
 
 
 def mask_operands(op: str, x: object, y: object) -> dict[str, Any]:
-    """Return the operands of ``op``. A number that it compares with is none."""
+    """Return the operands of ``op``. A number to compare with is an argument, not an operand."""
     alone = op == "not" or (op in COMPARE_TABLES and threshold(y) is not None)
     return {"x": x} if alone else {"x": x, "y": y}
 

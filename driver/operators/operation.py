@@ -60,20 +60,20 @@ class Operand:
 
 @dataclass(frozen=True)
 class Result:
-    """What an output is to be. One that the user gives may differ in being aligned or not."""
+    """The form and labels of an output. A tensor that the user gives may be aligned or not."""
 
     form: Form
     lod: FrozenLod = NO_LOD
     scale: Scale | None = None
     source: View | None = None
-    """A view, of any shape, whose elements in logical order are the result, if there is one."""
+    """If the result is a plain copy: a view, of any shape, with its elements in logical order."""
     any_layout: bool = False
-    """Whether a given output may also differ in being channels_last."""
+    """Whether a given tensor may also be channels_last or not."""
 
 
 @dataclass(frozen=True)
 class Operation:
-    """What an operator's arguments mean, once they are checked."""
+    """An operator whose arguments have been checked: its results, and how to make them."""
 
     results: Sequence[Result]
     emit: Callable[..., list[Node]] | None = None
@@ -117,7 +117,10 @@ def selection(x: Operand, view: View, shape: Shape | None = None) -> Result:
 
 
 def writable_as(target: View, shape: Shape) -> tuple[View, list[Node]]:
-    """Return a view of ``shape`` to write in place of ``target``, and what must follow that."""
+    """Return a view of ``shape`` to write in place of ``target``, and the nodes to run after that.
+
+    There are none if ``target`` can be reshaped. Otherwise one copies a temporary to it.
+    """
     if (view := target.reshaped(shape)) is not None:
         return view, []
     dense = View.new(shape, target.dtype)

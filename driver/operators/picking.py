@@ -25,7 +25,15 @@ from .draw import Draw
 from .labels import NO_LOD
 from .nodes import Copy, Move, Node, Pick
 from .operation import Operand, Operation, Result, writable_as
-from .picks import FILL_POSITION, as_strides, padding, periods, require_few_spans, spans
+from .picks import (
+    FILL_POSITION,
+    as_strides,
+    padding,
+    periods,
+    pick_length,
+    require_few_spans,
+    spans,
+)
 from .view import View
 
 
@@ -40,7 +48,7 @@ class TakeOp(UnaryOp):
         whole = (x.view.size,) if self.axis is None else x.shape
         at = dimension("axis", 0 if self.axis is None else self.axis, len(whole))
         indices, shape = take_indices(whole, self.indices, at)
-        result = Result(x.form_for(shape), x.lod if at else NO_LOD, x.scale)
+        result = Result(x.form_for(shape), NO_LOD if at == 0 else x.lod, x.scale)
         if not prod(shape):
             return Operation([result])
         require_few_spans(indices, whole[at])
@@ -49,6 +57,7 @@ class TakeOp(UnaryOp):
         if (source := x.view.reshaped(whole)) is not None:
             return _picked(source, {at: positions}, result)
 
+        # No strides flatten this view, so copy it first.
         flat = View.new(whole, x.dtype)
         flatten = Copy((Move(x.view, flat.reshape(x.shape)),))
         pick = _picked(flat, {at: positions}, result)
@@ -76,10 +85,12 @@ class ResizeOp(UnaryOp):
         form = x.form_for(resized(x.shape, self.shape))
         if not form.nbytes:
             return Operation([Result(form, NO_LOD, x.scale)])
-        extents = enumerate(zip(x.shape, form.shape))
-        return picked(
-            x, {at: nearest_positions(old, new) for at, (old, new) in extents if old != new}
-        )
+        positions = {
+            at: nearest_positions(old, new)
+            for at, (old, new) in enumerate(zip(x.shape, form.shape))
+            if old != new
+        }
+        return picked(x, positions)
 
     @classmethod
     def example(cls, draw: Draw) -> dict[str, Any]:
@@ -102,7 +113,8 @@ class PadOp(UnaryOp):
         widths = pad_widths(x.shape, self.pad_width, self.mode)
         value = pad_value(self.value, x.dtype)
         form = x.form_for(tuple(size + sum(pair) for size, pair in zip(x.shape, widths)))
-        result = Result(form, NO_LOD if max(widths[0]) else x.lod, x.scale)
+        adds_rows = any(widths[0])
+        result = Result(form, NO_LOD if adds_rows else x.lod, x.scale)
         if form.shape == x.shape or not form.nbytes:
             return Operation([replace(result, source=x.view)])
         if self.mode == "constant":
@@ -140,12 +152,13 @@ class _PickedAxis(NamedTuple):
 
     @property
     def kept(self) -> int:
-        return self.extent if self.pick is None else sum(span.length for span in self.pick)
+        return self.extent if self.pick is None else pick_length(self.pick)
 
 
 def _picked(
     x: View, positions: Mapping[int, Array], result: Result, fill: bytes = b""
 ) -> Operation:
+    """Each picked axis may become several. If none is left with a pick, the result is a view."""
     offset, axes = x.offset, []
     for at, (extent, stride) in enumerate(zip(x.shape, x.strides)):
         first, parts = 0, [_PickedAxis(extent, stride)]
@@ -173,7 +186,9 @@ def _axes_for(positions: Array, extent: int, stride: int) -> tuple[int, list[_Pi
     count = periods(positions, extent)
     width = extent // count
     within = _PickedAxis(width, stride, spans(positions[: len(positions) // count]))
-    return 0, [within] if count == 1 else [_PickedAxis(count, width * stride), within]
+    if count == 1:
+        return 0, [within]
+    return 0, [_PickedAxis(count, width * stride), within]
 
 
 def _picked_shape(shape: Shape, positions: Mapping[int, Array]) -> Shape:

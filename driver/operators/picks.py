@@ -30,13 +30,15 @@ class Stride(NamedTuple):
 def as_strides(positions: Array, *, cut_short: bool = False) -> list[Stride] | None:
     """Return nested loops, outermost first, that visit ``positions``, if there are such.
 
-    0, 3, 1, 4, 2, 5 is three times, a step of 1 apart, two positions a step of 3 apart.
+    0, 3, 1, 4, 2, 5 gives ``[Stride(extent=3, step=1), Stride(extent=2, step=3)]``.
     With ``cut_short``, the positions may end in the middle of a loop.
     """
     loops: list[Stride] = []
     while len(positions) > 1:
         step = int(positions[1] - positions[0])
-        count = int((np.diff(positions) != step).argmax() or len(positions) - 1) + 1
+        # The innermost loop lasts until the step first changes. If it never does, argmax is 0.
+        first_change = int((np.diff(positions) != step).argmax())
+        count = first_change + 1 if first_change else len(positions)
         left_over = len(positions) % count
         rows = positions[: len(positions) - left_over].reshape(-1, count)
         if (left_over and not cut_short) or (np.diff(rows) != step).any():
@@ -58,15 +60,15 @@ def periods(positions: Array, extent: int) -> int:
 
 
 def spans(positions: Array) -> Pick:
-    """Return ``positions`` as evenly spaced runs."""
+    """Return ``positions`` as spans: 0, 2, 4, -1, 7 has Span(0, 3, 2), a fill and Span(7, 1)."""
     filled = positions == FILL_POSITION
     if not filled.any():
-        return _runs(positions)
+        return _spans_without_fill(positions)
     edges = np.flatnonzero(np.diff(filled)) + 1
     require_parts("indices", len(edges))
     found: list[Span] = []
     for part in np.split(positions, edges):
-        found += [Span(None, len(part))] if part[0] == FILL_POSITION else _runs(part)
+        found += [Span(None, len(part))] if part[0] == FILL_POSITION else _spans_without_fill(part)
     return tuple(found)
 
 
@@ -75,42 +77,46 @@ def require_few_spans(indices: Array, extent: int) -> None:
     if indices.size > _SAMPLE:
         sample = indices.flat[:_SAMPLE].astype(np.int32) % extent
         if as_strides(sample, cut_short=True) is None:
-            _turns(sample)
+            _step_changes(sample)  # Raises if there are too many.
 
 
-def _turns(positions: Array) -> Array:
-    """Return where the step from one position to the next changes."""
+def _step_changes(positions: Array) -> Array:
+    """Return where the step from one position to the next changes. Refuse too many spans.
+
+    The step may change twice between two spans: on leaving one, and on entering the next.
+    """
     changes = np.diff(positions, 2) != 0
     require_parts("indices", int(np.count_nonzero(changes)) // 2)
     return np.flatnonzero(changes) + 1
 
 
-def _runs(positions: Array) -> Pick:
+def _spans_without_fill(positions: Array) -> Pick:
     found, first = [], 0
-    for last in [*_turns(positions).tolist(), len(positions) - 1]:
+    for last in [*_step_changes(positions).tolist(), len(positions) - 1]:
         if first < last:
             start = int(positions[first])
             found.append(Span(start, last + 1 - first, int(positions[first + 1]) - start))
             first = last + 1
-    return (*found, *(Span(int(position), 1) for position in positions[first:]))
+    found += [Span(int(position), 1) for position in positions[first:]]
+    return tuple(found)
 
 
 def padding(size: int, before: int, after: int, mode: str) -> Pick | None:
     """Return the positions of a dimension of ``size`` once it is padded, or None if it is not."""
     if not before and not after:
         return None
+    left: Sequence[Span]
     if mode == "constant":
-        sides = [Span(None, before)], [Span(None, after)]
+        left, right = [Span(None, before)], [Span(None, after)]
     elif mode == "edge" or size == 1:
-        sides = [Span(0, before, 0)], [Span(size - 1, after, 0)]
+        left, right = [Span(0, before, 0)], [Span(size - 1, after, 0)]
+    elif mode == "reflect":  # Here and below, the left side is listed outwards and then reversed.
+        up, down = Span(1, size - 1), Span(size - 2, size - 1, -1)
+        left, right = reversed_pick(_cycle([up, down], before)), _cycle([down, up], after)
     else:
         up, down = Span(0, size), Span(size - 1, size, -1)
-        if mode == "reflect":
-            up, down = Span(1, size - 1), Span(size - 2, size - 1, -1)
-        outwards = ([up, down], [down, up]) if mode == "reflect" else ([down], [up])
-        leftwards = _cycle(outwards[0], before)
-        sides = list(reversed_pick(leftwards)), _cycle(outwards[1], after)
-    return tuple(span for span in (*sides[0], Span(0, size), *sides[1]) if span.length)
+        left, right = reversed_pick(_cycle([down], before)), _cycle([up], after)
+    return tuple(span for span in (*left, Span(0, size), *right) if span.length)
 
 
 def _cycle(period: list[Span], length: int) -> list[Span]:
@@ -128,6 +134,10 @@ def reversed_pick(pick: Sequence[Span]) -> Pick:
     )
 
 
+def pick_length(pick: Pick) -> int:
+    return sum(span.length for span in pick)
+
+
 def pick_bounds(pick: Pick) -> tuple[int, int]:
     """Return the lowest and the highest position of a pick; 0 and -1 if it is all fill."""
     ends = [
@@ -142,8 +152,11 @@ def pick_bounds(pick: Pick) -> tuple[int, int]:
 def from_lowest(pick: Pick) -> tuple[int, int, Pick]:
     """Return the lowest position, the count from it to the highest, and the pick among those."""
     lowest, highest = pick_bounds(pick)
-    spans = (x if x.start is None else x._replace(start=x.start - lowest) for x in pick)
-    return lowest, highest + 1 - lowest, tuple(spans)
+    shifted = tuple(
+        Span(None if start is None else start - lowest, length, step)
+        for start, length, step in pick
+    )
+    return lowest, highest + 1 - lowest, shifted
 
 
 def picked_again(first: Pick, second: Sequence[Span]) -> Pick:
@@ -154,7 +167,7 @@ def picked_again(first: Pick, second: Sequence[Span]) -> Pick:
         if position is None:
             found.append(Span(None, left))
             continue
-        while left:
+        while left:  # Take as many positions as lie in one span of `first`.
             at = bisect_right(edges, position) - 1
             span, inside = first[at], position - edges[at]
             room = span.length - 1 - inside if step > 0 else inside

@@ -51,7 +51,9 @@ class ReshapeOp(UnaryOp):
     def example(cls, draw: Draw) -> dict[str, Any]:
         x = draw.array()
         shape = [x.shape[at] for at in draw.permutation(x.ndim)]
-        return {"x": x, "shape": [*shape[: draw.number(0, x.ndim - 1)], -1] if x.size else shape}
+        if x.size:
+            shape = [*shape[: draw.number(0, x.ndim - 1)], -1]
+        return {"x": x, "shape": shape}
 
 
 @dataclass
@@ -161,15 +163,24 @@ class ChannelShuffleOp(UnaryOp):
 
 
 def _plain(x: Operand, view: View, shape: Shape | None = None) -> Operation:
-    return Operation([replace(selection(replace(x, form=None), view, shape), any_layout=True)])
+    """Like ``rearranged``, but a new result is plain, and a given one may have any layout."""
+    result = selection(replace(x, form=None), view, shape)
+    return Operation([replace(result, any_layout=True)])
 
 
 def _repeated(x: Operand, counts: Shape, each_element: bool) -> Operation:
-    """Give each dimension a partner of stride 0: inside it, or for whole copies outside."""
+    """Add a dimension of stride 0 beside each: inside it to repeat each element, else outside.
+
+    To repeat each of 5 elements 3 times, (5, 1) is broadcast to (5, 3). To repeat the whole,
+    (1, 5) is broadcast to (3, 5).
+    """
     view = x.view[(None,) * (len(counts) - x.ndim)]
+    key: list[slice | None] = []
+    extents: list[int] = []
+    for size, count in zip(view.shape, counts):
+        key += [slice(None), None] if each_element else [None, slice(None)]
+        extents += [size, count] if each_element else [count, size]
+    source = view[tuple(key)].broadcast_to(extents)
     shape = tuple(size * count for size, count in zip(view.shape, counts))
-    order = 1 if each_element else -1
-    spaced = view[(slice(None), None)[::order] * view.ndim]
-    extents = [extent for pair in zip(view.shape, counts) for extent in pair[::order]]
-    lod = x.lod if counts[0] == 1 and view.ndim == x.ndim else NO_LOD
-    return Operation([Result(x.form_for(shape), lod, x.scale, spaced.broadcast_to(extents))])
+    keeps_rows = counts[0] == 1 and view.ndim == x.ndim
+    return Operation([Result(x.form_for(shape), x.lod if keeps_rows else NO_LOD, x.scale, source)])

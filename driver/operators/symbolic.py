@@ -17,7 +17,7 @@ from .form import Form
 from .labels import NO_LOD, FrozenLod, Label
 from .nodes import ViewMap
 from .operation import Operand
-from .view import Index, Space
+from .view import Index, Space, View
 
 T = TypeVar("T", bound="SymbolicTensor")
 
@@ -99,7 +99,12 @@ class SymbolicTensor:
 
     def __getitem__(self: T, key: Index | tuple[Index, ...]) -> T:
         """Return a view, by integers, slices, None and ``...``. One element has shape (1,)."""
-        return self._derive(lambda view: kept if (kept := view[key]).ndim else kept[None])
+
+        def index(view: View) -> View:
+            kept = view[key]
+            return kept if kept.ndim else kept[None]
+
+        return self._derive(index)
 
     def transpose(self: T, *axes: int | Integers | None) -> T:
         """Return a view whose dimension k is ``axes[k]``. With no axes, they are reversed."""
@@ -127,7 +132,7 @@ class SymbolicTensor:
             raise TypeError(
                 "== and != do not compare a tensor's elements; use device.equal() or not_equal()"
             )
-        return self is other or NotImplemented
+        return True if self is other else NotImplemented
 
     __hash__ = object.__hash__
 
@@ -184,9 +189,11 @@ class SymbolicTensor:
         return FrozenLod.of(check_lod(f"the lod of {name}", lod, len(self)))
 
     def _target(self) -> Operand:
+        """Return this tensor as an output, whose labels do not matter."""
         return Operand(self._view, None if self._is_view else self._form)
 
     def _derive(self: T, step: ViewMap) -> T:
+        """Return the view that ``step`` makes. It shares the scale, and the LoD if rows stay."""
         view = step(self._view)
         tensor = self._alias(Form(view.shape, view.dtype))
         tensor._view, tensor._derivation = view, _Derivation(self._derivation, step)
@@ -196,7 +203,7 @@ class SymbolicTensor:
         return tensor
 
     def _moved_to(self, other: T) -> T:
-        """Return what is to ``other`` as this is to the whole tensor that it views."""
+        """Return the view of ``other`` that the steps which made this view give."""
         derivation, steps = self._derivation, []
         while derivation is not None:
             derivation, step = derivation

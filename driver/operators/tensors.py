@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,17 @@ from .view import Space, View
 T = TypeVar("T", bound=SymbolicTensor)
 
 _MOST_PAIRS = 1 << 18
-"""The interleaved pairs of tensors that are told apart, in a few seconds, for one operator."""
+"""The most pairs of interleaved tensors that one operator checks for overlap: a few seconds."""
+
+
+class _Access(NamedTuple):
+    """A tensor that an operator reads or writes, with the addresses that it spans."""
+
+    name: str
+    tensor: SymbolicTensor
+    is_output: bool
+    low: int
+    high: int
 
 
 class TensorOwner(ABC, Generic[T]):
@@ -77,8 +87,8 @@ def provide_outputs(
     given = op.given_outputs()
     if not given or (given[0] is None and not op.many):
         return [owner.for_result(result.form) for result in results]
-    fixed = [y for y in given if y is not None and not _is_among(y, replaceable)]
-    if fixed and len(given) != len(results):
+    some_are_fixed = any(y is not None and not _is_among(y, replaceable) for y in given)
+    if some_are_fixed and len(given) != len(results):
         raise ValueError(f"outputs has {len(given)} tensors, but there are {len(results)} parts")
 
     kept: dict[int, T] = {}
@@ -89,7 +99,8 @@ def provide_outputs(
         names[k] = f"outputs[{k}]" if op.many else "output"
         tensor = owner.owned(names[k], output)
         if not _is_among(tensor, replaceable):
-            _require_fit(names[k], tensor, result, any(x._is_view for x in inputs.values()))
+            reads_a_view = any(x._is_view for x in inputs.values())
+            _require_fit(names[k], tensor, result, reads_a_view)
             kept[k] = tensor
         elif tensor._form == result.form:
             kept[k] = tensor
@@ -115,7 +126,7 @@ def new_labels(
 
 
 def set_labels(output: SymbolicTensor, result: Result) -> None:
-    """Label what a call has written. Unlike a PE, it is no label's author."""
+    """Label what a call has written. Unlike a PE, a call does not record itself as the author."""
     for label, value in new_labels(output, result, lambda: output.scale):
         label.set(LabelState(value))
 
@@ -127,38 +138,43 @@ def require_apart(
 
     It sweeps the addresses upwards, and looks closely only at tensors whose extents meet.
     """
+    input_names = {x: name for name, x in inputs.items()}  # A tensor may be given twice.
+    accesses = [_Access(name, x, False, *x._extent) for x, name in input_names.items()]
+    accesses += [_Access(name, y, True, *y._extent) for name, y in outputs.items()]
     bus, pairs = Space(0), 0
-    named = [(name, x, False) for x, name in {x: name for name, x in inputs.items()}.items()]
-    named += [(name, y, True) for name, y in outputs.items()]
-    # By whether they are written: the tensors that reach past the sweep, each after its end.
-    open_tensors: dict[bool, list[tuple[int, str, SymbolicTensor]]] = {False: [], True: []}
-    for name, tensor, written in sorted(named, key=lambda each: each[1]._extent):
-        if not tensor.size:
+    # The tensors that began below the sweep's address, and may reach past it.
+    open_inputs: list[_Access] = []
+    open_outputs: list[_Access] = []
+    for access in sorted(accesses, key=lambda each: (each.low, each.high)):
+        if not access.tensor.size:
             continue
-        low, high = tensor._extent
-        for kind in (True, False) if written else (True,):
-            open_tensors[kind] = [each for each in open_tensors[kind] if each[0] > low]
-            for _, other_name, other in open_tensors[kind]:
-                pairs += 1
-                if pairs > _MOST_PAIRS:
-                    raise ValueError(
-                        f"too many tensors interleave with {name} to rule out an overlap; "
-                        f"the limit is {_MOST_PAIRS:,} pairs"
-                    )
-                if _footprint(tensor, bus).overlaps(_footprint(other, bus)):
-                    first, second = (name, other_name) if written else (other_name, name)
-                    raise ValueError(f"{first}, {outputs[first]!r}, overlaps {second}")
-        open_tensors[written].append((high, name, tensor))
+        open_outputs = [each for each in open_outputs if each.high > access.low]
+        if access.is_output:
+            open_inputs = [each for each in open_inputs if each.high > access.low]
+        for other in (open_outputs + open_inputs) if access.is_output else open_outputs:
+            pairs += 1
+            if pairs > _MOST_PAIRS:
+                raise ValueError(
+                    f"too many tensors interleave with {access.name} to rule out an overlap; "
+                    f"the limit is {_MOST_PAIRS:,} pairs"
+                )
+            if _footprint(access.tensor, bus).overlaps(_footprint(other.tensor, bus)):
+                output, second = (access, other) if access.is_output else (other, access)
+                raise ValueError(f"{output.name}, {output.tensor!r}, overlaps {second.name}")
+        if access.is_output:
+            open_outputs.append(access)
+        else:
+            open_inputs.append(access)
 
 
 def _is_among(value: object, tensors: Container[T]) -> bool:
     return isinstance(value, SymbolicTensor) and value in tensors
 
 
-def _require_fit(name: str, output: SymbolicTensor, result: Result, of_views: bool) -> None:
+def _require_fit(name: str, output: SymbolicTensor, result: Result, reads_a_view: bool) -> None:
     form = result.form
     common_type({"the result": form.dtype, name: output.dtype})
-    any_layout = of_views or result.any_layout or output._is_view
+    any_layout = reads_a_view or result.any_layout or output._is_view
     if output.shape != form.shape or not (any_layout or output.channels_last == form.channels_last):
         raise ValueError(
             f"{name} is {output._form}, but the result is {form}; "

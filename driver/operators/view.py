@@ -88,7 +88,7 @@ class View:
         return high - low == self.nbytes and not self.repeats
 
     def has_rows_of(self, whole: View) -> bool:
-        """Return whether position k of dimension 0 lies within position k of that of ``whole``."""
+        """Return whether each row, a position of dimension 0, lies in that row of ``whole``."""
         rows = whole.shape[0]
         return self.shape[:1] == (rows,) and (rows < 2 or self.strides[0] == whole.strides[0])
 
@@ -112,7 +112,8 @@ class View:
         return View(self.space, offset, shape, strides, self.dtype)
 
     def transpose(self, axes: Sequence[int]) -> View:
-        shape, strides = (tuple(each[at] for at in axes) for each in (self.shape, self.strides))
+        shape = tuple(self.shape[at] for at in axes)
+        strides = tuple(self.strides[at] for at in axes)
         return View(self.space, self.offset, shape, strides, self.dtype)
 
     def broadcast_to(self, shape: Sequence[int]) -> View:
@@ -139,17 +140,21 @@ class View:
             raise ValueError(f"shape {shape} does not hold the elements of shape {self.shape}")
         if not self.size:
             return View.dense(self.space, shape, self.dtype, self.offset)
-        # From the inside out, each new axis takes its share of an evenly spaced run of elements.
-        old = [axis for axis in zip(self.shape, self.strides) if axis[0] > 1]
-        left, stride, strides = 1, self.dtype.itemsize, []
+        # From the inside out, old axes are merged into a run of evenly spaced elements until the
+        # next new axis divides it. That axis then takes its share of the run.
+        old_axes = [(size, stride) for size, stride in zip(self.shape, self.strides) if size > 1]
+        run_size, run_stride, strides = 1, self.dtype.itemsize, []
         for count in reversed(shape):
-            while left % count:
-                size, step = old.pop()
-                if left > 1 and step != left * stride:
+            while run_size % count:
+                size, stride = old_axes.pop()
+                if run_size == 1:
+                    run_stride = stride
+                elif stride != run_size * run_stride:
                     return None
-                left, stride = left * size, stride if left > 1 else step
-            strides.append(stride)
-            left, stride = left // count, stride * count
+                run_size *= size
+            strides.append(run_stride)
+            run_size //= count
+            run_stride *= count
         return replace(self, shape=shape, strides=tuple(reversed(strides)))
 
     def overlaps(self, other: View) -> bool:
@@ -158,19 +163,23 @@ class View:
         if self.space is not other.space or max(low, other_low) >= min(high, other_high):
             return False
         first = min(low, other_low)
-        arrays = self._phantom(first), other._phantom(first)
+        arrays = self._array_without_memory(first), other._array_without_memory(first)
         try:
             return bool(np.shares_memory(*arrays, _OVERLAP_EFFORT))  # type: ignore[arg-type]
         except RuntimeError:
             return True
 
-    def _phantom(self, first: int) -> np.ndarray[Any, Any]:
-        """Return an array with this geometry and no memory, for numpy to reason about."""
-        data = 1 + self.offset - first, True
-        interface = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str}
-        return np.asarray(
-            SimpleNamespace(__array_interface__={**interface, "data": data, "version": 3})
-        )
+    def _array_without_memory(self, first: int) -> np.ndarray[Any, Any]:
+        """Return an array with this geometry, for numpy to compare. It must never be read."""
+        address = 1 + self.offset - first  # Never 0, which would be a null pointer.
+        interface = {
+            "shape": self.shape,
+            "strides": self.strides,
+            "typestr": self.dtype.str,
+            "data": (address, True),  # Read-only.
+            "version": 3,
+        }
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def _spelled_out(key: object, shape: Shape) -> list[int | slice | None]:
