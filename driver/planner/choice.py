@@ -37,24 +37,30 @@ def cheapest(*choices: Choice) -> Choice:
 
 
 def sequence(choices: Iterable[Choice], budget: float = inf) -> Choice:
-    """Do one after another; give up past ``budget``. Shuffle keeps a table that is used again."""
+    """Return the choices done one after another, or ``IMPOSSIBLE`` if that exceeds ``budget``.
+
+    A step that needs the table which Shuffle already holds does not load it again.
+    """
     steps: list[Step] = []
-    clocks, table, first_load = 0.0, b"", 0.0
+    clocks, loaded_table, first_table_clocks = 0.0, b"", 0.0
     for choice in choices:
         clocks += choice.clocks
-        saving = choice.table_clocks
+        table_clocks = choice.table_clocks
         for step in choice.steps:
-            if step.header and step.header == table and _moves(step):
-                step, clocks = _without_table(step), clocks - saving
+            if step.header and step.header == loaded_table and _can_reuse_table(step):
+                step = _without_table(step)
+                clocks -= table_clocks
             elif step.header:
-                first_load, table = first_load if table else saving, step.header
+                if not loaded_table:
+                    first_table_clocks = table_clocks
+                loaded_table = step.header
             if step.header or step.operator == Operator.SHUFFLE:
-                saving = 0  # Only a choice's first table can be there already.
+                table_clocks = 0  # It is the price of the choice's first table only.
             steps.append(step)
         if clocks > budget:
             return IMPOSSIBLE
         require_steps(len(steps))
-    return Choice(clocks, tuple(steps), first_load)
+    return Choice(clocks, tuple(steps), first_table_clocks)
 
 
 def fenced(choice: Choice) -> Choice:
@@ -67,7 +73,9 @@ def fenced(choice: Choice) -> Choice:
 
 def with_patterns(step: Step, source: PatternMap, target: PatternMap) -> Step:
     """Return ``step`` with the functions applied to what it reads and writes, but not to tables."""
-    reads = (x if x.stored else replace(x, source=source(x.pattern)) for x in step.reads)
+    reads = (
+        read if read.stored else replace(read, source=source(read.pattern)) for read in step.reads
+    )
     first, *others = (replace(each, pattern=target(each.pattern)) for each in step.writes)
     return replace(step, reads=tuple(reads), write=first, joined=tuple(others))
 
@@ -77,7 +85,8 @@ def require_steps(count: int) -> None:
         raise ValueError(f"this takes more than {MAX_STEPS:,} descriptors, the limit of a list")
 
 
-def _moves(step: Step) -> bool:
+def _can_reuse_table(step: Step) -> bool:
+    """A look-up cannot: its header also holds the values, which go into the ring."""
     return step.command is not None and not step.command.get("lookup")
 
 

@@ -33,13 +33,13 @@ class EngineRun:
     list_bytes: int
     pattern_buffers: tuple[int, ...]
     names: tuple[str, ...]
-    """What each descriptor is for, to tell users."""
+    """The call or layer that each descriptor serves, for error messages."""
     writes: tuple[ByteRange, ...]
     """Everything that is written lies in these."""
     needs: tuple[ByteRange, ...]
-    """What must hold sound data beforehand."""
+    """What is read before the run has written it, and so must be valid beforehand."""
     fills: tuple[ByteRange, ...]
-    """Where every byte is written."""
+    """The parts of ``writes`` in which every byte is written."""
     cycles: int
     """The planner's estimate."""
 

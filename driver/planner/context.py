@@ -7,11 +7,11 @@ from ..operators.view import Space, View
 from .costs import Port
 
 _SPACING = 1 << 40
-"""Symbolic spaces lie so far apart that an address names its space."""
+"""Space k has symbolic addresses from k times this on, so an address identifies its space."""
 
 
 def locate(address: int) -> tuple[int, int]:
-    """Return the index of the space that holds a symbolic address, and that space's origin."""
+    """Return the index of the space that holds a symbolic address, and that index's base."""
     index = address // _SPACING
     return index, index * _SPACING
 
@@ -34,6 +34,7 @@ class Context:
         return self.start(view.space) + view.offset
 
     def start(self, space: Space) -> int:
+        """Return the symbolic address of a space, which is assigned on first use."""
         if space not in self._starts:
             self._starts[space] = len(self.spaces) * _SPACING + space.misalignment
             self.spaces.append(space)
@@ -45,6 +46,6 @@ class Context:
         return range(self._starts[space], self._starts[space] + space.nbytes)
 
     def new_scratch(self, nbytes: int) -> Space:
-        """Return a space that costs nothing unless a chosen step writes it."""
+        """Return a temporary space. It gets memory only if a step of the final plan writes it."""
         self.scratch.append(Space(nbytes))
         return self.scratch[-1]

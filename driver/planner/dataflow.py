@@ -44,12 +44,14 @@ class Dataflow:
         self.pinned: dict[Space, None] = {}
         """The spaces of inputs, constants and outputs, as an ordered set."""
         self.rewritten: set[Space] = set()
+        """The spaces that a node writes after they have been read or written."""
         self._touched: set[Space] = set()
         self._equal_constants: dict[bytes, Space] = {}
 
     def input(self, name: str, form: Form | None) -> Operand | None:
-        self.inputs[name] = operand = None if form is None else Operand.of(form)
-        if operand:
+        operand = None if form is None else Operand.of(form)
+        self.inputs[name] = operand
+        if operand is not None:
             self.pinned[operand.view.space] = None
         return operand
 
@@ -57,12 +59,16 @@ class Dataflow:
         """Return a tensor that holds ``array``. It is stored once, and only if it is read."""
         content = form.stored(array)
         space = self._equal_constants.setdefault(content, Space(len(content)))
-        self.constants[space], self.pinned[space] = content, None
+        self.constants[space] = content
+        self.pinned[space] = None
         return Operand.of(form, space)
 
     def apply(self, origin: Hashable, operation: Operation) -> list[Operand]:
         """Add an operation, and return its results."""
-        outputs = [replace(Operand.of(r.form), lod=r.lod, scale=r.scale) for r in operation.results]
+        outputs = [
+            replace(Operand.of(result.form), lod=result.lod, scale=result.scale)
+            for result in operation.results
+        ]
         self.add(origin, operation.nodes(outputs))
         return outputs
 
@@ -73,19 +79,12 @@ class Dataflow:
                 self._touched.update(view.space for view in node.sources)
                 self.rewritten |= written & self._touched
                 self._touched |= written
-                self.work.append(NamedNode(origin, node, len(self.host_calls)))
+                self.work.append(NamedNode(origin, node, stage=len(self.host_calls)))
 
     def stored(self, origin: Hashable, x: Operand, form: Form) -> Operand:
         """Return the elements of ``x`` as a whole tensor of ``form``, by a copy if need be."""
-        space = x.view.space
-        view, whole = x.view.reshaped(form.shape), form.view(space)
-        if view is None:
-            return self._copy(origin, x, form)
-        strides = zip(view.shape, view.strides, whole.strides)
-        lies_so = not view.offset and all(ours == its or n == 1 for n, ours, its in strides)
-        is_padded = not form.padding or x.form == form
-        if lies_so and is_padded and space.nbytes == form.nbytes:
-            return replace(x, view=whole, form=form)
+        if _is_stored_as(x, form):
+            return replace(x, view=form.view(x.view.space), form=form)
         return self._copy(origin, x, form)
 
     def host(self, onnx: bytes, inputs: Named, outputs: Mapping[str, Form | None]) -> Named:
@@ -95,7 +94,7 @@ class Dataflow:
         return made
 
     def output(self, name: str, x: Operand | None, origin: Hashable = None) -> None:
-        """Name a result, which comes from :meth:`stored`. If it is already named, it is copied."""
+        """Name a result from :meth:`stored`. An input, a constant or another output is copied."""
         if x is not None:
             assert x.form is not None
             if x.view.space in self.pinned:
@@ -125,7 +124,7 @@ class Compilation:
 
         self._stages: list[list[Pass]] = [[] for _ in range(len(flow.host_calls) + 1)]
         for each in self.passes:
-            self._stages[each.turn.stage].append(each)
+            self._stages[each.level.stage].append(each)
         uses = list(self._uses())
         used = {space for spaces in uses for space in spaces}
         pinned = [space for space in flow.pinned if space in used or space not in flow.constants]
@@ -137,15 +136,16 @@ class Compilation:
         return replace(self._link([[each] for each in self.passes], []), inputs=(), outputs=())
 
     def _uses(self) -> Iterator[list[Space]]:
-        """Yield the spaces of each turn and of each host part.
+        """Yield the spaces of each level and of each host part.
 
-        Passes of one turn share no buffer, so the engine need not wait between them.
+        Passes of one level share no buffer, so the engine need not wait between them.
         """
         for number, passes in enumerate(self._stages):
-            for _, together in groupby(passes, lambda each: each.turn):
+            for _, together in groupby(passes, lambda each: each.level):
                 nodes = [each.node for each in together]
                 yield [view.space for node in nodes for view in node.sources + node.targets]
-            for call in self._flow.host_calls[number : number + 1]:
+            if number < len(self._flow.host_calls):
+                call = self._flow.host_calls[number]
                 yield _spaces(call.inputs) + _spaces(call.outputs)
 
     def _link(self, runs: Sequence[list[Pass]], host_calls: Sequence[_HostCall]) -> Executable:
@@ -154,9 +154,10 @@ class Compilation:
         stages: list[EngineRun | HostPart] = []
         for number, passes in enumerate(runs):
             if passes:
-                work = (PlannedNode(str(next(iter(x.shares))), x.node, x.plan) for x in passes)
+                work = (PlannedNode(each.name, each.node, each.plan) for each in passes)
                 stages.append(linker.run(work))
-            for onnx, inputs, outputs in host_calls[number : number + 1]:
+            if number < len(host_calls):
+                onnx, inputs, outputs = host_calls[number]
                 stages.append(HostPart(onnx, self._slots(inputs), self._slots(outputs)))
         constants = tuple(
             Constant(places[space].buffer, content)
@@ -177,6 +178,17 @@ class Compilation:
             buffer, offset = self._layout.places.get(x.view.space, (None, 0))
             slots.append(Slot(name, x.form, buffer, offset, x.lod.levels, x.scale))
         return tuple(slots)
+
+
+def _is_stored_as(x: Operand, form: Form) -> bool:
+    """Return whether the space of ``x`` already holds just what a tensor of ``form`` would."""
+    view = x.view.reshaped(form.shape)
+    if view is None or view.offset or view.space.nbytes != form.nbytes:
+        return False
+    if form.padding and x.form != form:  # The padding may not be zero.
+        return False
+    axes = zip(view.shape, view.strides, form.strides)
+    return all(extent == 1 or stride == wanted for extent, stride, wanted in axes)
 
 
 def _spaces(named: Named) -> list[Space]:

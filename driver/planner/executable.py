@@ -13,7 +13,7 @@ from .file import Fields, fields
 
 @dataclass(frozen=True, repr=False)
 class Executable:
-    """``stages`` to run in order on numbered ``buffers``, of which this has the sizes.
+    """``stages`` to run in order on numbered buffers, whose sizes are ``buffers``.
 
     Each input, each output and each constant has a buffer to itself, and fills it.
     """

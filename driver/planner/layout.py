@@ -1,4 +1,4 @@
-"""Lay spaces in one another where that saves a copy, and share buffers by lifetime."""
+"""Place a space inside another where that saves a copy, and reuse buffers by liveness."""
 
 from __future__ import annotations
 
@@ -22,12 +22,16 @@ class Nesting:
     """
 
     parents: dict[Space, tuple[Space, int]] = field(default_factory=dict)
+    """For each nested space, the space around it and its offset there."""
 
     def absorb(self, node: Node, is_fixed: Callable[[Space], bool]) -> Node | None:
-        """Return what is left of ``node`` when nesting has done what it can of it."""
+        """Return ``node`` without the moves that nesting makes needless, or None if that is all.
+
+        A space that ``is_fixed`` neither lies in another nor holds one.
+        """
         if not isinstance(node, Copy):
             return node
-        moves = tuple(move for move in node.moves if not self._absorbs(move, is_fixed))
+        moves = tuple(move for move in node.moves if not self._try_to_nest(move, is_fixed))
         return replace(node, moves=moves) if moves or node.zeros else None
 
     def locate(self, space: Space) -> tuple[Space, int]:
@@ -37,23 +41,23 @@ class Nesting:
             path.append(space)
             space = self.parents[space][0]
         offset = 0
-        for inner in reversed(path):
+        for inner in reversed(path):  # Shorten the path, so that the next call takes one step.
             offset += self.parents[inner][1]
             self.parents[inner] = space, offset
         return space, offset
 
-    def _absorbs(self, move: Move, is_fixed: Callable[[Space], bool]) -> bool:
-        if (
-            move.picks
-            or move.converts
-            or is_fixed(move.source.space)
-            or is_fixed(move.target.space)
-        ):
+    def _try_to_nest(self, move: Move, is_fixed: Callable[[Space], bool]) -> bool:
+        """If ``move`` copies consecutive bytes, try to place one of its spaces in the other."""
+        if move.picks or move.converts:
+            return False
+        if is_fixed(move.source.space) or is_fixed(move.target.space):
             return False
         block, dtype = Block.of(move, lambda view: view.offset), move.source.dtype
-        if any(axis[1:3] != (dtype.itemsize, dtype.itemsize) for axis in block.axes):
+        if not all(
+            axis.source_stride == axis.target_stride == dtype.itemsize for axis in block.axes
+        ):
             return False
-        source = View.dense(move.source.space, (block.size,), dtype, block.origin)
+        source = View.dense(move.source.space, (block.size,), dtype, block.source_address)
         target = View.dense(move.target.space, (block.size,), dtype, block.target)
         for inner, outer in (target, source), (source, target):
             if _fits(inner, outer) and inner.space not in self.parents:
@@ -64,10 +68,10 @@ class Nesting:
 
 def _fits(inner: View, outer: View) -> bool:
     """``inner`` must be a whole space, and keep its alignment and its cache lines to itself."""
-    nbytes = inner.size * inner.dtype.itemsize
-    end = outer.offset + nbytes
-    ends_well = end % BUFFER_ALIGNMENT == 0 or end == outer.space.nbytes
-    return nbytes == inner.space.nbytes and outer.offset % BUFFER_ALIGNMENT == 0 and ends_well
+    end = outer.offset + inner.nbytes
+    starts_aligned = outer.offset % BUFFER_ALIGNMENT == 0
+    ends_aligned = end % BUFFER_ALIGNMENT == 0 or end == outer.space.nbytes
+    return inner.nbytes == inner.space.nbytes and starts_aligned and ends_aligned
 
 
 class BufferLayout:
@@ -84,37 +88,40 @@ class BufferLayout:
         self.sizes = [space.nbytes for space in alone]
         """The bytes of each buffer."""
         self.places = {space: Place(buffer) for buffer, space in enumerate(alone)}
-        first: dict[Space, int] = {}
-        last: dict[Space, int] = {}
+        first_use: dict[Space, int] = {}
+        last_use: dict[Space, int] = {}
         located: dict[Space, tuple[Space, int]] = {}
         for moment, spaces in enumerate(uses):
             for space in spaces:
                 if space.nbytes and space not in self.places:
-                    outermost, _ = located[space] = nesting.locate(space)
-                    first.setdefault(outermost, moment)
-                    last[outermost] = moment
-        buffers = self._assign(first, last, len(uses))
+                    outermost, offset = nesting.locate(space)
+                    located[space] = outermost, offset
+                    first_use.setdefault(outermost, moment)
+                    last_use[outermost] = moment
+        buffers = self._allocate(first_use, last_use, len(uses))
         for space, (outermost, offset) in located.items():
             self.places[space] = Place(buffers[outermost], offset)
 
-    def _assign(
-        self, first: dict[Space, int], last: dict[Space, int], moments: int
+    def _allocate(
+        self, first_use: dict[Space, int], last_use: dict[Space, int], moments: int
     ) -> dict[Space, int]:
-        born, dying = defaultdict(list), defaultdict(list)
-        for space in sorted(first, key=lambda space: -space.nbytes):
-            born[first[space]].append(space)
-            dying[last[space]].append(space)
+        """Return a buffer for each space, by a linear scan. Larger spaces choose first."""
+        starting, ending = defaultdict(list), defaultdict(list)
+        for space in sorted(first_use, key=lambda space: -space.nbytes):
+            starting[first_use[space]].append(space)
+            ending[last_use[space]].append(space)
         buffers: dict[Space, int] = {}
-        free: list[tuple[int, int]] = []
+        free: list[tuple[int, int]] = []  # (size, buffer), sorted
         for moment in range(moments):
-            for space in born[moment]:
+            for space in starting[moment]:
                 if free:  # The smallest that fits, or else the largest, which grows.
-                    _, buffer = free.pop(min(bisect_left(free, (space.nbytes, 0)), len(free) - 1))
+                    best_fit = bisect_left(free, (space.nbytes, 0))
+                    _, buffer = free.pop(min(best_fit, len(free) - 1))
                 else:
                     buffer = len(self.sizes)
                     self.sizes.append(0)
                 self.sizes[buffer] = max(self.sizes[buffer], space.nbytes)
                 buffers[space] = buffer
-            for space in dying[moment]:
+            for space in ending[moment]:
                 insort(free, (self.sizes[buffers[space]], buffers[space]))
         return buffers

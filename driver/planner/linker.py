@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from math import ceil
 from typing import NamedTuple
 
 from ...abi import UNITS, EngineParameters
@@ -57,7 +57,7 @@ class Hazards:
 class Linker:
     """Makes runs over the buffers of ``sizes``, and adds one that all plans use for scratch.
 
-    Buffers are taken to lie apart, unless ``addresses`` says where the first ones are.
+    ``addresses`` are those of the first buffers, which may overlap. The others overlap nothing.
     """
 
     def __init__(
@@ -103,18 +103,19 @@ class Linker:
             sources = [self._range(view) for view in node.sources]
             targets = [self._range(view) for view in node.targets]
             needs += [each for each in sources if not filled.covers(self._extent(each))]
-            for each in _without_gaps(targets, [view.nbytes for view in node.targets]):
+            for each in _fully_written(targets, [view.nbytes for view in node.targets]):
                 filled.add(self._extent(each))
                 fills.append(each)
             writes += targets + scratch
 
-            new = planned.bind({space: place.offset for space, place in places.items()})
-            read, written = ([*map(self._extent, side)] for side in (sources, targets + scratch))
+            node_steps = planned.bind({space: place.offset for space, place in places.items()})
+            read = [self._extent(each) for each in sources]
+            written = [self._extent(each) for each in targets + scratch]
             if hazards.needs_fence(read, written):
-                new[0] = replace(new[0], fence=True)
+                node_steps[0] = replace(node_steps[0], fence=True)
                 cycles += costs.FENCE_CLOCKS
-            steps += new
-            names += [name] * len(new)
+            steps += node_steps
+            names += [name] * len(node_steps)
             for space in planned.pattern_spaces():
                 pattern_buffers.append(IMAGE if space is None else places[space].buffer)
             cycles += planned.clocks
@@ -135,22 +136,23 @@ class Linker:
     def _place_spaces(self, planned: Plan) -> tuple[dict[Space, Place], list[ByteRange]]:
         """Return where each space of a plan lies, and the scratch memory that it takes, if any."""
         places = {space: self._places[space] for space in planned.spaces if space in self._places}
-        sizes = (space.nbytes + -space.nbytes % BUFFER_ALIGNMENT for space in planned.scratch)
-        *offsets, end = accumulate(sizes, initial=0)
-        scratch = len(self._sizes)
-        for space, offset in zip(planned.scratch, offsets):
-            places[space] = Place(scratch, offset)
+        scratch_buffer, end = len(self._sizes), 0
+        for space in planned.scratch:
+            places[space] = Place(scratch_buffer, end)
+            end += ceil(space.nbytes / BUFFER_ALIGNMENT) * BUFFER_ALIGNMENT
         self._scratch_bytes = max(self._scratch_bytes, end)
-        return places, [ByteRange(scratch, 0, end)] if end else []
+        return places, [ByteRange(scratch_buffer, 0, end)] if end else []
 
     def _range(self, view: View) -> ByteRange:
         (buffer, offset), (low, high) = self._places[view.space], view.extent
         return ByteRange(buffer, offset + low, offset + high)
 
     def _extent(self, part: ByteRange) -> Extent:
-        """Return real addresses if they are known, and else negative ones that no buffer shares."""
-        is_known = part.buffer < len(self._addresses)
-        start = self._addresses[part.buffer] if is_known else -(part.buffer + 1) * REGION_BYTES
+        """Return addresses for ``part`` by which overlaps can be found."""
+        if part.buffer < len(self._addresses):
+            start = self._addresses[part.buffer]
+        else:  # A region of its own below zero, where no real buffer lies.
+            start = -(part.buffer + 1) * REGION_BYTES
         return start + part.start, start + part.end
 
 
@@ -162,9 +164,9 @@ def compile_in_place(
     scratch: bool = True,
     addresses: Sequence[int] = (),
 ) -> Executable:
-    """Compile named nodes as they are, for a call or for PEs, whose every result stays visible.
+    """Compile named nodes without fusion, for a call or for PEs, whose results all stay visible.
 
-    The first buffers are ``spaces``, which are not empty.
+    ``spaces``, none of which is empty, become the first buffers.
     """
     work = [
         PlannedNode(name, node, plan(node, engine, scratch=scratch))
@@ -179,18 +181,24 @@ def compile_in_place(
     return Executable(linker.requirements, linker.buffers, stages)
 
 
-def _without_gaps(targets: list[ByteRange], sizes: list[int]) -> list[ByteRange]:
-    """Return what one node's targets, of ``sizes`` bytes, fill whole: alone or interleaved."""
+def _fully_written(targets: list[ByteRange], sizes: list[int]) -> list[ByteRange]:
+    """Return the ranges in which one node's targets, of ``sizes`` bytes, write every byte.
+
+    Targets may interleave, but never share a byte. So a group of overlapping ranges has no gap
+    if its sizes add up to its length.
+    """
     groups: list[tuple[ByteRange, int]] = []
     for part, nbytes in sorted(zip(targets, sizes)):
         if groups and groups[-1][0].buffer == part.buffer and part.start < groups[-1][0].end:
-            hull, before = groups.pop()
-            part, nbytes = hull._replace(end=max(hull.end, part.end)), before + nbytes
-        groups.append((part, nbytes))
-    return [hull for hull, nbytes in groups if hull.end - hull.start == nbytes]
+            group, total = groups[-1]
+            groups[-1] = group._replace(end=max(group.end, part.end)), total + nbytes
+        else:
+            groups.append((part, nbytes))
+    return [group for group, total in groups if group.end - group.start == total]
 
 
 def _merged(parts: list[ByteRange]) -> tuple[ByteRange, ...]:
+    """Return ``parts`` sorted, with those of one buffer joined where they overlap or touch."""
     merged: list[ByteRange] = []
     for part in sorted(parts):
         if merged and merged[-1].buffer == part.buffer and part.start <= merged[-1].end:

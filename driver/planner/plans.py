@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...abi import EngineParameters
@@ -44,9 +44,9 @@ class Plan:
             if step.header:
                 yield None
             for read in step.reads:
-                yield None if read.stored else self.spaces[locate(read.pattern.address)[0]]
+                yield None if read.stored else _space_of(read.pattern, self.spaces)
             for write in step.writes:
-                yield self.spaces[locate(write.pattern.address)[0]]
+                yield _space_of(write.pattern, self.spaces)
 
     def bind(self, addresses: Mapping[Space, int]) -> list[Step]:
         """Return the steps for spaces that lie at ``addresses``."""
@@ -67,15 +67,19 @@ def plan(node: Node, engine: EngineParameters, *, scratch: bool = True) -> Plan:
     """
     context = Context(engine, may_stage=scratch)
     choice = with_zeros(_choose(node, context), node.zeros, context)
-    choice = sequence([choice])
+    choice = sequence([choice])  # Drops repeated table loads, and checks the number of steps.
     spaces = tuple(context.spaces)
-    used = {spaces[locate(write.pattern.address)[0]] for write in _writes(choice)}
-    needed = tuple(space for space in context.scratch if space in used)
+    written = {_space_of(write.pattern, spaces) for step in choice.steps for write in step.writes}
+    needed = tuple(space for space in context.scratch if space in written)
     return Plan(choice.steps, round(choice.clocks), spaces, needed)
 
 
 class Planner:
-    """Plans for one engine, and only once for nodes that differ in nothing but their spaces."""
+    """Plans for one engine, and caches the plans.
+
+    A node's key is the node with a stand-in for each space, so nodes that differ in nothing but
+    their spaces share a plan.
+    """
 
     def __init__(self, engine: EngineParameters, *, scratch: bool = True) -> None:
         self.engine, self._scratch = engine, scratch
@@ -85,19 +89,21 @@ class Planner:
     def plan(self, node: Node) -> Plan:
         stand_ins: dict[Space, Space] = {}
 
-        def anonymous(view: View) -> View:
+        def with_stand_in(view: View) -> View:
             space = view.space
             if space not in stand_ins:
-                key = len(stand_ins), space.nbytes, space.misalignment
-                stand_ins[space] = self._stand_ins.setdefault(key, replace(space))
+                role = len(stand_ins), space.nbytes, space.misalignment
+                fresh = Space(space.nbytes, space.misalignment)
+                stand_ins[space] = self._stand_ins.setdefault(role, fresh)
             return replace(view, space=stand_ins[space])
 
-        key = node.with_views(anonymous, anonymous)
-        key = replace(key, zeros=tuple(map(anonymous, node.zeros)))
+        key = node.with_views(with_stand_in, with_stand_in)
+        key = replace(key, zeros=tuple(map(with_stand_in, node.zeros)))
         if key not in self._plans:
             self._plans[key] = plan(key, self.engine, scratch=self._scratch)
-        found, real = self._plans[key], {stand_in: space for space, stand_in in stand_ins.items()}
-        return replace(found, spaces=tuple(real.get(space, space) for space in found.spaces))
+        cached = self._plans[key]
+        real = {stand_in: space for space, stand_in in stand_ins.items()}
+        return replace(cached, spaces=tuple(real.get(space, space) for space in cached.spaces))
 
 
 def _choose(node: Node, context: Context) -> Choice:
@@ -117,10 +123,11 @@ def _choose(node: Node, context: Context) -> Choice:
 
 
 def _units(step: Step) -> Iterator[str]:
-    walks: list[Read | Write] = [*step.reads, *step.writes]
+    accesses: list[Read | Write] = [*step.reads, *step.writes]
     if step.operator not in (Operator.COPY, Operator.STREAM):
         yield step.operator.name.lower()
-    if step.header or any(walk.turn is not None for walk in walks):
+    has_joined_patterns = any(access.turn is not None for access in accesses)
+    if step.header or has_joined_patterns:
         yield "shuffle"
     if step.conversion is not None:
         yield from ("convert", required_unit(step.conversion))
@@ -128,5 +135,6 @@ def _units(step: Step) -> Iterator[str]:
         yield "compare"
 
 
-def _writes(choice: Choice) -> Iterator[Write]:
-    return (write for step in choice.steps for write in step.writes)
+def _space_of(pattern: Pattern, spaces: Sequence[Space]) -> Space:
+    index, _ = locate(pattern.address)
+    return spaces[index]

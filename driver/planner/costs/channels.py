@@ -11,22 +11,22 @@ from .runs import BURSTS_IN_FLIGHT
 WORDS_IN_FLIGHT = BURSTS_IN_FLIGHT * MAX_BURST_BEATS
 
 ROUND_TRIP_WORDS = 96
-"""A channel that a unit drains at full rate needs this much in hand to outlast a request."""
+"""A channel that a unit drains at full rate must buffer this much to cover a read's latency."""
 
-FEWEST_WORDS = 8
-"""Even a channel that is hardly used must ask in time, since its burst queues behind the rest."""
+MIN_LOOKAHEAD = 8
+"""The least lookahead. Even a rarely used channel must ask early: its burst waits in line."""
 
 
 def lane_bytes(*lengths: int) -> int:
-    """Return the bytes that each 16-bit lane can carry when data is cut at ``lengths``."""
+    """Return the bytes that each 16-bit lane can carry: 2, or 1 if any of ``lengths`` is odd."""
     return gcd(LANE_BYTES, *lengths)
 
 
 def lookaheads(segments: Sequence[float]) -> list[int]:
-    """Share the bus among channels from which a unit takes ``segments`` words in turn.
+    """Return the words to read ahead on channels from which a unit takes ``segments`` in turn.
 
     Whatever a channel reads before its turn delays the others, so each gets only what it needs.
     """
     total = sum(segments)
     needs = (max(WORDS_IN_FLIGHT * n / total, min(n, ROUND_TRIP_WORDS)) for n in segments)
-    return [max(round(words), FEWEST_WORDS) for words in needs]
+    return [max(round(words), MIN_LOOKAHEAD) for words in needs]

@@ -20,10 +20,10 @@ from .runs import BURSTS_IN_FLIGHT, cells_per_run
 _NS_PER_SECOND = 1e9
 
 QUEUE_CLOCKS = 16
-"""Of the DRAM: what a short read typically takes there, beside opening its row."""
+"""The DRAM clocks that a short read typically takes, beside opening its row."""
 
 _TURN_CLOCKS = ddr.TURN_ATOMS * (ddr.READ_ATOM_CLOCKS + ddr.WRITE_ATOM_CLOCKS)
-TURNING = 1 + (ddr.TO_READING_CLOCKS + ddr.TO_WRITING_CLOCKS) / _TURN_CLOCKS
+TURNAROUND_FACTOR = 1 + (ddr.TO_READING_CLOCKS + ddr.TO_WRITING_CLOCKS) / _TURN_CLOCKS
 """The factor by which turning from reads to writes and back slows a busy bus."""
 
 
@@ -37,8 +37,8 @@ class Dram(NamedTuple):
     @property
     def read_latency(self) -> float:
         """In the engine's clocks, as is :attr:`write_latency`."""
-        inside = (ddr.OPEN_ROW_CLOCKS + ddr.CAS_CLOCKS + QUEUE_CLOCKS) / self.memory.clock_hz
-        return (ddr.READ_PATH_NS / _NS_PER_SECOND + inside) * self.clock_hz
+        in_dram = (ddr.OPEN_ROW_CLOCKS + ddr.CAS_CLOCKS + QUEUE_CLOCKS) / self.memory.clock_hz
+        return (ddr.READ_PATH_NS / _NS_PER_SECOND + in_dram) * self.clock_hz
 
     @property
     def write_latency(self) -> float:
@@ -50,16 +50,18 @@ class Dram(NamedTuple):
         busy = sum(self._busy(each, ddr.READ_ATOM_CLOCKS, ddr.OPEN_ROW_CLOCKS) for each in reads)
         busy += sum(self._busy(each, ddr.WRITE_ATOM_CLOCKS, reopening) for each in writes)
         available = 1 - self.memory.refresh_clocks / self.memory.refresh_interval
-        return busy * TURNING / available * self.clock_hz / self.memory.clock_hz
+        return busy * TURNAROUND_FACTOR / available * self.clock_hz / self.memory.clock_hz
 
     def _busy(self, pattern: Pattern, atom_clocks: float, row_clocks: int) -> float:
-        """Return the DRAM's clocks, judged by the runs that its controller can choose among."""
+        """Return the DRAM's clocks, given those to transfer an atom and to open a row."""
         row_bytes = self.memory.row_bytes
         pitch = abs(pattern.loops[0].stride) if pattern.loops else 0
         new_rows = max(pattern.length, min(pitch, row_bytes)) / row_bytes
         run_clocks = cells_per_run(pattern, self.memory.atom_bytes) * atom_clocks
         run_clocks += new_rows * ddr.ROW_COMMAND_CLOCKS
 
+        # The controller overlaps the runs in flight. If they need more rows than they have banks,
+        # some must wait for a row to open.
         in_flight = max(BURSTS_IN_FLIGHT // ceil(pattern.length / self.burst_bytes), 2)
         runs, rows, banks = _spread(pattern.loops, in_flight, row_bytes)
         if rows > banks:

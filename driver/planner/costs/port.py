@@ -16,7 +16,7 @@ BURST_CLOCKS = 4
 """The engine makes a burst in this time."""
 
 ENGINE_READ_LATENCY, ENGINE_WRITE_LATENCY = 1, 2
-"""What the engine adds to the memory's latency before a burst's place is free for another."""
+"""What the engine adds to the memory's latency before it can issue another burst."""
 
 DEFAULT_READ_LATENCY, DEFAULT_WRITE_LATENCY = 30, 20
 
@@ -47,7 +47,7 @@ class Port(NamedTuple):
         return self.word if self.dram is None else max(self.word, self.dram.memory.atom_bytes)
 
     def clocks(self, reads: Sequence[Pattern], writes: Sequence[Pattern]) -> float:
-        """Return the time for all these patterns. Reads overlap writes on the port alone."""
+        """Return the time for all these patterns. Reads overlap writes, but not in a DRAM."""
         reading, writing = sum(map(self.read_clocks, reads)), sum(map(self.write_clocks, writes))
         return max(reading, writing, self.dram_clocks(reads, writes))
 
@@ -55,7 +55,7 @@ class Port(NamedTuple):
         return 0 if self.dram is None else self.dram.clocks(reads, writes)
 
     def read_clocks(self, pattern: Pattern) -> float:
-        """Return the port's own time, as :meth:`write_clocks` does."""
+        """Return the time on the port, leaving out the DRAM, as :meth:`write_clocks` does."""
         return self.burst_clocks(pattern, self.read_latency)
 
     def write_clocks(self, pattern: Pattern) -> float:
@@ -74,5 +74,6 @@ def _idle_after(words: float) -> float:
     """Return the clocks lost after a run's last write burst, which has ``words`` on average.
 
     A burst of one word ends 2 clocks before the next is buffered, and a burst of two words 1.
+    No burst at all loses nothing. Averages in between are interpolated.
     """
     return 2 * words if words < 1 else max(3 - words, 0)

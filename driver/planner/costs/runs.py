@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import gcd
+from math import ceil, gcd
 
 from ....abi.descriptors import Pattern
 from ....abi.parameters import PAGE_BYTES
@@ -18,8 +18,10 @@ def cells_per_run(pattern: Pattern, cell_bytes: int) -> float:
     Runs of 6 bytes that are 10 apart start at bytes 0, 2, 4 and 6 of a word of 8, in turn.
     They touch 1, 1, 2 and 2 words, so 1.5.
     """
+    # Within a cell, runs start at places that are `spacing` apart. A run touches one cell, and one
+    # more for each boundary between its pieces of that size that is also a cell's boundary.
     spacing = gcd(cell_bytes, *(loop.stride for loop in pattern.loops))
-    pieces = -(-(pattern.address % spacing + pattern.length) // spacing)
+    pieces = ceil((pattern.address % spacing + pattern.length) / spacing)
     return (pieces - 1) * spacing / cell_bytes + 1
 
 

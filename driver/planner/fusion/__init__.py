@@ -1,6 +1,6 @@
-"""Let a move read from where its operand would have come from, so that only results are written."""
+"""Fuse chains of moves into single ones, so that intermediate tensors are never written."""
 
-from .drafts import Boundary, NamedNode
+from .inlining import Boundary, NamedNode
 from .passes import Pass, fuse
 
 __all__ = ["Boundary", "NamedNode", "Pass", "fuse"]

@@ -12,14 +12,14 @@ from ...operators.view import Space
 from .. import costs
 from ..layout import Nesting
 from ..plans import Plan, Planner
-from .drafts import Boundary, NamedNode, by_target, draft
+from .inlining import Boundary, NamedNode, by_target, inline_copies
 
 _GOOD_ENOUGH = 1.15
-"""A draft within this factor of the time that its writes must take is not compared with others."""
+"""If full fusion is within this factor of the time for its writes, nothing else is tried."""
 
 
-class Turn(NamedTuple):
-    """When a pass runs. Passes of one turn need nothing of each other's."""
+class Level(NamedTuple):
+    """A level of the dependency graph. Levels run in order; the passes of one are independent."""
 
     stage: int
     depth: int
@@ -27,12 +27,17 @@ class Turn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """A node with its plan, and the bytes that it writes for each origin."""
+    """A node with its plan. ``shares`` are the bytes that it writes for each origin."""
 
     node: Node
     plan: Plan
-    turn: Turn
+    level: Level
     shares: Counter[Hashable]
+
+    @property
+    def name(self) -> str:
+        """What errors call it: the first of its origins."""
+        return str(next(iter(self.shares)))
 
     @property
     def cycles(self) -> int:
@@ -52,46 +57,62 @@ class Fused(NamedTuple):
 
 
 def fuse(work: Iterable[NamedNode], boundary: Boundary, planner: Planner) -> Fused:
-    """Return passes, in the order of their turns, that do what ``work`` does."""
-    singles = [each._replace(node=node) for each in work for node in by_target(each.node)]
+    """Return passes, in the order of their levels, that do what ``work`` does."""
+    one_target_each = [each._replace(node=node) for each in work for node in by_target(each.node)]
     whole = Fused([], Nesting(), set())
-    for group in _connected(singles):
+    for group in _connected(one_target_each):
         best = _cheapest(group, boundary, planner)
         whole.passes.extend(best.passes)
         whole.nesting.parents.update(best.nesting.parents)
         whole.finished.update(best.finished)
-    whole.passes.sort(key=lambda each: each.turn)
+    whole.passes.sort(key=lambda each: each.level)
     return whole
 
 
 def _cheapest(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -> Fused:
-    """Return the cheapest of a few drafts, by the planner's estimate.
-
-    The first writes only what it must. That can be slow: a tensor may be gathered from ever more
-    sources, or transposed anew for each reader. So others also write what a later stage
-    reads, or what a pick reads or gives, and the last fuses nothing.
-    """
-    stages = {each.node.targets[0].space: each.stage for each in work}
-    reads = [(view.space, each.stage) for each in work for view in each.node.sources]
-    inner = [(x, stage) for x, stage in reads if x in stages and x not in boundary.required]
-    carried = frozenset(space for space, stage in inner if stages[space] < stage)
-    between = frozenset(space for space, _ in inner)
-    copies = [each.node for each in work if isinstance(each.node, Copy)]
-    picking = [move for copy in copies for move in copy.moves if move.picks]
-    picked_from = between.intersection(move.source.space for move in picking)
-    picked = between.intersection(move.target.space for move in picking)
-    options = frozenset[Space](), carried, picked_from, picked, picked_from | picked, between
-    choices = list(dict.fromkeys(options))
+    """Fuse as far as possible and, unless that is clearly good, less far. Return the fastest."""
+    options = _spaces_to_keep(work, boundary)
     found = []
-    for kept in choices:
+    for kept in options:
         try:
-            found.append(_scheduled(draft(work, boundary, kept), boundary, planner))
+            found.append(_scheduled(inline_copies(work, boundary, kept), boundary, planner))
         except ValueError:  # A fused move may pass a limit that its parts do not.
-            if kept is choices[-1] and not found:
+            if kept is options[-1] and not found:
                 raise
         if found and not kept and _is_near_its_bound(found[0], planner):
             break
     return min(found, key=lambda each: each.cycles)
+
+
+def _spaces_to_keep(work: Sequence[NamedNode], boundary: Boundary) -> list[frozenset[Space]]:
+    """Return a few sets of intermediate results that may be worth writing, from none to all.
+
+    To write none can be slow: a tensor may be gathered from ever more sources, or transposed anew
+    for each reader. The sets in between hold what a later stage reads, or what a pick reads or
+    gives.
+    """
+    written_in = {each.node.targets[0].space: each.stage for each in work}
+    reads = [
+        (view.space, each.stage)
+        for each in work
+        for view in each.node.sources
+        if view.space in written_in and view.space not in boundary.required
+    ]
+    intermediates = frozenset(space for space, _ in reads)
+    read_later = frozenset(space for space, stage in reads if written_in[space] < stage)
+    copies = [each.node for each in work if isinstance(each.node, Copy)]
+    picking = [move for copy in copies for move in copy.moves if move.picks]
+    pick_sources = intermediates.intersection(move.source.space for move in picking)
+    pick_targets = intermediates.intersection(move.target.space for move in picking)
+    options = [
+        frozenset[Space](),
+        read_later,
+        pick_sources,
+        pick_targets,
+        pick_sources | pick_targets,
+        intermediates,
+    ]
+    return list(dict.fromkeys(options))
 
 
 def _is_near_its_bound(fused: Fused, planner: Planner) -> bool:
@@ -99,14 +120,14 @@ def _is_near_its_bound(fused: Fused, planner: Planner) -> bool:
     return fused.cycles <= _GOOD_ENOUGH * (words + len(fused.passes) * costs.RUN_CLOCKS)
 
 
-def _resources(node: Node) -> list[Hashable]:
+def _changed_by(node: Node) -> list[Hashable]:
     """Return what a node changes: a space, and for a stream its core."""
     core = [node.core.name] if isinstance(node, Stream) else []
     return [node.targets[0].space, *core]
 
 
 def _connected(work: Sequence[NamedNode]) -> Iterable[list[NamedNode]]:
-    """Return the groups that share no space and no core, each in its order."""
+    """Return the groups that share no space and no core, each in its order, by union-find."""
     parents: dict[Hashable, Hashable] = {}
 
     def root(key: Hashable) -> Hashable:
@@ -116,7 +137,7 @@ def _connected(work: Sequence[NamedNode]) -> Iterable[list[NamedNode]]:
         return key
 
     for _, node, _ in work:
-        first, *others = _resources(node) + [view.space for view in node.sources]
+        first, *others = _changed_by(node) + [view.space for view in node.sources]
         for other in others:
             parents[root(other)] = root(first)
     groups: dict[Hashable, list[NamedNode]] = {}
@@ -125,51 +146,55 @@ def _connected(work: Sequence[NamedNode]) -> Iterable[list[NamedNode]]:
     return groups.values()
 
 
-def _turns(work: Sequence[NamedNode]) -> Iterator[Turn]:
-    """Yield each node's earliest turn: what it reads is written, and what it writes is free."""
-    readable: dict[Hashable, Turn] = {}
-    writable: dict[Hashable, Turn] = {}
+def _levels(work: Sequence[NamedNode]) -> Iterator[Level]:
+    """Yield each node's earliest level.
+
+    That follows the last write of what it reads, and the last use of what it changes.
+    """
+    readable_from: dict[Hashable, Level] = {}
+    writable_from: dict[Hashable, Level] = {}
     for _, node, stage in work:
-        start, sources, changed = Turn(stage, 0), [x.space for x in node.sources], _resources(node)
-        waits = [readable.get(x, start) for x in sources] + [
-            writable.get(y, start) for y in changed
-        ]
-        turn = max([start, *waits])
-        following = Turn(turn.stage, turn.depth + 1)
+        start = Level(stage, 0)
+        sources, changed = [view.space for view in node.sources], _changed_by(node)
+        waits = [readable_from.get(key, start) for key in sources]
+        waits += [writable_from.get(key, start) for key in changed]
+        level = max([start, *waits])
+        following = Level(level.stage, level.depth + 1)
         for key in changed:
-            readable[key] = following
+            readable_from[key] = following
         for key in (*sources, *changed):
-            writable[key] = max(writable.get(key, start), following)
-        yield turn
+            writable_from[key] = max(writable_from.get(key, start), following)
+        yield level
 
 
 def _scheduled(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -> Fused:
-    """Join the copies of one turn that share a source, so that the planner may read it once."""
+    """Join the copies of one level that share a source, so that the planner may read it once."""
     nesting = Nesting()
-    groups: list[tuple[Turn, list[NamedNode]]] = []
-    readers: dict[tuple[Turn, Space], list[NamedNode]] = {}
+    groups: list[tuple[Level, list[NamedNode]]] = []
+    readers: dict[tuple[Level, Space], list[NamedNode]] = {}
 
     def is_fixed(space: Space) -> bool:
         return space in boundary.pinned or space in boundary.rewritten
 
-    for each, turn in zip(work, _turns(work)):
+    for each, level in zip(work, _levels(work)):
         if (node := nesting.absorb(each.node, is_fixed)) is None:
             continue
-        keys = [(turn, view.space) for view in node.sources] if isinstance(node, Copy) else []
-        group = next((readers[key] for key in keys if key in readers), [])
-        if not group:
-            groups.append((turn, group))
+        keys = [(level, view.space) for view in node.sources] if isinstance(node, Copy) else []
+        group = next((readers[key] for key in keys if key in readers), None)
+        if group is None:
+            group = []
+            groups.append((level, group))
         group.append(each._replace(node=node))
         readers.update(dict.fromkeys(keys, group))
-    passes = [_pass(group, turn, planner) for turn, group in groups]
+    passes = [_pass(group, level, planner) for level, group in groups]
     return Fused(passes, nesting, {each.origin for each in work})
 
 
-def _pass(group: Sequence[NamedNode], turn: Turn, planner: Planner) -> Pass:
+def _pass(group: Sequence[NamedNode], level: Level, planner: Planner) -> Pass:
     node, shares = group[0].node, Counter[Hashable]()
     if copies := [each.node for each in group if isinstance(each.node, Copy)]:
         zeros = tuple(view for copy in copies for view in copy.zeros)
         node = Copy(tuple(move for copy in copies for move in copy.moves), zeros=zeros)
     for each in group:
         shares[each.origin] += sum(view.nbytes for view in each.node.targets)
-    return Pass(node, planner.plan(node), turn, shares)
+    return Pass(node, planner.plan(node), level, shares)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
 from ....abi.descriptors import Loop, Pattern
@@ -14,9 +14,10 @@ Tile = tuple[int, ...]
 
 
 class Walk(NamedTuple):
-    """Where one pattern's bytes lie: runs of ``length``, over ``inner`` and the shared axes.
+    """Where the bytes of one source or target lie: runs of ``length``, repeated along axes.
 
-    Every tile holds all of ``inner``, which are (extent, stride). ``strides`` are the shared axes'.
+    The ``inner`` axes, as (extent, stride), are this walk's own, and every tile holds them whole.
+    The axes that all walks share are cut into tiles; ``strides`` are this walk's along those.
     """
 
     address: int
@@ -26,7 +27,7 @@ class Walk(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        """At one position of the shared axes."""
+        """The bytes at one position of the shared axes."""
         return self.length * prod(extent for extent, _ in self.inner)
 
 
@@ -62,10 +63,12 @@ class Cover(NamedTuple):
 
     @classmethod
     def of(cls, extent: int, length: int) -> Cover:
-        gaps = (extent - 1) // length
-        if not gaps or (extent - length) % gaps == 0:
-            return cls(gaps + 1, (extent - length) // max(gaps, 1))
-        return cls(gaps, length, ragged=True)
+        tiles, last_start = ceil(extent / length), extent - length
+        if tiles == 1:
+            return cls(1, last_start)
+        if last_start % (tiles - 1) == 0:
+            return cls(tiles, last_start // (tiles - 1))
+        return cls(tiles - 1, length, ragged=True)
 
     @property
     def tiles(self) -> int:
@@ -73,15 +76,18 @@ class Cover(NamedTuple):
 
     def steps(self, most: int) -> int:
         """Return the steps that hold ``most`` tiles each. A ragged tile needs one of its own."""
-        steps = -(-self.regular // most)
+        steps = ceil(self.regular / most)
         return steps + 1 if self.ragged else steps
 
 
 class Footprint(NamedTuple):
-    """The first tile of a walk, lowest byte first. Axis k has the stride ``places[k]`` in there."""
+    """The ``pattern`` that visits the first tile of a walk, from its lowest byte on.
+
+    Among the bytes in that order, the shared axis k has the stride ``packed_strides[k]``.
+    """
 
     pattern: Pattern
-    places: tuple[int, ...]
+    packed_strides: tuple[int, ...]
 
     @classmethod
     def of(cls, walk: Walk, tile: Tile, *, reading_word: int | None = None) -> Footprint:
@@ -90,25 +96,26 @@ class Footprint(NamedTuple):
         moving = [k for k, (extent, stride) in enumerate(axes) if extent > 1 and stride]
         address, length, nbytes = walk.address, walk.length, walk.length
         loops: list[tuple[int, int]] = []
-        places = [0] * len(axes)
+        packed = [0] * len(axes)
         for k in sorted(moving, key=lambda k: abs(axes[k][1])):
             extent, signed_stride = axes[k]
             stride = abs(signed_stride)
             if not loops and _extends_run(length, stride, reading_word):
-                places[k] = stride
-                nbytes = length = length + (extent - 1) * stride
+                packed[k] = stride
+                length += (extent - 1) * stride
+                nbytes = length
             else:
-                places[k] = nbytes
+                packed[k] = nbytes
                 nbytes *= extent
                 loops.append((extent, stride))
             if signed_stride < 0:
                 address -= stride * (extent - 1)
-                places[k] = -places[k]
-        return cls(Pattern(address, length, merged_loops(loops)), tuple(places[: len(tile)]))
+                packed[k] = -packed[k]
+        return cls(Pattern(address, length, merged_loops(loops)), tuple(packed[: len(tile)]))
 
 
 def merged_loops(loops: Sequence[tuple[int, int]]) -> tuple[Loop, ...]:
-    """Return the fewest loops for each (count, stride), none of which is taken into a run."""
+    """Return the fewest loops for each (count, stride). The run stays as it is."""
     merged: list[Loop] = []
     for count, stride in loops:
         if merged and stride == merged[-1].count * merged[-1].stride:
@@ -123,4 +130,6 @@ def _extends_run(length: int, stride: int, reading_word: int | None) -> bool:
         return True
     if reading_word is None:
         return False
-    return stride <= costs.BURST_CLOCKS * reading_word or stride - length < reading_word
+    is_faster_than_a_burst = stride <= costs.BURST_CLOCKS * reading_word
+    gap = stride - length
+    return is_faster_than_a_burst or gap < reading_word

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
-from math import gcd, inf, prod
+from math import ceil, gcd, inf, prod
 
 from ....abi.shuffle import RING_BEATS
 from .geometry import Cover, Tile, TileProblem, Walk
@@ -15,13 +15,15 @@ RUN_WORDS = (0, 1, 2, 4, 5.5, 8, 16, 32, 64, 128, 240, 512)
 """The run lengths to aim for on each side."""
 
 SLOW_WEIGHT = 0.05
-"""How much a slower memory counts: enough to refuse short runs that gain only a few clocks."""
+"""The weight of a tile's time on a slow memory: enough to refuse short runs that gain little."""
 
 NUDGED_TILES = 2
 """So many of the fastest tiles are nudged, along with the one that scores best."""
 
 NUDGES_PER_KIND = 2
 FARTHEST_NUDGE = 48
+"""A nudge changes a tile's length along an axis by at most this many elements."""
+
 RAGGED_PENALTY = 1.01
 """Breaks ties against a length that needs a step for its last tile."""
 
@@ -46,12 +48,13 @@ def _search(problem: TileProblem) -> tuple[float, Tile]:
     """Grow tiles until both sides have long runs, then nudge the best to fit the extents."""
     trials = _Trials(problem)
     for_reads, for_writes = _grown(problem.sources, problem), _grown(problem.targets, problem)
-    for read, write in product(for_reads, for_writes):
+    for read, write in product(for_reads, for_writes):  # The smallest tile that holds both.
         trials.add(tuple(map(max, read, write)))
 
     for seed in [*trials.fastest(NUDGED_TILES), trials.best()]:
         if trials.clocks(seed) < inf:
-            for tile in product(*(_nudges(k, length, problem) for k, length in enumerate(seed))):
+            lengths = [_nudges(axis, length, problem) for axis, length in enumerate(seed)]
+            for tile in product(*lengths):
                 trials.add(tile)
 
     # Where the port and the ring limit a tile from two sides, the best lies between the nudges.
@@ -109,14 +112,15 @@ def _with_runs_of(run_bytes: float, walk: Walk, problem: TileProblem) -> Tile:
     """Take whole axes, from the smallest stride on, until a part of one is enough."""
     tile, nbytes = [1] * len(problem.extents), walk.length
     inner = sorted((abs(stride), extent) for extent, stride in walk.inner)
-    for stride, k in sorted((abs(stride), k) for k, stride in enumerate(walk.strides) if stride):
+    shared = sorted((abs(stride), k) for k, stride in enumerate(walk.strides) if stride)
+    for stride, k in shared:
         while inner and inner[0][0] < stride:
             _, inner_extent = inner.pop(0)
             nbytes *= inner_extent
         extent = problem.extents[k]
-        needed = max(int(-(-run_bytes // nbytes)), 1)
+        needed = max(ceil(run_bytes / nbytes), 1)
         tiles_along = max(extent // needed, 1)
-        tile[k] = -(-extent // tiles_along)
+        tile[k] = ceil(extent / tiles_along)
         if tile[k] < extent:
             break
         nbytes *= extent
@@ -132,7 +136,7 @@ def _nudges(axis: int, length: int, problem: TileProblem) -> list[int]:
     near = range(max(length - reach, 1), min(length + reach, extent) + 1)
     nearest_first = sorted(near, key=lambda n: abs(n - length))
     strides = (walk.strides[axis] for walk in (*problem.sources, *problem.targets))
-    aligned = problem.port.grain // gcd(problem.port.grain, *strides)
+    aligned_length = problem.port.grain // gcd(problem.port.grain, *strides)
 
     def waste(n: int) -> float:
         cover = Cover.of(extent, n)
@@ -140,11 +144,12 @@ def _nudges(axis: int, length: int, problem: TileProblem) -> list[int]:
 
     kinds = (
         [n for n in nearest_first if extent % n == 0],
-        [n for n in nearest_first if n % aligned == 0],
+        [n for n in nearest_first if n % aligned_length == 0],
         sorted((n for n in nearest_first if n > length), key=waste),
         sorted((n for n in nearest_first if n < length), key=waste),
     )
-    return list(dict.fromkeys([length, *(n for kind in kinds for n in kind[:NUDGES_PER_KIND])]))
+    nudged = [n for kind in kinds for n in kind[:NUDGES_PER_KIND]]
+    return list(dict.fromkeys([length, *nudged]))
 
 
 def _trimmed(tile: Tile, problem: TileProblem) -> Iterator[Tile]:
@@ -152,5 +157,5 @@ def _trimmed(tile: Tile, problem: TileProblem) -> Iterator[Tile]:
     for k, (length, extent) in enumerate(zip(tile, problem.extents)):
         if 1 < length < extent:
             for factor in TRIMS:
-                pieces = max(round(-(-extent // length) * factor), 1)
-                yield (*tile[:k], -(-extent // pieces), *tile[k + 1 :])
+                pieces = max(round(ceil(extent / length) * factor), 1)
+                yield (*tile[:k], ceil(extent / pieces), *tile[k + 1 :])

@@ -8,7 +8,7 @@ and 40 writes of 50, where patterns alone would write 8,000 single bytes.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import gcd, inf, prod
+from math import ceil, gcd, inf, prod
 from typing import NamedTuple
 
 from ....abi.descriptors import MAX_LOOPS, Pattern
@@ -19,11 +19,13 @@ from ..blocks import pattern
 from .geometry import Cover, Footprint, Tile, TileProblem, Walk, merged_loops
 
 MAX_OUTPUT_WORDS = 2 * RING_BEATS
+"""The largest tile that may leave Shuffle."""
+
 TILE_CLOCKS = 4
-"""A tile that takes less leaves the unit idle."""
+"""The least time that Shuffle takes for a tile."""
 
 RELEASE_CLOCKS = 4
-"""What a tile that waits for its place in the ring loses beyond the words that did not fit."""
+"""If two tiles do not fit the ring, the second waits this long, plus a clock per excess word."""
 
 
 class TiledStep(NamedTuple):
@@ -46,8 +48,9 @@ TOO_LARGE = TilePrice(inf, inf)
 class Tiling:
     """``problem``, done by tiles of one shape.
 
-    A tile enters Shuffle as ``bytes_in``, leaves it as ``bytes_out``, and is ``written`` after any
-    conversion. The table has ``rows``; each time that it repeats, its entries grow by ``step``.
+    A tile enters Shuffle as ``bytes_in``, leaves it as ``bytes_out``, and is ``bytes_written``
+    after any conversion. The table has ``table_rows``. Each time that it repeats within a tile,
+    its entries grow by ``table_step``.
     """
 
     def __init__(self, problem: TileProblem, tile: Tile) -> None:
@@ -56,14 +59,15 @@ class Tiling:
         self.sources = [Footprint.of(x, tile, reading_word=problem.word) for x in problem.sources]
         self.targets = [Footprint.of(x, tile) for x in problem.targets]
         self.bytes_in = sum(each.pattern.nbytes for each in self.sources)
-        self.written = sum(each.pattern.nbytes for each in self.targets)
-        self.bytes_out = problem.before_conversion(self.written)
-        self.words_out = -(-self.bytes_out // problem.word)
-        self.rows, self.step = self._repeating_table() or (self.words_out, 0)
+        self.bytes_written = sum(each.pattern.nbytes for each in self.targets)
+        self.bytes_out = problem.before_conversion(self.bytes_written)
+        self.words_out = ceil(self.bytes_out / problem.word)
+        self.table_rows, self.table_step = self._repeating_table() or (self.words_out, 0)
 
     @property
     def table_clocks(self) -> int:
-        return self.rows * ENTRY_BITS // 8
+        """The table loads at a word per clock. A row has an entry for each byte of a word."""
+        return self.table_rows * ENTRY_BITS // 8
 
     def step_of(self, counts: Sequence[int]) -> TiledStep:
         return TiledStep(
@@ -82,9 +86,11 @@ class Tiling:
             if any(len(each.loops) > MAX_LOOPS for each in (*step.reads, *step.writes)):
                 if not looping:
                     return None
-                counts[min(looping, key=counts.__getitem__)] = 1
+                shortest = min(looping, key=lambda k: counts[k])
+                counts[shortest] = 1
             elif nbytes > MAX_TENSOR_BYTES:
-                counts[looping[-1]] = -(-counts[looping[-1]] // 2)
+                outermost = looping[-1]
+                counts[outermost] = ceil(counts[outermost] / 2)
             else:
                 return step
 
@@ -93,7 +99,7 @@ class Tiling:
         fits = (
             self.bytes_in <= (RING_BEATS - SPARE_BEATS) * self.problem.word
             and self.words_out <= MAX_OUTPUT_WORDS
-            and self.rows <= TABLE_ROWS
+            and self.table_rows <= TABLE_ROWS
         )
         step = self.largest_step() if fits else None
         if step is None:
@@ -105,25 +111,23 @@ class Tiling:
         port, per_step = self.problem.port, prod(step.counts)
         dram = port.dram_clocks(step.reads, step.writes) / per_step
 
-        def total(slowness: int) -> float:
-            read_latency, write_latency = (
-                slowness * port.read_latency,
-                slowness * port.write_latency,
-            )
+        def total(latency_factor: int) -> float:
+            read_latency = latency_factor * port.read_latency
+            write_latency = latency_factor * port.write_latency
             reading = sum(port.burst_clocks(each, read_latency) for each in step.reads) / per_step
             writing = sum(port.burst_clocks(each, write_latency) for each in step.writes) / per_step
             # The first tile is read before anything is written, and the last written after.
             memory = tiles * max(reading, writing, dram) + min(reading, writing) + starting
             return self.table_clocks + max(unit, memory)
 
-        return TilePrice(total(1), total(2))
+        return TilePrice(total(latency_factor=1), total(latency_factor=2))
 
     def _unit_clocks(self, tiles: int, steps: int) -> float:
         word = self.problem.word
         words_in = self.bytes_in / word
         # A tile can enter while the one before it leaves, as far as both fit the ring.
         crowding = max(2 * words_in + SPARE_BEATS + RELEASE_CLOCKS - RING_BEATS, 0)
-        per_tile = max(words_in, self.words_out + crowding, self.written / word, TILE_CLOCKS)
+        per_tile = max(words_in, self.words_out + crowding, self.bytes_written / word, TILE_CLOCKS)
         # Between steps the ring runs empty, and must fill again.
         filling = costs.SHUFFLE_STEP_CLOCKS + max(min(words_in, self.words_out) - crowding, 0)
         return tiles * per_tile + steps * filling
@@ -148,16 +152,21 @@ class Tiling:
         return patterns
 
     def _repeating_table(self) -> tuple[int, int] | None:
-        """Return the rows and the step of a table that repeats along the outermost axis written."""
-        word, places = self.problem.word, self.targets[0].places
-        if len(self.targets) > 1 or not any(places):
+        """Return the rows and the step of a table that repeats along the outermost axis written.
+
+        To interleave two planes of bytes, the table goes 0, n, 1, n + 1, 2, ... With words of 8
+        bytes, one row is enough, with a step of 4.
+        """
+        word, target_strides = self.problem.word, self.targets[0].packed_strides
+        if len(self.targets) > 1 or not any(target_strides):
             return None
-        axis = max(range(len(places)), key=lambda k: abs(places[k]))
-        strides = {source.places[axis] for source in self.sources}
-        if places[axis] * self.tile[axis] != self.written or len(strides) > 1 or min(strides) < 0:
+        axis = max(range(len(target_strides)), key=lambda k: abs(target_strides[k]))
+        spans_the_tile = target_strides[axis] * self.tile[axis] == self.bytes_written
+        source_strides = {source.packed_strides[axis] for source in self.sources}
+        if not spans_the_tile or len(source_strides) > 1 or min(source_strides) < 0:
             return None
         position_bytes = self.bytes_out // self.tile[axis]
         positions = word // gcd(word, position_bytes)  # The fewest that fill whole words.
         if positions >= self.tile[axis]:
             return None
-        return position_bytes * positions // word, positions * min(strides)
+        return position_bytes * positions // word, positions * min(source_strides)

@@ -11,8 +11,8 @@ from ...operators.view import View
 from ..blocks import Block, Transfer
 from ..choice import Choice, cheapest, sequence
 from ..context import Context
+from .one_block import plan_block
 from .rows import Row, find_rows, plan_row
-from .single import single
 
 
 def plan_copy(moves: Iterable[Move], context: Context) -> Choice:
@@ -44,32 +44,43 @@ def _transfer(move: Move, context: Context) -> Transfer:
 
 
 def _choices(blocks: Sequence[Block], transfer: Transfer) -> Iterator[Choice]:
-    regular = []
+    joinable = []
     for block in blocks:
-        if len(blocks) > 1 and block.source is not None and not any(a.pick for a in block.axes):
-            regular.append(block)
+        if len(blocks) > 1 and block.source is not None and block.is_regular:
+            joinable.append(block)
         else:
-            yield single(block, transfer)
+            yield plan_block(block, transfer)
     # A block may have neighbours both in its target and in its source, but joins only one row.
-    sortings = {
-        frozenset(rows): rows for rows in (_rows(regular, transfer, s) for s in (False, True))
-    }
-    yield cheapest(
-        *(sequence(plan_row(row, transfer) for row in rows) for rows in sortings.values())
-    )
+    # So group both ways round, and plan each grouping that differs.
+    groupings = {}
+    for splits_first in False, True:
+        rows = _rows(joinable, transfer, splits_first)
+        groupings[frozenset(rows)] = rows
+    plans = [sequence(plan_row(row, transfer) for row in rows) for rows in groupings.values()]
+    yield cheapest(*plans)
 
 
 def _rows(blocks: Sequence[Block], transfer: Transfer, splits_first: bool) -> list[Row]:
-    """Sort blocks into rows on one side, and those without neighbours there on the other."""
+    """Group blocks into the rows of concats and then the rest into those of splits, or vice versa.
+
+    A block with no neighbour on either side is a row of one.
+    """
     rows = []
     for swapped in splits_first, not splits_first:
-        # A block that repeats elements cannot be turned around.
-        left = [block for block in blocks if swapped and not all(a.source for a in block.axes)]
-        joinable = [block for block in blocks if not swapped or all(a.source for a in block.axes)]
+        joinable, alone = [], []
+        for block in blocks:
+            if swapped and _repeats_elements(block):  # Swapped, its targets would coincide.
+                alone.append(block)
+            else:
+                joinable.append(block)
         for row in find_rows(joinable, transfer, swapped=swapped):
             if len(row.blocks) > 1:
                 rows.append(row)
             else:
-                left.append(row.true(row.blocks[0]).tidy())
-        blocks = left
+                alone.append(row.unswapped(row.blocks[0]).simplified())
+        blocks = alone
     return rows + [Row((block,), swapped=False) for block in blocks]
+
+
+def _repeats_elements(block: Block) -> bool:
+    return any(axis.source_stride == 0 for axis in block.axes)

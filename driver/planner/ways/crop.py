@@ -34,12 +34,15 @@ def cropped(block: Block, transfer: Transfer, budget: float) -> Choice:
     context, port = transfer.context, transfer.port
     if not context.has("crop") or transfer.conversion is not None:
         return IMPOSSIBLE
-    exact, write = block.reading(transfer.source_size), block.writing(transfer.target_size)
+    exact, write = (
+        block.read_pattern(transfer.source_size),
+        block.write_pattern(transfer.target_size),
+    )
     bounds = context.bounds(exact.address)
     # Starting early avoids an overrun at the end, but may cost a word in every run.
-    ahead = exact.start - bounds.start
-    leads = dict.fromkeys([ahead, min(ahead, exact.address % port.word), 0])
-    readings = [each for most in leads for each in _read_throughs(exact, exact.address - most)]
+    room = exact.start - bounds.start
+    max_leads = dict.fromkeys([room, min(room, exact.address % port.word), 0])
+    readings = [each for lead in max_leads for each in _read_throughs(exact, exact.address - lead)]
     if not readings or len(write.loops) > MAX_LOOPS:
         return IMPOSSIBLE
     best = min(readings, key=lambda reading: reading.clocks(port))
@@ -49,10 +52,10 @@ def cropped(block: Block, transfer: Transfer, budget: float) -> Choice:
 
     if best.pattern.end > bounds.stop:
         # The last run would end past the tensor, so the last part goes on its own.
-        index = max(range(len(block.axes)), key=lambda k: block.axes[k].source)
+        index = max(range(len(block.axes)), key=lambda k: block.axes[k].source_stride)
         last = block.axes[index].extent - 1
         parts = block.cut(index, 0, last), block.cut(index, last, 1)
-        return sequence((_either(part, transfer) for part in parts), budget)
+        return sequence((_plain_or_cropped(part, transfer) for part in parts), budget)
 
     lane = best.lane_bytes
     command = window_command(
@@ -62,30 +65,38 @@ def cropped(block: Block, transfer: Transfer, budget: float) -> Choice:
         lanes=context.engine.lanes,
     )
     widen = lane < LANE_BYTES
-    step = Step(Operator.CROP, (Read(best.pattern, widen=widen),), Write(write), command, widen)
+    read = Read(best.pattern, widen=widen)
+    step = Step(Operator.CROP, (read,), Write(write), command, narrow=widen)
     return Choice(clocks, (step,))
 
 
-def _either(block: Block, transfer: Transfer) -> Choice:
+def _plain_or_cropped(block: Block, transfer: Transfer) -> Choice:
     copy = plain(block, transfer)
     return cheapest(copy, cropped(block, transfer, copy.clocks))
 
 
 def _read_throughs(exact: Pattern, floor: int) -> Iterator[_Reading]:
-    """Yield readings that turn the innermost loops into windows and start at ``floor`` or above."""
-    kept, period, spans = exact.length, 1, []
-    for depth, loop in enumerate(exact.loops[:ENGINE_CROP_DIMENSIONS], start=1):
-        if loop.stride % period or loop.stride < kept:
-            return
-        spans.append((kept, loop.stride, period))
-        kept, period, outer = loop.count * loop.stride, loop.stride, exact.loops[depth:]
+    """Yield a reading that makes a window of the innermost loop, then one for two loops, and so on.
 
-        # A lone run can stop at its last wanted byte. Several must each be whole periods.
+    100 runs of 2 bytes, 6 apart, become one run of 596 bytes with the window (0, 2, 4): drop 0,
+    keep 2, drop 4. If an outer loop repeats that run, it must be 600 bytes, to keep the window in
+    step. It then starts up to 4 bytes early, with (4, 2, 0), but never below ``floor``.
+    """
+    run_bytes, inner_period = exact.length, 1
+    levels = []  # For each window: the bytes kept, its period, and that of the window inside it.
+    for depth, loop in enumerate(exact.loops[:ENGINE_CROP_DIMENSIONS], start=1):
+        if loop.stride % inner_period or loop.stride < run_bytes:
+            return
+        levels.append((run_bytes, loop.stride, inner_period))
+        run_bytes, inner_period = loop.count * loop.stride, loop.stride
+        outer = exact.loops[depth:]
+
         address, windows = exact.address, []
-        for inside, length, unit in reversed(spans):
-            lead = min(length - inside, (address - floor) // unit * unit) if outer else 0
+        for kept, period, granule in reversed(levels):
+            room = (address - floor) // granule * granule
+            lead = min(period - kept, room) if outer else 0
             address -= lead
-            windows.append((lead, inside, length - inside - lead))
-        pattern = Pattern(address, kept if outer else exact.end - address, outer)
-        if max(pattern.nbytes, period) <= MAX_TENSOR_BYTES and len(outer) <= MAX_LOOPS:
+            windows.append((lead, kept, period - kept - lead))
+        pattern = Pattern(address, run_bytes if outer else exact.end - address, outer)
+        if max(pattern.nbytes, loop.stride) <= MAX_TENSOR_BYTES and len(outer) <= MAX_LOOPS:
             yield _Reading(pattern, tuple(windows))

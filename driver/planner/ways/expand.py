@@ -24,7 +24,7 @@ from .expand_tables import expand_table, offsets
 from .staging import storage_order, walk
 
 SKIPPED_WORDS = 3 * costs.UNIT_STEP_CLOCKS
-"""To jump over this much that is dropped is worth a new step."""
+"""More dropped words than this in a row are not read: a new step that skips them is cheaper."""
 
 
 def plan_expand(node: Expand, context: Context) -> Choice:
@@ -33,40 +33,56 @@ def plan_expand(node: Expand, context: Context) -> Choice:
     order = [0, *(axis for axis in storage_order(node.target) if axis)]
     source, target = node.source.transpose(order), node.target.transpose(order)
     rows, copies = np.asarray(node.lengths, np.int64), np.asarray(node.repeats, np.int64)
-    rows, copies = rows[rows > 0], copies[rows > 0]
+    not_empty = rows > 0
+    rows, copies = rows[not_empty], copies[not_empty]
     even = _even(source, target, rows, copies, context)
     return cheapest(even, sequence(_stretches(source, target, rows, copies, context), even.clocks))
 
 
 def _even(source: View, target: View, rows: Counts, copies: Counts, context: Context) -> Choice:
-    """Copy the sequences that are kept, if they are all alike and evenly spaced."""
+    """Copy the sequences that are kept, if they are all alike and evenly spaced.
+
+    Here and below, sequence n has ``rows[n]`` rows or ``sizes[n]`` bytes, and is written
+    ``copies[n]`` times.
+    """
     kept = copies > 0
     starts, rows, copies = offsets(rows)[:-1][kept], rows[kept], copies[kept]
-    gaps = np.diff(starts)
-    if any((each != each[:1]).any() for each in (rows, copies, gaps)):
+    pitches = np.diff(starts)
+    if not (_all_equal(rows) and _all_equal(copies) and _all_equal(pitches)):
         return IMPOSSIBLE
-    length, repeats, gap = int(rows[0]), int(copies[0]), int(gaps[:1].sum())
+    length, repeats = int(rows[0]), int(copies[0])
+    pitch = int(pitches[0]) if len(pitches) else 0
     shape = (len(rows), repeats, length, *source.shape[1:])
-    read = (gap * source.strides[0], 0, *source.strides)
+    read = (pitch * source.strides[0], 0, *source.strides)
     written = (repeats * length * target.strides[0], length * target.strides[0], *target.strides)
     source = replace(source[int(starts[0]) :], shape=shape, strides=read)
     return copy_view(source, replace(target, shape=shape, strides=written), context)
 
 
+def _all_equal(counts: Counts) -> bool:
+    return bool((counts == counts[:1]).all())
+
+
 def _stretches(
     source: View, target: View, rows: Counts, copies: Counts, context: Context
 ) -> Iterator[Choice]:
-    """Neighbours share a step if the unit replays them all, or if they are all alike."""
+    """Cut the sequences into stretches, and yield the way for each.
+
+    Neighbours share a stretch if the unit can replay both, if they are alike, or if both are
+    dropped.
+    """
     engine = context.engine
     sizes = rows * (prod(source.shape[1:]) * source.dtype.itemsize)
     sources, targets = offsets(rows), offsets(rows * copies)
     loops = max(len(walk(view, context).loops) for view in (source, target))
-    suited = loops <= MAX_LOOPS and source.size * source.dtype.itemsize <= MAX_TENSOR_BYTES
-    replayed = _suits_unit(sizes, copies, engine) & ~_skipped(sizes, copies, engine) & suited
+    fits_a_step = loops <= MAX_LOOPS and source.nbytes <= MAX_TENSOR_BYTES
+    replayed = _suits_unit(sizes, copies, engine) & ~_skipped(sizes, copies, engine) & fits_a_step
     alike = (rows[1:] == rows[:-1]) & (copies[1:] == copies[:-1])
     dropped = (copies[1:] == 0) & (copies[:-1] == 0)
-    joined = replayed[1:] & replayed[:-1] | alike | dropped
-    for start, stop in pairwise([0, *(np.flatnonzero(~joined) + 1).tolist(), len(rows)]):
+    joined = (replayed[1:] & replayed[:-1]) | alike | dropped
+    cuts = (np.flatnonzero(~joined) + 1).tolist()
+    for start, stop in pairwise([0, *cuts, len(rows)]):
+        # Leave out the dropped sequences at both ends.
         written = start + np.flatnonzero(copies[start:stop])
         if not written.size:
             continue
@@ -87,9 +103,9 @@ def _lane_bytes(sizes: Counts) -> int:
 
 def _skipped(sizes: Counts, copies: Counts, engine: EngineParameters) -> npt.NDArray[np.bool_]:
     """Tell which sequences lie in a long stretch of dropped ones."""
-    stretch = np.cumsum(copies > 0)
-    dropped = np.bincount(stretch, np.where(copies > 0, 0, sizes))
-    skipped: npt.NDArray[np.bool_] = dropped[stretch] > SKIPPED_WORDS * engine.word_bytes
+    stretch = np.cumsum(copies > 0)  # Each kept sequence begins a new one.
+    dropped_bytes = np.bincount(stretch, weights=np.where(copies > 0, 0, sizes))
+    skipped: npt.NDArray[np.bool_] = dropped_bytes[stretch] > SKIPPED_WORDS * engine.word_bytes
     skipped &= copies == 0
     return skipped
 
@@ -102,12 +118,14 @@ def _suits_unit(sizes: Counts, copies: Counts, engine: EngineParameters) -> npt.
     if lane < LANE_BYTES:
         # At half rate, the unit is worth it only where a step of its own would cost more.
         words = sizes / engine.word_bytes
-        lost = np.maximum(copies, 1) * (2 * words - np.maximum(words + 1, costs.BURST_CLOCKS))
+        unit_clocks, copy_clocks = 2 * words, np.maximum(words + 1, costs.BURST_CLOCKS)
+        lost = np.maximum(copies, 1) * (unit_clocks - copy_clocks)
         fits &= lost < costs.COPY_STEP_CLOCKS + costs.UNIT_STEP_CLOCKS
     return fits
 
 
 def _replay(source: View, target: View, sizes: Counts, copies: Counts, context: Context) -> Choice:
+    """Return one step through the SequenceExpand unit."""
     word, lanes, lane = context.engine.word_bytes, context.engine.lanes, _lane_bytes(sizes)
     lengths, data, write = sizes // lane, walk(source, context), walk(target, context)
     table = expand_table(lengths, copies, lanes)
@@ -122,7 +140,9 @@ def _replay(source: View, target: View, sizes: Counts, copies: Counts, context: 
         length=table.length,
         coded=table.coded,
     )
-    beats = int((-(-lengths // lanes) * np.maximum(copies, 1)).sum())
+    beats_per_copy = (lengths + lanes - 1) // lanes
+    beats = int((beats_per_copy * np.maximum(copies, 1)).sum())  # To drop takes as long as to send.
     reading = context.port.read_clocks(data) + len(table.content) / word
     clocks = costs.UNIT_STEP_CLOCKS + max(reading, context.port.clocks([data], [write]), beats)
-    return Choice(clocks, (Step(Operator.SEQUENCE_EXPAND, reads, Write(write), command, widen),))
+    step = Step(Operator.SEQUENCE_EXPAND, reads, Write(write), command, narrow=widen)
+    return Choice(clocks, (step,))

@@ -11,7 +11,7 @@ from ..choice import Choice
 
 
 def gathered(choice: Choice) -> Choice:
-    """Join what can be joined. The engine must have shuffle."""
+    """Merge each copy into the step before it, if that ends where it starts. This needs shuffle."""
     steps: list[Step] = []
     for step in choice.steps:
         if steps and _continues(steps[-1], step):
@@ -32,7 +32,7 @@ def _continues(first: Step, second: Step) -> bool:
     before, after = first.write.pattern, second.write.pattern
     return (
         before.end == after.address
-        and not before.loops + after.loops
+        and not (before.loops or after.loops)
         and before.length + after.length <= MAX_TENSOR_BYTES
         and len(first.reads) + len(second.reads) <= MAX_JOINED
         and not (first.fence or second.fence)

@@ -40,7 +40,7 @@ def _in_order(
     move: Move, tables: Entries, order: Sequence[int], axis: int | None, context: Context
 ) -> Choice:
     source, target = move.source.transpose(order), move.target.transpose(order)
-    words = target.size * target.dtype.itemsize / context.engine.word_bytes
+    words = target.nbytes / context.engine.word_bytes
     source, before = staged(source, context, words, writing=False)
     target, after = staged(target, context, words, writing=True)
     main = sequence(_groups(source, target, tables, axis, context))
@@ -50,13 +50,15 @@ def _in_order(
 def _groups(
     source: View, target: View, tables: Entries, axis: int | None, context: Context
 ) -> Iterator[Choice]:
+    """Yield a choice for each group of channels whose tables are loaded together."""
     if axis is None:
         yield _looked_up(source, target, tables[:1], None, context)
         return
     word, size, inner = context.engine.word_bytes, tables.itemsize, prod(source.shape[axis + 1 :])
     channels = min(RING_BEATS * word // (PLANE_BYTES * size), len(tables))
     # A table row costs two clocks, and a step of its own for each channel may cost less.
-    if channels * inner * size > min(TABLE_ROWS, channels * costs.SHUFFLE_STEP_CLOCKS):
+    most_rows = channels * inner * size
+    if most_rows > min(TABLE_ROWS, channels * costs.SHUFFLE_STEP_CLOCKS):
         channels = 1
     for start in range(0, len(tables), channels):
         group = tables[start : start + channels]
@@ -70,18 +72,31 @@ def _looked_up(
     """Do all of ``tables`` in one step: one for each position along ``axis``, or the only one."""
     word, size = context.engine.word_bytes, tables.itemsize
     read, write = walk(source, context), walk(target, context)
-    if max(len(read.loops), len(write.loops)) > MAX_LOOPS or 2 * read.nbytes > MAX_TENSOR_BYTES:
+    is_too_long = read.nbytes > MAX_TENSOR_BYTES // 2  # The header shares its packet.
+    if is_too_long or max(len(read.loops), len(write.loops)) > MAX_LOOPS:
         parts = halves(source.shape, whole=axis)
         return sequence(_looked_up(source[at], target[at], tables, axis, context) for at in parts)
 
     inner = 1 if axis is None else prod(source.shape[axis + 1 :])
-    period = len(tables) * inner * size
-    rows = period // gcd(period, word)
-    element, byte = np.divmod(np.arange(rows * word), size)
-    entries = (element // inner % len(tables) * size + byte) * PLANE_BYTES
-    planes = np.ascontiguousarray(tables).view(np.uint8).reshape(-1, PLANE_BYTES, size)
-    header = entries.astype("<u2").tobytes() + planes.transpose(0, 2, 1).tobytes()
+    rows, header = _header(tables, inner, word)
     command = lookup_command(source.size, size, planes=len(tables) * size, rows=rows, lanes=word)
     step = Step(Operator.SHUFFLE, (Read(read),), Write(write), command, header=header)
     clocks = context.port.clocks([read], [write])
     return Choice(costs.SHUFFLE_STEP_CLOCKS + len(header) / word + clocks, (step,))
+
+
+def _header(tables: Entries, inner: int, word: int) -> tuple[int, bytes]:
+    """Return the rows of Shuffle's table, and that table followed by the planes.
+
+    A plane holds one byte of all 256 values of one channel. The table gives the start of the plane
+    for each output byte. The channel changes after every ``inner`` elements.
+    """
+    channels, size = len(tables), tables.itemsize
+    period = channels * inner * size
+    rows = period // gcd(period, word)  # The fewest words that hold whole periods.
+    element, byte = np.divmod(np.arange(rows * word), size)
+    channel = element // inner % channels
+    entries = (channel * size + byte) * PLANE_BYTES
+    values = np.ascontiguousarray(tables).view(np.uint8).reshape(-1, PLANE_BYTES, size)
+    planes = values.transpose(0, 2, 1)
+    return rows, entries.astype("<u2").tobytes() + planes.tobytes()

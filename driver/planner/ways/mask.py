@@ -35,6 +35,7 @@ def plan_mask(node: Mask, context: Context) -> Choice:
     y = node.y.transpose(order) if isinstance(node.y, View) else node.y
     direct = _streamed(Mask(node.op, x, y, target), context)
 
+    # An operand that is slow to read in this order may be copied to scratch memory first.
     x, before_x = staged(x, context, 0, writing=False)
     y, before_y = staged(y, context, 0, writing=False) if isinstance(y, View) else (y, NOTHING)
     if not before_x.steps and not before_y.steps:
@@ -47,7 +48,7 @@ def _streamed(node: Mask, context: Context) -> Choice:
     """Send the elements through Logical in the order of the views' axes."""
     op, x, y, target = node.op, node.x, node.y, node.target
     if isinstance(y, View) and _constant_from(x) < _constant_from(y):
-        op, x, y = _MIRRORED.get(op, op), y, x
+        op, x, y = _MIRRORED.get(op, op), y, x  # Only y can be held.
 
     hold, write = 1, walk(target, context)
     reads = [Read(walk(x, context))]
@@ -56,7 +57,8 @@ def _streamed(node: Mask, context: Context) -> Choice:
         outer = _constant_from(y)
         hold = prod(y.shape[outer:])
         held = walk(replace(y, shape=y.shape[:outer], strides=y.strides[:outer]), context)
-        reads = list(map(Read, (reads[0].pattern, held), costs.lookaheads([1, 1 / hold])))
+        x_ahead, y_ahead = costs.lookaheads([1, 1 / hold])
+        reads = [Read(reads[0].pattern, x_ahead), Read(held, y_ahead)]
 
     patterns = [write, *(read.pattern for read in reads)]
     if any(each.nbytes > MAX_TENSOR_BYTES or len(each.loops) > MAX_LOOPS for each in patterns):
@@ -75,8 +77,9 @@ def _streamed(node: Mask, context: Context) -> Choice:
         lanes=context.engine.lanes,
     )
     memory = context.port.clocks([read.pattern for read in reads], [write])
-    # A word that two held elements share takes a clock for each.
-    beats = x.size * size / word + (hold > 1 and hold * size % word > 0) * x.size / hold
+    beats = x.nbytes / word
+    if hold > 1 and hold * size % word:
+        beats += x.size / hold  # A word that two held elements share takes a clock for each.
     clocks = costs.UNIT_STEP_CLOCKS + max(memory, beats)
     return Choice(clocks, (Step(Operator.LOGICAL, tuple(reads), Write(write), command),))
 

@@ -1,4 +1,7 @@
-"""Views in a fixed order, for units that take a plain stream; slow ones pass through scratch."""
+"""Walk a view in a fixed order, for a unit that takes a plain stream.
+
+A view that is slow to walk can be *staged*: copied to or from a dense one in scratch memory.
+"""
 
 from __future__ import annotations
 
@@ -35,16 +38,22 @@ def walk(view: View, context: Context) -> Pattern:
 
 
 def staged(view: View, context: Context, spare: float, *, writing: bool) -> tuple[View, Choice]:
-    """Return a dense stand-in for ``view`` and the copy to or from it, if that saves clocks.
+    """Return what `via_scratch` does if that saves clocks, and else ``view`` and ``NOTHING``.
 
-    The walk may take ``spare`` clocks for nothing. Otherwise return the view, and nothing to do.
+    The step takes ``spare`` clocks anyway, so a walk gains nothing by being faster than that.
     """
-    word, nbytes = context.engine.word_bytes, view.size * view.dtype.itemsize
+    word, nbytes = context.engine.word_bytes, view.nbytes
     direct = [walk(view, context)]
     clocks = context.port.clocks([], direct) if writing else context.port.clocks(direct, [])
     saving = clocks - max(nbytes / word, spare) - costs.FENCE_CLOCKS
     if not context.may_stage or nbytes > MAX_TENSOR_BYTES or saving <= nbytes / word:
         return view, NOTHING
-    dense = View.dense(context.new_scratch(nbytes), view.shape, view.dtype)
-    copy = copy_view(dense, view, context) if writing else copy_view(view, dense, context)
+    dense, copy = via_scratch(view, context, writing=writing)
     return (dense, copy) if copy.clocks < saving else (view, NOTHING)
+
+
+def via_scratch(view: View, context: Context, *, writing: bool) -> tuple[View, Choice]:
+    """Return a dense stand-in for ``view``, and the copy to it or, if ``writing``, from it."""
+    dense = View.dense(context.new_scratch(view.nbytes), view.shape, view.dtype)
+    copy = copy_view(dense, view, context) if writing else copy_view(view, dense, context)
+    return dense, copy

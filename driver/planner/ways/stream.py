@@ -10,8 +10,7 @@ from ...operators.view import View
 from .. import costs
 from ..choice import Choice, fenced, sequence
 from ..context import Context
-from .copy import copy_view
-from .staging import staged, walk
+from .staging import staged, via_scratch, walk
 
 
 def plan_stream(node: Stream, context: Context) -> Choice:
@@ -33,5 +32,4 @@ def _walkable(view: View, context: Context, spare: int, *, writing: bool) -> tup
     """Like ``staged``. A batch cannot be cut into steps, so too many loops always mean a copy."""
     if len(walk(view, context).loops) <= MAX_LOOPS:
         return staged(view, context, spare, writing=writing)
-    dense = View.dense(context.new_scratch(view.nbytes), view.shape, view.dtype)
-    return dense, copy_view(dense, view, context) if writing else copy_view(view, dense, context)
+    return via_scratch(view, context, writing=writing)

@@ -14,18 +14,21 @@ from support.jobs.guarded import open_compiled
 from support.jobs.nodes import array_of, copy_of, dense, looked_up, padded, remade, run_node, spans
 
 ENGINE = EngineParameters()
-SINGLES = [random_moves.permutation, random_moves.pad, random_moves.flip, random_moves.upsample]
+ONE_MOVE_KINDS = [
+    random_moves.permutation,
+    random_moves.pad,
+    random_moves.flip,
+    random_moves.upsample,
+]
 
 
 def large_moves(count, most):
     """Yield nodes of 64 KiB to ``most`` bytes, each with the words of its larger side."""
     for seed in range(count):
         rng = np.random.default_rng(seed)
-        node = SINGLES[seed % 4](rng, int(2 ** rng.uniform(16, np.log2(most))))
-        yield (
-            node,
-            max(view.space.nbytes for view in (node.moves[0].source, node.moves[0].target)) // 8,
-        )
+        node = ONE_MOVE_KINDS[seed % 4](rng, int(2 ** rng.uniform(16, np.log2(most))))
+        [move] = node.moves
+        yield node, max(move.source.space.nbytes, move.target.space.nbytes) // ENGINE.word_bytes
 
 
 def test_the_estimates_of_300_moves_are_near_their_bound():

@@ -52,7 +52,8 @@ def test_any_view_of_any_concat_of_transposes_and_pads():
             [move] = padded(inner, [1, 1, 1], "constant" if seed % 2 else "edge").moves
             writers = [Move(inner, middle, move.picks, move.fill)]
         view = any_view(rng, middle)
-        [reader] = padded(view, [seed % 5 // 4] * view.ndim, "constant").moves
+        width = 1 if seed % 5 == 4 else 0
+        [reader] = padded(view, [width] * view.ndim, "constant").moves
 
         spaces = [middle.space, reader.target.space, *(move.source.space for move in writers)]
         memories = {x: np.frombuffer(rng.bytes(x.nbytes), np.uint8).copy() for x in spaces}

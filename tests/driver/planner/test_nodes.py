@@ -25,11 +25,11 @@ def device(request):
         yield device
 
 
-def unsettle(device, seed):
+def vary_memory(device, seed):
     """Give every second job a memory that stalls and answers when it likes."""
-    rough = seed % 2
+    stall, jitter = (0.3, 20) if seed % 2 else (0.0, 0)
     latencies = {"read_latency": 1 + seed * 7 % 90, "write_latency": 1 + seed * 11 % 60}
-    device.backend.configure(stall=0.3 * rough, jitter=20 * rough, seed=seed, **latencies)
+    device.backend.configure(stall=stall, jitter=jitter, seed=seed, **latencies)
 
 
 def needs(device, unit):
@@ -41,23 +41,22 @@ def needs(device, unit):
 def test_moves(device, kind):
     for seed in range(10):
         rng = np.random.default_rng(seed)
-        unsettle(device, seed)
+        vary_memory(device, seed)
         node = kind(rng, int(2 ** rng.uniform(4, 13.5)), misaligned=seed % 3 == 0)
         run_node(device, node, scratch=seed != 4)
 
 
 @pytest.mark.parametrize("kind", ["permutation", "pad", "concat", "split"])
 def test_moves_in_amaranths_simulator(kind):
-    shuffled = 0
     with open_device("amaranth", progress=False) as device:
-        unsettle(device, 1)
+        vary_memory(device, 1)
         for seed in range(50):
             node = getattr(random_moves, kind)(np.random.default_rng(seed), 200, misaligned=True)
             operators = [step.operator for step in plan(node, device.parameters).steps]
-            if operators == [Operator.SHUFFLE] and not shuffled:
-                shuffled += 1
+            if operators == [Operator.SHUFFLE]:
                 run_node(device, node)
-    assert shuffled
+                return
+    pytest.fail("no seed gives a move of one step through Shuffle")
 
 
 @pytest.mark.parametrize("kind", random_moves.KINDS)
@@ -65,10 +64,10 @@ def test_moves_that_convert(device, kind):
     needs(device, "convert")
     for seed in range(6):
         rng = np.random.default_rng(seed)
-        unsettle(device, seed)
+        vary_memory(device, seed)
         node, spaces = kind(rng, int(2 ** rng.uniform(4, 12))), {}
         size = node.moves[0].source.dtype.itemsize
-        types = {1: ("i1", ["f2", "f4"][seed % 2]), 2: ("f2", "f4"), 4: ("f4", "f2")}[size]
+        types = {1: ("i1", "f4" if seed % 2 else "f2"), 2: ("f2", "f4"), 4: ("f4", "f2")}[size]
 
         def retyped(view, dtype, spaces=spaces, size=size):
             grown = np.dtype(dtype).itemsize
@@ -124,9 +123,9 @@ def test_lookups(device):
     needs(device, "shuffle")
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        unsettle(device, seed)
+        vary_memory(device, seed)
         shape = rng.integers(1, [4, rng.choice([5, 24]), 12, 12]).tolist()
-        axis, dtype = [None, 1, 1, 3][seed % 4], np.dtype(f"u{1 << seed % 3}")
+        axis, dtype = [None, 1, 1, 3][seed % 4], np.dtype(("u1", "u2", "u4")[seed % 3])
         count = 1 if axis is None else shape[axis]
         tables = np.frombuffer(rng.bytes(count * 256 * dtype.itemsize), dtype).reshape(count, 256)
         run_node(
@@ -143,7 +142,7 @@ def test_masks(device):
 
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        unsettle(device, seed)
+        vary_memory(device, seed)
         shape = rng.integers(1, [30, 30, 5]).tolist()
         x, y = (
             remade(
@@ -152,9 +151,8 @@ def test_masks(device):
             )
             for _ in "xy"
         )
-        run_node(
-            device, Mask(["less_than", "xor"][seed % 2], x, y, strided(rng, shape, bool)), apply
-        )
+        op = "xor" if seed % 2 else "less_than"
+        run_node(device, Mask(op, x, y, strided(rng, shape, bool)), apply)
 
 
 def test_expands(device):
@@ -165,13 +163,14 @@ def test_expands(device):
 
     for seed in range(24):
         rng = np.random.default_rng(seed)
-        unsettle(device, seed)
+        vary_memory(device, seed)
         period = rng.choice([1, 3, 40])
         lengths = np.resize(rng.integers(1, 4, period), 40)
         repeats = np.resize(
             [2, *rng.integers(0, 4, period - 1) * (rng.random(period - 1) < 0.4)], 40
         )
-        inner, dtype = rng.integers(1, rng.choice([3, 14]), 2).tolist(), f"u{1 << seed % 3}"
+        inner = rng.integers(1, rng.choice([3, 14]), 2).tolist()
+        dtype = ("u1", "u2", "u4")[seed % 3]
         x, y = (strided(rng, [n, *inner], dtype) for n in (lengths.sum(), lengths @ repeats))
         run_node(device, Expand(x, y, lengths, repeats), apply)
 

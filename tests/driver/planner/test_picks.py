@@ -5,7 +5,7 @@ import pytest
 
 from streampe import golden
 from streampe.driver import Form, trace
-from streampe.driver.planner.ways import single
+from streampe.driver.planner.ways import one_block
 from support.jobs.guarded import assert_same, open_compiled, random_array
 
 
@@ -18,11 +18,14 @@ def device():
 @pytest.fixture
 def searches(monkeypatch):
     """Lists each bundle that is offered to Shuffle."""
-    blocks, shuffled = [], single.shuffled
-    monkeypatch.setattr(
-        single, "shuffled", lambda *given: blocks.append(given[0]) or shuffled(*given)
-    )
-    return blocks
+    bundles, shuffled = [], one_block.shuffled
+
+    def recording(bundle, *arguments):
+        bundles.append(bundle)
+        return shuffled(bundle, *arguments)
+
+    monkeypatch.setattr(one_block, "shuffled", recording)
+    return bundles
 
 
 def two_takes(rng, shape, counts):

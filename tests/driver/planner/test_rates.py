@@ -37,10 +37,8 @@ def wide_concat(rng):
 
 
 def aligned_concat(rng):
-    channels, width = (
-        [extent(rng, 70) for _ in range(rng.integers(2, 5))],
-        int(rng.integers(13, 60)),
-    )
+    channels = [extent(rng, 70) for _ in range(rng.integers(2, 5))]
+    width = int(rng.integers(13, 60))
     height = max(ELEMENTS // (sum(channels) * width), 1)
     shapes = [(1, each, height, width) for each in channels]
     return Workload("aligned", "concat", shapes, {"axis": 1}, channels_last=True, aligned=True)
@@ -96,10 +94,8 @@ def test_any_shape_is_near_its_bound(device, make, seeds):
     slow = []
     for seed in seeds:
         workload = make(np.random.default_rng(seed))
-        cycles, bound = (
-            workload.run(device, golden),
-            MemoryPort().bound(workload, expanded=True) + lone_gaps(workload),
-        )
+        cycles = workload.run(device, golden)
+        bound = MemoryPort().bound(workload, expanded=True) + lone_gaps(workload)
         if cycles > 1.05 * bound + 400:
             slow.append(f"{workload}: {cycles} cycles, bound {bound}"[:300])
     assert not slow, "\n".join(slow)

@@ -1,4 +1,8 @@
-"""Put off each copy until its result is needed in memory, which for most is never."""
+"""Inline copies into their readers.
+
+A copy is deferred, and a node that reads its result reads the copy's sources instead. The copy is
+written out only if some reader cannot do that.
+"""
 
 from __future__ import annotations
 
@@ -32,14 +36,14 @@ class Boundary:
     """Those that have a buffer to themselves."""
 
 
-def draft(
+def inline_copies(
     work: Sequence[NamedNode], boundary: Boundary, kept: Collection[Space] = ()
 ) -> list[NamedNode]:
-    """Return nodes that give the required spaces what ``work`` would. ``kept`` are not fused."""
-    fuser = _Fuser(boundary, kept)
+    """Return ``work`` with copies inlined and dead nodes dropped. ``kept`` stay in memory."""
+    inliner = _Inliner(boundary, kept)
     for each in work:
-        fuser.add(each)
-    return _live(fuser.written, boundary.required)
+        inliner.add(each)
+    return _live(inliner.written, boundary.required)
 
 
 def by_target(node: Node) -> Iterator[Node]:
@@ -58,52 +62,58 @@ def by_target(node: Node) -> Iterator[Node]:
         yield Copy(tuple(moves[space]), zeros=tuple(zeros[space]))
 
 
-class _Fuser:
-    """Takes nodes that write one space each, in order."""
+class _Deferred(NamedTuple):
+    work: NamedNode
+    moves: Sequence[Move]
+
+
+class _Inliner:
+    """Takes nodes that write one space each, in order, and lists those to run in ``written``."""
 
     def __init__(self, boundary: Boundary, kept: Collection[Space]) -> None:
         self.written: list[NamedNode] = []
         self._boundary, self._kept = boundary, kept
-        self._deferred: dict[Space, tuple[NamedNode, Sequence[Move]]] = {}
+        self._deferred: dict[Space, _Deferred] = {}
 
     def add(self, work: NamedNode) -> None:
         node = self._fused(work.node)
         work = work._replace(node=node)
         if isinstance(node, Copy) and self._may_defer(node):
-            self._deferred[node.targets[0].space] = work, node.moves
+            self._deferred[node.targets[0].space] = _Deferred(work, node.moves)
         else:
             self.written.append(work)
 
     def _may_defer(self, node: Copy) -> bool:
         space, rewritten = node.targets[0].space, self._boundary.rewritten
-        is_wanted = space in self._boundary.required or space in self._kept
-        is_steady = not any(view.space in rewritten for view in node.sources + node.targets)
-        is_filled = sum(view.nbytes for view in node.targets) == space.nbytes
-        return is_steady and is_filled and not is_wanted
+        must_be_stored = space in self._boundary.required or space in self._kept
+        order_matters = any(view.space in rewritten for view in node.sources + node.targets)
+        fills_space = sum(view.nbytes for view in node.targets) == space.nbytes
+        return fills_space and not must_be_stored and not order_matters
 
     def _fused(self, node: Node) -> Node:
         if not isinstance(node, Copy):
-            return node.with_views(self._source_view, lambda target: target)
-        return replace(node, moves=tuple(new for move in node.moves for new in self._moves(move)))
+            return node.with_views(self._fused_view, lambda target: target)
+        moves = [fused for move in node.moves for fused in self._fused_moves(move)]
+        return replace(node, moves=tuple(moves))
 
-    def _moves(self, move: Move) -> list[Move]:
+    def _fused_moves(self, move: Move) -> list[Move]:
         if move.source.size and move.source.space in self._deferred:
             try:
-                return composed(move, self._deferred[move.source.space][1])
+                return composed(move, self._deferred[move.source.space].moves)
             except Unfusable:
                 self._write_out(move.source.space)
         return [move]
 
-    def _source_view(self, view: View) -> View:
+    def _fused_view(self, view: View) -> View:
         if view.size and view.space in self._deferred:
             try:
-                return composed_view(view, self._deferred[view.space][1])
+                return composed_view(view, self._deferred[view.space].moves)
             except Unfusable:
                 self._write_out(view.space)
         return view
 
     def _write_out(self, space: Space) -> None:
-        self.written.append(self._deferred.pop(space)[0])
+        self.written.append(self._deferred.pop(space).work)
 
 
 def _live(work: Sequence[NamedNode], required: Collection[Space]) -> list[NamedNode]:
