@@ -19,9 +19,11 @@ def pack(kind: CoreStream, element: Value) -> Value:
         return element
     if kind.type.startswith("uint"):
         return element[:bits] | element[bits:].any().replicate(bits)
+    # A signed value fits if all the bits that are dropped equal its new sign bit.
     extension = element[bits - 1 :]
     fits = extension.all() | ~extension.any()
-    return Mux(fits, element[:bits], Cat((~sign).replicate(bits - 1), sign))
+    nearest_limit = Cat((~sign).replicate(bits - 1), sign)
+    return Mux(fits, element[:bits], nearest_limit)
 
 
 def unpack(kind: CoreStream, bits: Value) -> Value:

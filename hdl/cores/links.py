@@ -24,10 +24,13 @@ CREDIT_ROUND_TRIP = 8
 
 
 class _Link(wiring.Component):
-    """``i`` is the stream for the core, and ``o`` the stream from it.
+    """The ports of both links.
 
-    ``to_core`` and ``from_core`` are the core's own ``i`` and ``o``. ``drained`` (out) says that
-    the core has every beat of ``i``, and ``moved`` (out) that it takes or gives one in this clock.
+    ``i``: in, the beats for the core.
+    ``o``: out, the beats from it.
+    ``to_core``, ``from_core``: the core's own ``i`` and ``o``.
+    ``drained``: out, the core has taken every beat of ``i``.
+    ``moved``: out, the core takes or gives a beat in this clock.
     """
 
     i: stream.Interface
@@ -38,7 +41,8 @@ class _Link(wiring.Component):
     moved: Signal
 
     def __init__(self, core: CoreParameters) -> None:
-        self._core, pins = core, core_signature(core).members
+        self._core = core
+        pins = core_signature(core).members
         super().__init__(
             {
                 "i": In(taken_stream(core.input)),
@@ -52,7 +56,9 @@ class _Link(wiring.Component):
 
 
 class StreamLink(_Link):
-    """Drive a core's streams from registers alone. Two beats that come early wait here.
+    """Drive a core's streams from registers alone. Up to two early results wait here.
+
+    Its ports are those of ``_Link``.
 
     Latency: one clock each way. Throughput: a beat per clock each way.
     """
@@ -65,12 +71,9 @@ class StreamLink(_Link):
         wiring.connect(m, outgoing.o, wiring.flipped(self.to_core))
         wiring.connect(m, wiring.flipped(self.from_core), incoming.i)
         wiring.connect(m, incoming.o, wiring.flipped(self.o))
-        m.d.comb += [
-            self.drained.eq(~outgoing.o.valid),
-            self.moved.eq(
-                outgoing.o.valid & outgoing.o.ready | incoming.i.valid & incoming.i.ready
-            ),
-        ]
+        takes = outgoing.o.valid & outgoing.o.ready
+        gives = incoming.i.valid & incoming.i.ready
+        m.d.comb += [self.drained.eq(~outgoing.o.valid), self.moved.eq(takes | gives)]
         return m
 
 
@@ -79,6 +82,8 @@ class PipelineLink(_Link):
 
     Its result comes ``latency`` clocks after its input, wanted or not. So a beat enters only
     with a credit, which is a place kept for its result in a queue.
+
+    Its ports are those of ``_Link``. ``to_core`` and ``from_core`` are data alone.
 
     Latency: the pipeline's, and three or four clocks. Throughput: a beat per clock.
     """

@@ -12,7 +12,7 @@ from ...abi.cores import CoreStream
 from ...abi.parameters import COUNT_BITS
 from ..parts.counters import Countdown
 from ..parts.fifo import Fifo
-from ..parts.layouts import beat, feed
+from ..parts.layouts import Feed, beat, feed
 from ..parts.stage import assign, carry, stage
 from .elements import pack, unpack
 from .regrouper import Regrouper
@@ -30,22 +30,25 @@ def result_stream(word_bytes: int) -> stream.Signature:
 
 
 class Sender(wiring.Component):
-    """Pack a packet of words into the beats of so many ``samples``.
+    """Pack a packet of words into a core's beats, for a given number of samples.
 
-    ``start`` (in) pulses with ``samples`` (in), and ``busy`` (out) lasts until the final beat
-    has left. ``i`` is a feed of words. ``o`` is the stream to the core, with ``last`` on the final
-    beat of each sample or of the batch. A packet of another length sets ``misframed`` (out), which
-    only a reset clears. Four ``int4`` in beats of two::
+    Four ``int4`` in beats of two, of which 0x64 saturates to 7::
 
         i    01 fe 64 03 .. .. .. ..  last
         o    e1   37  last
+
+    ``start``, ``samples``: in, a pulse that begins a batch, and the batch's size.
+    ``i``: in, a feed of the packet's words.
+    ``o``: out, the stream to the core. ``last`` ends each sample or the batch, as the option says.
+    ``busy``: out, from ``start`` until the final beat has left.
+    ``misframed``: out, the packet had another length than the batch. Only a reset clears it.
 
     Latency: five clocks. Throughput: a word or a beat per clock, whichever is less.
     """
 
     start: Signal
     samples: Signal
-    i: Any
+    i: Feed
     o: stream.Interface
     busy: Signal
     misframed: Signal
@@ -74,6 +77,7 @@ class Sender(wiring.Component):
 
         size = kind.element_bytes
         elements = (word.data.as_value().word_select(lane, 8 * size) for lane in range(lanes))
+        kept = word.keep[size - 1 :: size]  # An element is there if its top byte is.
         packed = stage(
             m,
             "packed",
@@ -81,7 +85,7 @@ class Sender(wiring.Component):
             advance=1,
             data=Cat(pack(kind, element) for element in elements),
             last=word.last,
-            unused=_unused_lanes(word.keep[size - 1 :: size]),
+            unused=_unused_lanes(kept),
         )
         m.d.comb += [
             self.i.room.eq(queue.i.room),
@@ -107,14 +111,17 @@ class Sender(wiring.Component):
 
 
 class Receiver(wiring.Component):
-    """Unpack the beats of so many ``samples`` into a packet of words, and take no beat more.
+    """Unpack a core's beats into a packet of words, and take no beat past the samples asked for.
 
-    ``start`` (in) pulses with ``samples`` (in), and ``busy`` (out) lasts until the final beat
-    has come. ``i`` is the stream from the core, whose pad bits are ignored, and ``o`` that of the
-    words. Two beats of one ``int11``::
+    Two beats of one ``int11``::
 
         i    f7ff   0005
         o    ff ff 05 00 .. .. .. ..  last
+
+    ``start``, ``samples``: in, a pulse that begins a batch, and the batch's size.
+    ``i``: in, the stream from the core. Its pad bits are ignored.
+    ``o``: out, the packet's words.
+    ``busy``: out, from ``start`` until the final beat has come.
 
     Latency: two clocks. Throughput: a word or a beat per clock, whichever is less.
     """
@@ -168,7 +175,9 @@ def _unused_lanes(keep: Value) -> Value:
     """Return how many lanes lie above those that ``keep`` marks, with no adder."""
     lanes = len(keep)
     unused: Value = Const(0, range(lanes + 1))
-    for lane, first_unused in enumerate(~keep & Cat(1, keep[:-1])):
+    # At most one lane is unused while the lane below it is kept, or there is none below.
+    below_kept = Cat(1, keep[:-1])
+    for lane, first_unused in enumerate(~keep & below_kept):
         unused |= Mux(first_unused, lanes - lane, 0)
     return unused
 

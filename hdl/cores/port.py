@@ -10,7 +10,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...abi.cores import CoreParameters
 from ...abi.parameters import COUNT_BITS
-from ..parts.layouts import feed
+from ..parts.layouts import Feed, feed
 from ..parts.stage import assign, carry
 from .links import PipelineLink, StreamLink
 from .packing import Receiver, Sender, result_stream, word_layout
@@ -20,22 +20,24 @@ from .signature import core_signature
 class CorePort(wiring.Component):
     """Pass a packet through a core, sending and receiving at once.
 
-    ``start`` (in) pulses with ``samples`` (in). ``i`` is a feed of the packet's words, and ``o``
-    the stream of the result's. Its last word waits until the core has taken all its input.
-    ``to_core`` and ``from_core`` are the core's own ``i`` and ``o``.
+    ``start``, ``samples``: in, a pulse that begins a step, and the size of its batch.
+    ``i``: in, a feed of the packet's words.
+    ``o``: out, the result's words. The last one waits until the core has taken all its input.
+    ``to_core``, ``from_core``: the core's own ``i`` and ``o``.
+    ``moved``: out, the core takes or gives a beat in this clock.
+    ``working``: out, it has just done so, or the step is waiting for it.
+    ``timed_out``: out, the step has waited ``timeout_clocks`` for the core. A wait for memory does
+        not count.
+    ``misframed``: out, the packet had the wrong length.
 
-    ``moved`` (out) marks each clock in which the core takes or gives a beat. ``working`` (out)
-    says that it has just done so, or that the step waits for it. After ``timeout_clocks`` of such
-    waiting the step has ``timed_out`` (out); a wait for memory does not count. With a packet of
-    the wrong length it is ``misframed`` (out). In either case the result never ends, and this
-    port must be reset with its core.
+    After either failure the result never ends, and this port must be reset with its core.
 
     Latency: the core's and about ten clocks. Throughput: a word and a beat per clock each way.
     """
 
     start: Signal
     samples: Signal
-    i: Any
+    i: Feed
     o: stream.Interface
     to_core: Any
     from_core: Any
@@ -45,7 +47,8 @@ class CorePort(wiring.Component):
     misframed: Signal
 
     def __init__(self, core: CoreParameters, *, word_bytes: int) -> None:
-        self._core, self._word_bytes, pins = core, word_bytes, core_signature(core).members
+        self._core, self._word_bytes = core, word_bytes
+        pins = core_signature(core).members
         super().__init__(
             {
                 "start": In(1),
@@ -81,7 +84,8 @@ class CorePort(wiring.Component):
         for side in sender, receiver:
             m.d.comb += assign(side, **carry(self, "start", "samples"))
 
-        failed, undelivered = self.timed_out | sender.misframed, sender.busy | ~link.drained
+        failed = self.timed_out | sender.misframed
+        undelivered = sender.busy | ~link.drained
         delivered, word = Signal(), receiver.o.payload
         m.d.sync += delivered.eq(~undelivered & ~failed)
         m.d.comb += [
@@ -92,6 +96,7 @@ class CorePort(wiring.Component):
             self.moved.eq(link.moved),
         ]
 
+        # The core is not to blame while it could take input, or while its output is waiting.
         awaits_input = sender.busy & link.i.ready
         has_output = receiver.busy & link.o.valid
         awaits_core = (undelivered | receiver.busy) & ~awaits_input & ~has_output

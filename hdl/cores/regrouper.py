@@ -20,9 +20,6 @@ SHIFT_BITS_PER_STAGE = 3
 class Regrouper(wiring.Component):
     """Turn packets in beats of ``lanes_in`` elements into beats of ``lanes_out``.
 
-    ``i`` has ``data``, ``last``, and with ``last`` how many of its top lanes are ``unused``.
-    ``o`` has ``data``, ``last``, and ``partial`` if the packet ended before that beat was full.
-
     Input beats shift through a register, and each output beat is a window on it. From 4 lanes
     to 3, where ``surplus`` is how many elements lie beyond the window::
 
@@ -32,7 +29,10 @@ class Regrouper(wiring.Component):
         o             abc      def      ghi          j.. last, partial
 
     Unlike ``Gearbox`` it chooses the window in a pipeline, so a beat may be thousands of bits.
-    ``i.ready`` depends combinationally on ``o.ready``.
+
+    ``i``: in, ``data`` and ``last``, and with ``last`` how many of the top lanes are ``unused``.
+        ``i.ready`` depends combinationally on ``o.ready``.
+    ``o``: out, ``data`` and ``last``, with ``partial`` if the packet ends within the beat.
 
     Latency: two clocks, and one more for each factor of 8 in the window's places beyond 8.
     Throughput: a beat per clock on the narrower side, and an idle clock after a packet.
@@ -58,9 +58,13 @@ class Regrouper(wiring.Component):
         m = Module()
         lanes_in, lanes_out, i = self._lanes_in, self._lanes_out, self.i.payload
         held = Signal((lanes_in + lanes_out - self._step) * self._bits, reset_less=True)
+        # Negative while the window is not `full`.
         surplus = Signal(range(-lanes_out, max(lanes_in, 2)), init=-lanes_out)
         unused = Signal.like(i.unused, reset_less=True)
-        # `hungry` says that, with this window gone, too little is left for another.
+        # hungry: with this window gone, too little is left for another.
+        # ending: the packet's last beat has been taken.
+        # padded: filler has been shifted in behind it.
+        # ended: the last window has gone, and this clock starts everything afresh.
         hungry, ending, padded, ended = Signal(init=1), Signal(), Signal(), Signal()
         advance, full, shifting = Signal(), Signal(), Signal()
         m.d.comb += [
@@ -68,10 +72,10 @@ class Regrouper(wiring.Component):
             full.eq(~surplus[-1]),
             self.i.ready.eq(advance & hungry & ~ending),
             # Past the packet's end, whatever is on `i` pushes the last elements into the window.
-            shifting.eq(self.i.valid & hungry & ~ending | ending & ~full),
+            shifting.eq((self.i.valid & hungry & ~ending) | (ending & ~full)),
         ]
-        last = padded | ending & (surplus <= unused)
-        partial = padded | ending & (surplus < unused)
+        last = padded | (ending & (surplus <= unused))
+        partial = padded | (ending & (surplus < unused))
 
         def add(elements: int) -> None:
             m.d.sync += surplus.eq(surplus + elements)
@@ -93,9 +97,28 @@ class Regrouper(wiring.Component):
             with m.Elif(full):
                 add(-lanes_out)
 
-        places = lanes_in // self._step
+        flags = {"last": last, "partial": partial}
+        self._send_window(m, held, surplus, valid=full & ~ended, advance=advance, flags=flags)
+        return m
+
+    def _send_window(
+        self,
+        m: Module,
+        held: Value,
+        surplus: Value,
+        *,
+        valid: Value,
+        advance: Value,
+        flags: dict[str, Value],
+    ) -> None:
+        """Put on ``o`` the window that lies ``surplus`` elements below the top of ``held``.
+
+        Each stage uses up the top bits of the window's place, and keeps only the part of the data
+        that the remaining bits can still choose.
+        """
+        places = self._lanes_in // self._step
         place = surplus[exact_log2(self._step) :][: ceil_log2(places)]
-        valid, flags, window = full & ~ended, {"last": last, "partial": partial}, Value.cast(held)
+        window = held
         for low in reversed(range(0, max(len(place), 1), SHIFT_BITS_PER_STAGE)):
             chosen = stage(
                 m,
@@ -109,14 +132,15 @@ class Regrouper(wiring.Component):
             valid, flags = chosen.valid, carry(chosen, *flags)
             window, place = chosen.data, chosen.place
         m.d.comb += [self.o.valid.eq(valid), *assign(self.o.payload, data=window, **flags)]
-        return m
 
     def _narrowed(self, elements: Value, group: Value, *, places_each: int) -> Value:
         """Return what the window may cover in one ``group`` of its places, counted from the top."""
         step_bits = self._step * self._bits
         width = self._lanes_out * self._bits + (places_each - 1) * step_bits
         tops = range(len(elements), self._lanes_out * self._bits - 1, -places_each * step_bits)
-        options = [
-            Cat(Const(0, max(width - top, 0)), elements[max(top - width, 0) : top]) for top in tops
-        ]
+        options = []
+        for top in tops:
+            bottom = max(top - width, 0)
+            missing = width - (top - bottom)  # The lowest group may have fewer places.
+            options.append(Cat(Const(0, missing), elements[bottom:top]))
         return choose(group, options)

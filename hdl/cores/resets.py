@@ -19,9 +19,11 @@ STEP_NUMBER_BITS = 8
 
 
 class ResetTimer(wiring.Component):
-    """Hold ``reset`` (out) for 16 clocks at power-up and after each ``request`` (in).
+    """Time a core's reset: at power-up, and after each request.
 
-    The core is ``recovering`` (out) for those and 8 more.
+    ``request``: in, begin a reset.
+    ``reset``: out, high for 16 clocks.
+    ``recovering``: out, high for those and 8 more.
 
     Latency: one clock.
     """
@@ -35,7 +37,8 @@ class ResetTimer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        # An FPGA's start-up is not tied to the clock, so a counter could skip. This cannot.
+        # An FPGA's start-up is not tied to the clock, so a counter could skip. A shift register
+        # cannot.
         ones = Signal(RESET_CLOCKS + RECOVERY_CLOCKS, init=-1)
         m.d.sync += ones.eq(ones >> 1)
         with m.If(self.request):
@@ -47,9 +50,13 @@ class ResetTimer(wiring.Component):
 class OpenSteps(wiring.Component):
     """Know which cores have begun a step whose result is not yet safe in memory.
 
-    ``started`` (in) has a bit for each core. ``finished`` (in) pulses when any unit has ended a
-    step, and ``retired`` (in) when a step's last write has been answered; both go in order.
-    ``open`` (out) has a bit for each core. What is open when a run ends, a fault has touched.
+    Steps finish and retire in order, so two counters can number them. A core is open until its
+    latest step retires. A core that is open when the run ends was cut short by a fault.
+
+    ``started``: in, pulses in a core's bit when it begins a step.
+    ``finished``: in, pulses when any unit has ended a step.
+    ``retired``: in, pulses when a step's last write has been answered.
+    ``open``: out, a bit for each core.
 
     Latency: one clock.
     """

@@ -26,10 +26,12 @@ def given_stream(kind: CoreStream) -> stream.Signature:
 def core_signature(core: CoreParameters) -> wiring.Signature:
     """Return the signature of a core's component. Its clock is the ``sync`` domain's.
 
-    ``reset`` (in) is active high, and lasts 16 clocks: at power-up, and after a fault.
-    ``i`` (in) is a stream of ``data`` and ``last``, and ``o`` (out) a stream of ``data``.
+    ``reset``: in, active high for 16 clocks: at power-up, and after a fault.
+    ``i``: in, a stream of ``data`` and ``last``.
+    ``o``: out, a stream of ``data``.
+    ``control``: the AXI4-Lite slave port, if the core has one.
+
     With a ``latency``, ``i`` and ``o`` are the data alone. Data is padded to whole bytes.
-    ``control`` (in) is the AXI4-Lite port, if the core has one.
     """
     members = {"reset": In(1)}
     if core.latency is None:

@@ -14,7 +14,7 @@ from ...abi.parameters import EngineParameters
 from ...abi.registers import Fault
 from ..parts.fifo import SkidBuffer
 from ..parts.internals import expose
-from ..parts.layouts import feed, struct
+from ..parts.layouts import Feed, feed, struct
 from ..parts.logic import choose
 from ..parts.stage import assign, carry, stage
 from .packing import result_stream, word_layout
@@ -48,11 +48,14 @@ REGISTER_PORT = wiring.Signature(
 
 
 class Dispatcher(wiring.Component):
-    """Give each of ``steps`` to the core that its command names by digest.
+    """Give each step to the core that its command names by digest.
 
-    ``start`` (out) pulses in that core's bit, with ``samples`` (out), once it is not
-    ``recovering`` (in). The step's packet goes to its feed in ``packets``, and its stream in
-    ``results`` comes back. A command for no core is ``unknown`` (out), and is never taken.
+    ``steps``: the ``cmd``, ``i`` and ``o`` of ``step_signature``.
+    ``recovering``: in, a bit for each core that cannot start yet.
+    ``start``, ``samples``: out, a pulse in that core's bit, and the size of its batch.
+    ``packets``: out, a feed of words for each core.
+    ``results``: in, a stream of words from each core.
+    ``unknown``: out, the command names no core. It is never taken.
 
     Latency: three clocks to ``start``, and one each way. Throughput: a word per clock each way.
     """
@@ -61,12 +64,13 @@ class Dispatcher(wiring.Component):
     recovering: Signal
     start: Signal
     samples: Signal
-    packets: list[Any]
+    packets: list[Feed]
     results: list[stream.Interface]
     unknown: Signal
 
     def __init__(self, engine: EngineParameters) -> None:
-        self._digests, count = [core.digest for core in engine.cores], len(engine.cores)
+        self._digests = [core.digest for core in engine.cores]
+        count = len(engine.cores)
         members = step_signature(engine).members
         super().__init__(
             {
@@ -118,15 +122,22 @@ class Dispatcher(wiring.Component):
 
 
 class StreamUnit(wiring.Component):
-    """Run ``steps`` on the cores at the ports ``core0`` and so on, which ``cores`` lists.
+    """Run steps on users' cores, and reset a core that a fault has left in an unknown state.
 
-    The engine's other units are reset between runs. This one is told by ``clear`` (in) instead,
-    since a core and its early beats outlive a run. A core is reset when a run ends before its step
-    has been ``retired`` (in), or when it leaves an access through ``registers`` unanswered.
+    The engine's other units are reset between runs. This one is not, since a core and its early
+    beats outlive a run. A core is reset when a run ends before its step has retired, or when it
+    leaves a register access unanswered.
 
     A step that fails stops moving. The engine's watchdog then ends the run, once all earlier
-    steps are complete, and reports ``stall_cause`` (out). ``moved`` (out) is for simulators: some
-    core takes or gives a beat in this clock.
+    steps are complete.
+
+    ``steps``: the switchyard's side: see ``step_signature``.
+    ``registers``: the control port's side: see ``REGISTER_PORT``.
+    ``clear``: in, high between runs.
+    ``retired``: in, pulses when a step's last write has been answered.
+    ``stall_cause``: out, the fault that the watchdog is to report.
+    ``moved``: out, for simulators: some core takes or gives a beat in this clock.
+    ``core0`` and so on: a port for each core. The attribute ``cores`` lists them.
 
     Latency: the core's and about 15 clocks. Throughput: a word and a beat per clock each way.
     """
@@ -186,7 +197,8 @@ class StreamUnit(wiring.Component):
         with m.Else():
             m.d.sync += self.stall_cause.eq(Fault.STALLED)
 
-        # The masks take their values in the first clock after a run, and keep them.
+        # CORE_STATUS says which cores timed out and which were reset. Both masks take their values
+        # in the first clock after a run, and keep them.
         was_clear, masks = Signal(init=1), Signal(data.ArrayLayout(len(ports), 2))
         m.d.sync += was_clear.eq(self.clear)
         with m.If(~was_clear):
@@ -196,6 +208,7 @@ class StreamUnit(wiring.Component):
         return m
 
     def _add_port(self, m: Module, number: int, dispatcher: Dispatcher, reset: Any) -> CorePort:
+        """Add the port of core ``number``. A pulse on ``reset`` resets both port and core."""
         core, pins = self._engine.cores[number], self.cores[number]
         m.submodules[f"reset{number}"] = timer = ResetTimer()
         port = CorePort(core, word_bytes=self._engine.word_bytes)
@@ -216,7 +229,7 @@ class StreamUnit(wiring.Component):
         return port
 
     def _add_window(self, m: Module, recovering: Signal) -> Signal:
-        """Return which cores leave an access unanswered in this clock."""
+        """Add the register window; return which cores leave an access unanswered in this clock."""
         cores = self._engine.cores
         if not any(core.control for core in cores):
             m.d.comb += self.registers.status.refused.eq(1)

@@ -12,7 +12,7 @@ from amaranth.utils import exact_log2
 
 from ...abi import registers
 from ...abi.cores import ACCESS_TIMEOUT_CLOCKS, CORE_OFFSET_BITS, CoreParameters
-from ..axi import axi_lite_signature
+from ..axi import axi_lite_signature, is_error
 from ..parts.layouts import struct
 from ..parts.logic import choose
 from ..parts.stage import stage
@@ -26,13 +26,16 @@ OUTCOME = data.StructLayout({"accessing": 1, "refused": 1, "unanswered": 1})
 class RegisterWindow(wiring.Component):
     """Carry out one access at a time on the cores' AXI4-Lite ports, while the host polls.
 
-    The host never waits on the bus for a core, so no core can hang it. ``writes`` (in) start an
-    access or set ``data`` (out), and are ignored during one. ``outcome`` (out) tells of the last.
-    ``buses`` has a master port for each core; those of cores without ``control`` stay idle.
+    The host never waits on the bus for a core, so no core can hang it.
 
-    An access waits while its core is ``recovering`` (in) from a reset, and fails if one begins.
-    AXI cannot take a request back, so a core that does not answer in time is ``hung`` (out) for a
-    clock, and must be reset. Both have a bit for each core.
+    ``writes``: in, start an access or set ``data``. They are ignored during an access.
+    ``data``: out, the value to write, or the value that was read.
+    ``outcome``: out, the state of the latest access.
+    ``buses``: a master port for each core. Those of cores without ``control`` stay idle.
+    ``recovering``: in, a bit for each core that is in reset or just out of it. An access waits for
+        the end of a reset, and fails if one begins.
+    ``hung``: out, pulses in the bit of a core that has not answered in time. AXI cannot take a
+        request back, so that core must be reset.
 
     Latency: the core's and four clocks, and at most ``timeout_clocks`` and three.
     """
@@ -70,6 +73,7 @@ class RegisterWindow(wiring.Component):
         recovering = (chosen & self.recovering).any()
         clocks = Signal(self._timeout_bits + 1, reset_less=True)
         m.d.sync += clocks.eq(clocks + 1)
+        timed_out = clocks[-1]
         asking = Signal()
         answer = self._drive_buses(m, access, chosen, asking)
 
@@ -95,7 +99,7 @@ class RegisterWindow(wiring.Component):
                     with m.If(~access.write):
                         m.d.sync += self.data.eq(answer.data)
                     m.next = "idle"
-                with m.Elif(clocks[-1] | recovering):
+                with m.Elif(timed_out | recovering):
                     m.d.comb += self.hung.eq(chosen)
                     m.d.sync += [outcome.accessing.eq(0), outcome.unanswered.eq(1)]
                     m.next = "idle"
@@ -125,7 +129,7 @@ class RegisterWindow(wiring.Component):
                 with m.If(channel.valid & channel.ready):
                     m.d.sync += channel.ready.eq(0)
                 answered.append(channel.valid & channel.ready)
-                errors.append(channel.ready & channel.payload.resp[1])
+                errors.append(channel.ready & is_error(channel.payload.resp))
             with m.If(asking & chosen[number]):
                 m.d.sync += [awaited.eq(1), bus.ar.valid.eq(~access.write)]
                 m.d.sync += [bus.aw.valid.eq(access.write), bus.w.valid.eq(access.write)]

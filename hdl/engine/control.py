@@ -30,16 +30,24 @@ REPORT = data.StructLayout(
         )
     }
 )
-"""The registers that tell of a run."""
+"""The registers that describe the current or the last run."""
 
 ORDERS = data.StructLayout({"start": 1, "acknowledge": 1, "abort": 1})
 
+BYTE_BITS = 2
+"""The low bits of an address, which name a byte within a 32-bit register and are ignored."""
+
 
 class ControlPort(wiring.Component):
-    """Answer every AXI4-Lite request once, with OKAY; other addresses read as zero.
+    """Answer every AXI4-Lite request once, with OKAY. An address with no register reads as zero.
 
-    ``orders`` pulse. The settings cannot change during a run, and ``list_bytes`` is valid
-    with ``orders.start``. An engine with cores has their registers behind the port ``cores``.
+    ``bus``: the AXI4-Lite slave port.
+    ``report``: in, the values of the registers that describe a run.
+    ``orders``: out, a pulse for each write that asks to ``start``, ``acknowledge`` or ``abort``.
+    ``list_bytes``: out, the length of the descriptor list, valid with ``orders.start``.
+    ``list_address``, ``window_first``, ``window_last``: out, settings. A write to one is ignored
+        during a run.
+    ``cores``: the registers that give access to cores, if the engine has any.
 
     Latency: two clocks. Throughput: a read and a write per three clocks.
     """
@@ -78,6 +86,11 @@ class ControlPort(wiring.Component):
             registers.WINDOW_LAST_LOW: self.window_last[:32],
             registers.WINDOW_LAST_HIGH: self.window_last[32:],
         }
+        reported = {
+            register: self.report[register.name.lower()]
+            for register in REGISTERS
+            if register.name.lower() in REPORT.members
+        }
         self._serve_writes(m, settings)
         self._serve_reads(
             m,
@@ -88,11 +101,7 @@ class ControlPort(wiring.Component):
                 registers.CAPABILITIES: registers.encode_capabilities(self._engine),
                 **settings,
                 **self._core_registers(),
-                **{
-                    r: self.report[r.name.lower()]
-                    for r in REGISTERS
-                    if r.name.lower() in REPORT.members
-                },
+                **reported,
             },
         )
         return m
@@ -112,12 +121,13 @@ class ControlPort(wiring.Component):
         aw, w, b = self.bus.aw, self.bus.w, self.bus.b
         # Address and data are decoded while they wait on the bus, and taken a clock later.
         accept, offered = Signal(), aw.valid & w.valid & ~b.valid
-        m.d.sync += [accept.eq(offered & ~accept), b.valid.eq(accept | b.valid & ~b.ready)]
+        m.d.sync += [accept.eq(offered & ~accept), b.valid.eq(accept | (b.valid & ~b.ready))]
         m.d.comb += [aw.ready.eq(accept), w.ready.eq(accept)]
 
         def written(register: Register, when: Any = 1) -> Signal:
+            """Return a pulse for the clock in which a write to ``register`` is accepted."""
             strobe = Signal(name=f"write_{register.name.lower()}")
-            addressed = aw.payload.addr[2:] == register.offset >> 2
+            addressed = aw.payload.addr[BYTE_BITS:] == (register.offset >> BYTE_BITS)
             m.d.sync += strobe.eq(offered & ~accept & addressed & w.payload.strb.any() & when)
             return strobe
 
@@ -144,8 +154,9 @@ class ControlPort(wiring.Component):
 
     def _serve_reads(self, m: Module, values: dict[Register, Any]) -> None:
         ar, r = self.bus.ar, self.bus.r
-        low = exact_log2(REGISTER_SPACING)
-        high = low + ceil_log2(len(REGISTERS))
+        # Address bits `low` to `high` number the register. Its other bits are zero.
+        low, index_bits = exact_log2(REGISTER_SPACING), ceil_log2(len(REGISTERS))
+        high = low + index_bits
         address = ar.payload.addr
         request = stage(
             m,
@@ -153,13 +164,13 @@ class ControlPort(wiring.Component):
             ar.valid & ar.ready,
             advance=1,
             index=address[low:high],
-            mapped=(address[2:low] == 0) & (address[high:] == 0),
+            mapped=(address[BYTE_BITS:low] == 0) & (address[high:] == 0),
         )
         m.d.comb += ar.ready.eq(~request.valid & ~r.valid)
-        m.d.sync += r.valid.eq(request.valid | r.valid & ~r.ready)
+        m.d.sync += r.valid.eq(request.valid | (r.valid & ~r.ready))
 
         words = [values.get(register, 0) for register in REGISTERS]
-        words += [0] * ((1 << high - low) - len(words))
+        words += [0] * (2**index_bits - len(words))
         answer = Signal(32, reset_less=True)
         m.d.comb += r.payload.data.eq(answer)
         with m.If(request.valid):

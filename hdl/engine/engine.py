@@ -33,12 +33,16 @@ TRACE = data.StructLayout({"fetch": 1, "read_step": 1, "write_step": 1, "core": 
 class Engine(wiring.Component):
     """Run lists of descriptors from ``memory`` through the stream units and back to ``memory``.
 
-    ``control`` has the registers, and ``interrupt`` is high while STATUS.done is. No output
-    depends combinationally on an input. ``trace`` is for simulators: it marks descriptor beats,
-    each step's last read and write beat, and the beats of cores.
+    No output depends combinationally on an input.
 
-    For each of ``cores`` there is a port, ``core0`` and so on, that fits ``core_signature``. The
-    attribute ``cores`` lists them.
+    ``control``: the AXI4-Lite slave port, with the registers.
+    ``memory``: the AXI4 master port.
+    ``interrupt``: out, high while STATUS.done is.
+    ``core0`` and so on: a port that fits ``core_signature`` for each of ``cores``. The attribute
+        ``cores`` lists them.
+
+    ``trace`` is no port, but a signal for simulators. It marks descriptor beats, each step's last
+    read and write beat, and the beats of cores.
 
     Latency: about 50 clocks more than a descriptor read, a data read and a write response.
     Throughput: one word read and one written per clock.
@@ -86,14 +90,21 @@ class Engine(wiring.Component):
         m.submodules.supervisor = supervisor = Supervisor()
         wiring.connect(m, wiring.flipped(self.control), registers.bus)
 
+        read_port = ReadPort(engine)
+        fetcher = Fetcher(engine)
+        decoder = Decoder(engine)
+        reader = Reader(engine)
+        units = Switchyard(engine)
+        writer = Writer(engine)
+        write_port = WritePort(engine)
         datapath = {
-            "read_port": (read_port := ReadPort(engine)),
-            "fetcher": (fetcher := Fetcher(engine)),
-            "decoder": (decoder := Decoder(engine)),
-            "reader": (reader := Reader(engine)),
-            "units": (units := Switchyard(engine)),
-            "writer": (writer := Writer(engine)),
-            "write_port": (write_port := WritePort(engine)),
+            "read_port": read_port,
+            "fetcher": fetcher,
+            "decoder": decoder,
+            "reader": reader,
+            "units": units,
+            "writer": writer,
+            "write_port": write_port,
         }
         for name, component in datapath.items():
             m.submodules[name] = ResetInserter(supervisor.clear)(component)
@@ -109,14 +120,15 @@ class Engine(wiring.Component):
             (units.o, writer.i),
             (writer.requests, write_port.requests),
             (writer.beats, write_port.beats),
-            *((getattr(read_port, n), wiring.flipped(getattr(memory, n))) for n in ("ar", "r")),
-            *(
-                (getattr(write_port, n), wiring.flipped(getattr(memory, n)))
-                for n in ("aw", "w", "b")
-            ),
+            (read_port.ar, wiring.flipped(memory.ar)),
+            (read_port.r, wiring.flipped(memory.r)),
+            (write_port.aw, wiring.flipped(memory.aw)),
+            (write_port.w, wiring.flipped(memory.w)),
+            (write_port.b, wiring.flipped(memory.b)),
         ]:
             wiring.connect(m, source, sink)
 
+        # Each word from memory goes to the fetcher or to the reader, as its tag says.
         beat = read_port.o.payload
         arrived = read_port.o.valid & read_port.o.ready
         m.d.comb += [
@@ -153,14 +165,25 @@ class Engine(wiring.Component):
             write_port.stop.eq(supervisor.stop),
         ]
         if engine.cores:
-            m.submodules.stream = stream = StreamUnit(engine)
-            wiring.connect(m, units.cores, stream.steps)
-            wiring.connect(m, registers.cores, stream.registers)
-            for inner, outer in zip(stream.cores, self.cores):
-                wiring.connect(m, inner, wiring.flipped(outer))
-            m.d.comb += assign(stream, clear=supervisor.clear, retired=write_port.retired)
-            m.d.comb += supervisor.stall_cause.eq(stream.stall_cause)
-            m.d.comb += self.trace.core.eq(stream.moved)
-            expose(self, stream=stream)
+            self._add_stream_unit(m, registers, supervisor, units, write_port)
         expose(self, registers=registers, supervisor=supervisor, **datapath)
         return m
+
+    def _add_stream_unit(
+        self,
+        m: Module,
+        registers: ControlPort,
+        supervisor: Supervisor,
+        units: Switchyard,
+        write_port: WritePort,
+    ) -> None:
+        """Add the unit of the cores. It is not reset with the datapath: cores outlive a run."""
+        m.submodules.stream = stream = StreamUnit(self.parameters)
+        wiring.connect(m, units.cores, stream.steps)
+        wiring.connect(m, registers.cores, stream.registers)
+        for inner, outer in zip(stream.cores, self.cores):
+            wiring.connect(m, inner, wiring.flipped(outer))
+        m.d.comb += assign(stream, clear=supervisor.clear, retired=write_port.retired)
+        m.d.comb += supervisor.stall_cause.eq(stream.stall_cause)
+        m.d.comb += self.trace.core.eq(stream.moved)
+        expose(self, stream=stream)

@@ -18,11 +18,6 @@ from .shapes import packed_layout, read_beat_layout
 class Gather(wiring.Component):
     """Close the gaps between the bytes that bursts bring, for each channel apart.
 
-    ``i`` is a word as memory holds it, with its burst's tag: the ``channel``, the ``first_byte``
-    and ``last_byte`` that count, and the ``rotation`` that puts them behind the channel's earlier
-    bytes. ``o`` is a word of a dense packet, and bit k of ``valid`` says that it is channel k's.
-    Bursts of different channels may alternate.
-
     A pattern of six bytes at address 3 and five at address 17::
 
         i          ...abcde   f.......   .ghijk..
@@ -31,6 +26,11 @@ class Gather(wiring.Component):
         left over  abcde...   abcdef..   ijk.....
 
     A word leaves once its top byte has come. What wrapped round begins the next one.
+
+    ``i``: in, a word as memory holds it, with its burst's tag: see ``tag_layout``. Bursts of
+        different channels may alternate.
+    ``o``: out, a word of a dense packet. It cannot be stalled.
+    ``valid``: out, bit k says that ``o`` is a word of channel k.
 
     Latency: three clocks. Throughput: a word per clock, and one more clock per pattern.
     """
@@ -61,15 +61,18 @@ class Gather(wiring.Component):
         ends = beat.last & tag.ends_pattern
         m.d.sync += flushing.eq(taken & ends)
 
+        # The rotation takes two clocks: by quarters of a word, and then by bytes. After it, the
+        # wanted bytes are those from lane `start` to lane `start + extra`, wrapping round.
         first = Mux(beat.first, tag.first_byte, 0)
+        last = Mux(beat.last, tag.last_byte, size - 1)
         coarse = stage(
             m,
             "coarse",
             taken,
             **carry(tag, "channel", "widen", "rotation"),
-            data=rotate_down(beat.data, tag.rotation[-2:], 2 * size),
+            data=rotate_down(beat.data, tag.rotation[-2:], self._engine.data_width // 4),
             start=(first - tag.rotation)[:byte_bits],
-            extra=(Mux(beat.last, tag.last_byte, size - 1) - first)[:byte_bits],
+            extra=(last - first)[:byte_bits],
             error=beat.error,
             ends=ends,
         )
@@ -83,6 +86,8 @@ class Gather(wiring.Component):
             full=top >= size - 1,
             last_byte=top[:byte_bits],
         )
+        # `fresh` marks the lanes from `start` up, which take the new bytes and not the leftovers.
+        # `spilling` sends the leftovers of a pattern that does not end on a word's top byte.
         fresh, spoilt, spilling = Signal(size, reset_less=True), Signal(), Signal()
         m.d.sync += fresh.eq(Mux(coarse.valid, mask_from(coarse.start, size), 0))
         with m.If(coarse.valid & coarse.error):
@@ -90,6 +95,7 @@ class Gather(wiring.Component):
         spills = fine.ends & ~fine.last_byte.all()
         m.d.sync += spilling.eq(fine.valid & spills)
 
+        # The top byte is never left over, since its arrival sends the word.
         merged = []
         for byte in range(size - 1):
             m.submodules[f"leftover{byte}"] = leftover = Ram(8, channels)
@@ -109,10 +115,10 @@ class Gather(wiring.Component):
             out,
             data=Cat(merged, fine.data[-8:]),
             last_byte=Mux(spilling, fine.last_byte, size - 1),
-            last=spilling | fine.ends & ~spills,
+            last=spilling | (fine.ends & ~spills),
             widen=fine.widen,
             spoilt=spoilt,
         )
-        sending = fine.valid & fine.full | spilling
+        sending = (fine.valid & fine.full) | spilling
         m.d.sync += self.valid.eq(Cat(sending & (fine.channel == k) for k in range(channels)))
         return m

@@ -14,18 +14,25 @@ from ...abi.parameters import COUNT_BITS, EngineParameters
 from ..parts.layouts import struct
 from ..parts.ram import Ram
 from ..parts.stage import assign, carry
-from .shapes import WORD, body
+from .shapes import REGION_BITS, WORD, body
 
 LEVEL_BITS = ceil_log2(MAX_LOOPS)
+FILL_BITS = struct(BODIES[Kind.WRITE])["fill"].width
 
 
 class PatternStore(wiring.Component):
-    """Store each ``valid`` ``word``; show the pattern in ``slot``, and its loop ``level``.
+    """Store a step's patterns as their words arrive, and show any one of them to the Walker.
 
-    A pattern's slot is its channel. ``joined`` patterns fill the slots from 0 to ``top`` instead.
-    ``arrived`` pulses for a slot when it gets a pattern. ``options.absent`` marks the loops that
-    the pattern lacks, and a write's ``run.filled`` is ``extra`` with the zero fill. ``joined`` and
-    ``header`` are those of the last READ or WRITE word.
+    A pattern's slot is its channel. Joined patterns fill the slots from 0 up instead.
+
+    ``valid``, ``word``: in, a READ or WRITE, RUN or LOOP word to store.
+    ``arrived``: out, pulses in a slot's bit when it gets a pattern.
+    ``joined``, ``header``: out, those flags of the latest READ or WRITE word.
+    ``top``: out, the slot of the latest pattern.
+    ``slot``, ``level``: in, which pattern to show, and which of its loops.
+    ``options``: out, fields of its READ or WRITE word. ``absent`` marks the loops that it lacks.
+    ``run``: out, its RUN word. A write also has ``filled``, which is ``extra`` plus the zero fill.
+    ``loop``: out, the LOOP word at ``level``.
 
     Latency: two clocks to store, none to read. Throughput: a word per clock.
     """
@@ -47,10 +54,16 @@ class PatternStore(wiring.Component):
         self.joins = "shuffle" in engine.operators
         self.channels = 1 if writing else engine.channels
         self.slots = MAX_JOINED if self.joins else self.channels
-        options = {"address_high": engine.address_width - 32, "absent": MAX_LOOPS}
-        # What a direction or an engine lacks is a constant zero.
-        options |= {"widen": int(not writing), "fill": 7 * writing, "fill_rows": int(writing)}
-        options |= {"turn": LEVEL_BITS * self.joins}
+        # What a direction or an engine lacks has no bits, and so reads as zero.
+        options = {
+            "address_high": engine.address_width - REGION_BITS,
+            "absent": MAX_LOOPS,
+            "widen": 0 if writing else 1,
+            "fill": FILL_BITS if writing else 0,
+            "fill_rows": 1 if writing else 0,
+            "turn": LEVEL_BITS if self.joins else 0,
+        }
+        run = {**struct(BODIES[Kind.RUN]).members, "filled": COUNT_BITS if writing else 0}
         super().__init__(
             {
                 "valid": In(1),
@@ -62,11 +75,7 @@ class PatternStore(wiring.Component):
                 "slot": In(range(self.slots)),
                 "level": In(LEVEL_BITS),
                 "options": Out(data.StructLayout(options)),
-                "run": Out(
-                    data.StructLayout(
-                        {**struct(BODIES[Kind.RUN]).members, "filled": COUNT_BITS * writing}
-                    )
-                ),
+                "run": Out(data.StructLayout(run)),
                 "loop": Out(struct(BODIES[Kind.LOOP])),
             }
         )
@@ -81,18 +90,21 @@ class PatternStore(wiring.Component):
 
         head, reading = body(self.word, self._head), self._head is Kind.READ
         run = body(self.word, Kind.RUN)
+        # `first` says that the next word begins a new set of patterns.
         slot, first = self.top, Signal(init=1)
-        named = head.channel[: ceil_log2(self.channels)] if reading else 0
+        channel = head.channel[: ceil_log2(self.channels)] if reading else 0
         level = Signal.like(self.level, reset_less=True)
         options = Signal(self.options.shape(), reset_less=True)
-        given = self.options.shape().members.keys() & head.shape().members.keys()
+        in_head = self.options.shape().members.keys() & head.shape().members.keys()
         with m.If(self.valid):
             m.d.sync += first.eq(self.word.last)
         with m.If(is_head):
-            m.d.sync += [slot.eq(named), level.eq(0)]
-            m.d.sync += assign(options, absent=-1, **carry(head, *sorted(given)))
+            m.d.sync += [slot.eq(channel), level.eq(0)]
+            # Every loop is absent until its word comes.
+            m.d.sync += assign(options, absent=-1, **carry(head, *sorted(in_head)))
             if self.joins:
-                m.d.sync += [self.joined.eq(head.joined), self.header.eq(reading and head.header)]
+                header = head.header if reading else 0
+                m.d.sync += [self.joined.eq(head.joined), self.header.eq(header)]
                 with m.If(head.joined):
                     m.d.sync += slot.eq(Mux(first, 0, slot + 1))
         with m.If(is_loop):

@@ -9,7 +9,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.parameters import EngineParameters
-from ..axi import axi_signature
+from ..axi import axi_signature, is_error
 from ..parts.counters import nudged
 from ..parts.fifo import Fifo
 from ..parts.internals import expose
@@ -17,13 +17,18 @@ from ..parts.stage import assign, carry, stage
 from .shapes import drive_request, read_beat_layout, read_request_layout, tag_layout
 
 OUTSTANDING_BURSTS = 16
+"""A power of two, so that a count's top bit shows the limit."""
 
 
 class ReadPort(wiring.Component):
-    """Issue bursts, ``urgent`` ones first, and return each word with its burst's tag.
+    """Issue read bursts, and return each word with its burst's tag.
 
-    Requesters have reserved space for their data, so ``o`` only ever pauses for a clock.
-    After ``stop``, no new burst begins. The port is ``quiet`` when none is open.
+    ``urgent``: in, the Fetcher's requests, which go first.
+    ``i``: in, the Reader's requests.
+    ``o``: out, the words. Requesters have reserved space, so it only ever pauses for a clock.
+    ``ar``, ``r``: AXI's read channels.
+    ``stop``: in, begin no new burst.
+    ``quiet``: out, no burst is open.
 
     Latency: one clock each way. Throughput: a burst per two clocks, a word per clock.
     """
@@ -57,7 +62,8 @@ class ReadPort(wiring.Component):
         m.submodules.tags = tags = Fifo(tag_layout(self._engine), OUTSTANDING_BURSTS)
         open_bursts, issuing, closed = Signal(range(OUTSTANDING_BURSTS + 1)), Signal(), Signal()
 
-        free = ~self.ar.valid & ~open_bursts[-1] & ~self.stop
+        at_limit = open_bursts[-1]
+        free = ~self.ar.valid & ~at_limit & ~self.stop
         m.d.comb += [
             self.urgent.ready.eq(free),
             self.i.ready.eq(free & ~self.urgent.valid),
@@ -67,10 +73,11 @@ class ReadPort(wiring.Component):
         request = Signal.like(self.i.payload, reset_less=True)
         with m.If(~self.ar.valid):
             m.d.sync += request.eq(chosen)
-        m.d.sync += self.ar.valid.eq(issuing | self.ar.valid & ~self.ar.ready)
+        m.d.sync += self.ar.valid.eq(issuing | (self.ar.valid & ~self.ar.ready))
         m.d.sync += tags.i.valid.eq(issuing)
         m.d.comb += [*drive_request(self.ar, request, self._engine), tags.i.payload.eq(request.tag)]
 
+        # Bursts are answered in order, so each word belongs to the oldest tag.
         r = self.r.payload
         word = stage(
             m,
@@ -78,13 +85,13 @@ class ReadPort(wiring.Component):
             self.r.valid,
             advance=self.r.ready,
             **carry(r, "data", "last"),
-            error=r.resp[1],
+            error=is_error(r.resp),
         )
         first, taken = Signal(init=1), self.o.valid & self.o.ready
         with m.If(taken):
             m.d.sync += first.eq(word.last)
         m.d.comb += [
-            self.r.ready.eq(~word.valid | tags.o.valid & self.o.ready),
+            self.r.ready.eq(~word.valid | (tags.o.valid & self.o.ready)),
             self.o.valid.eq(word.valid & tags.o.valid),
             *assign(self.o.payload, first=first, tag=tags.o.payload),
             *assign(self.o.payload, **carry(word, "data", "last", "error")),

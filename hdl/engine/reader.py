@@ -13,7 +13,7 @@ from ...abi.descriptors import MAX_LOOKAHEAD, Kind
 from ...abi.parameters import MAX_BURST_BEATS, EngineParameters
 from ..parts.fifo import Fifo
 from ..parts.internals import expose
-from ..parts.layouts import feed
+from ..parts.layouts import Feed, feed
 from ..parts.logic import choose
 from ..parts.stage import assign, carry, stage
 from .gather import Gather
@@ -23,17 +23,25 @@ from .walker import Walker
 CHANNEL_WORDS = 2 * (MAX_LOOKAHEAD + 1)
 """The lookahead, and ample room for the burst that exceeds it."""
 
+CHANGE = signed(6)
+"""Holds what a channel's count of words can gain or lose in a clock: a burst, and one more."""
+
 
 class Reader(wiring.Component):
-    """Read the patterns in ``words``; each becomes a dense packet on its channel of ``o``.
+    """Read patterns from memory. Each becomes a dense packet on its channel.
 
-    A channel requests bursts while no more than its lookahead is on its way or waiting. That
-    reserves space for all data, and shares the bus in proportion to the lookaheads.
+    A channel requests bursts while no more words than its lookahead are on their way or waiting.
+    That reserves space for all data, and shares the bus in proportion to the lookaheads.
+
+    ``words``: in, a feed of READ, RUN and LOOP words.
+    ``request``: out, the bursts to read.
+    ``beat``: in, their data.
+    ``o``: out, a stream of packets for each channel.
 
     Latency: six clocks to a request, six from ``beat``. Throughput: a word per clock in all.
     """
 
-    words: Any
+    words: Feed
     request: stream.Interface
     beat: stream.Interface
     o: list[stream.Interface]
@@ -61,6 +69,7 @@ class Reader(wiring.Component):
         ]
 
         burst = walker.o.payload
+        # How many bytes of each channel's current word the earlier bursts have filled.
         fills = [Signal(byte_bits, name=f"fill{k}") for k in range(engine.channels)]
         fill, first_byte = choose(burst.channel, fills), burst.address[:byte_bits]
         m.d.comb += [
@@ -74,6 +83,7 @@ class Reader(wiring.Component):
                 rotation=first_byte - fill,
             ),
         ]
+        # `top` is the place of the burst's last byte, counted from the start of that word.
         granted = stage(
             m,
             "granted",
@@ -82,6 +92,7 @@ class Reader(wiring.Component):
             **carry(burst, "channel", "ends_pattern"),
             top=fill + burst.extra,
         )
+        # The burst yields a word for each boundary that `top` crosses, and perhaps completes one.
         completes = granted.ends_pattern | granted.top[:byte_bits].all()
 
         head = body(self.words.payload, Kind.READ)
@@ -91,22 +102,25 @@ class Reader(wiring.Component):
             m.d.comb += assign(fifo.i, valid=gather.valid[k], payload=gather.o)
 
             lookahead = Signal(range(MAX_LOOKAHEAD + 1), name=f"lookahead{k}", reset_less=True)
-            with m.If(
-                self.words.valid & (self.words.payload.kind == Kind.READ) & (head.channel == k)
-            ):
+            is_read = self.words.valid & (self.words.payload.kind == Kind.READ)
+            with m.If(is_read & (head.channel == k)):
                 m.d.sync += lookahead.eq(head.lookahead)
 
             mine = granted.valid & (granted.channel == k)
             with m.If(mine):
                 m.d.sync += fills[k].eq(Mux(granted.ends_pattern, 0, granted.top + 1))
+
+            # The channel is `owed` the words that it has requested and its unit has not `used`.
             owed = Signal(range(CHANNEL_WORDS), name=f"owed{k}")
-            change, used = Signal(signed(6), name=f"change{k}"), Signal(name=f"used{k}")
+            change, used = Signal(CHANGE, name=f"change{k}"), Signal(name=f"used{k}")
             # A burst counts as a full one until its length is known, or a channel would get
             # several more before the first had been counted.
-            unused_claim = Mux(mine, granted.top[byte_bits:] + completes - MAX_BURST_BEATS, 0)
+            claim = Mux(walker.claims[k], MAX_BURST_BEATS, 0)
+            burst_words = granted.top[byte_bits:] + completes
+            correction = Mux(mine, burst_words - MAX_BURST_BEATS, 0)
             m.d.sync += [
                 used.eq(port.valid & port.ready),
-                change.eq(unused_claim + Mux(walker.claims[k], MAX_BURST_BEATS, 0) - used),
+                change.eq(correction + claim - used),
                 owed.eq(owed + change),
                 walker.eligible[k].eq(owed <= lookahead),
             ]

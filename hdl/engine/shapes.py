@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from amaranth.lib import data
+from amaranth.utils import exact_log2
 
 from ...abi.descriptors import BODIES, DESCRIPTOR_WORD, Kind
-from ...abi.parameters import MAX_BURST_BEATS, EngineParameters
+from ...abi.parameters import MAX_BURST_BEATS, REGION_BYTES, EngineParameters
 from ...abi.registers import Fault
 from ..axi import BUFFERABLE_MODIFIABLE, INCR
 from ..parts.layouts import struct
@@ -15,6 +16,9 @@ from ..parts.stage import assign
 
 WORD = struct(DESCRIPTOR_WORD)
 FAULT_BITS = max(Fault).bit_length()
+
+REGION_BITS = exact_log2(REGION_BYTES)
+"""No pattern or list crosses a multiple of 4 GiB, so only these low address bits ever count up."""
 
 
 def body(word: Any, kind: Kind) -> Any:
@@ -30,7 +34,7 @@ def request_fields(engine: EngineParameters) -> dict[str, Any]:
 
 def drive_request(channel: Any, request: Any, engine: EngineParameters) -> list[Any]:
     """Return the statements that put a full-width burst on AXI's AR or AW channel."""
-    size = engine.word_bytes.bit_length() - 1
+    size = exact_log2(engine.word_bytes)
     return assign(
         channel.payload,
         addr=request.address[size:].shift_left(size),
@@ -42,7 +46,14 @@ def drive_request(channel: Any, request: Any, engine: EngineParameters) -> list[
 
 
 def tag_layout(engine: EngineParameters) -> data.StructLayout:
-    """Return what the receiver of a read burst must know of it."""
+    """Return what the receiver of a read burst must know of it.
+
+    ``fetch``: the burst is the Fetcher's. Otherwise it is the Reader's, for ``channel``.
+    ``first_byte``, ``last_byte``: the wanted bytes' start in its first word and end in its last.
+    ``rotation``: how many bytes down they must move to follow the channel's earlier bytes.
+    ``widen``: the unit wants a lane for each byte.
+    ``ends_pattern``, ``ends_step``: it is the last burst of its packet or list, and of its step.
+    """
     byte = range(engine.word_bytes)
     return data.StructLayout(
         {
@@ -59,6 +70,7 @@ def tag_layout(engine: EngineParameters) -> data.StructLayout:
 
 
 def read_request_layout(engine: EngineParameters) -> data.StructLayout:
+    """Return a burst to read, with the ``tag`` that comes back on each of its words."""
     return data.StructLayout({**request_fields(engine), "tag": tag_layout(engine)})
 
 
@@ -70,7 +82,10 @@ def read_beat_layout(engine: EngineParameters) -> data.StructLayout:
 
 
 def packed_layout(engine: EngineParameters) -> data.StructLayout:
-    """Return a word of a channel's dense packet; ``spoilt`` follows a read error."""
+    """Return a word of a channel's dense packet, which holds data up to ``last_byte``.
+
+    ``spoilt`` is set on every word from a read error on.
+    """
     return data.StructLayout(
         {
             "data": engine.data_width,
@@ -83,8 +98,13 @@ def packed_layout(engine: EngineParameters) -> data.StructLayout:
 
 
 RESULT_NOTE = data.StructLayout({"last": 1, "spoilt": 1, "misframed": 1})
-"""Travels with each word of a result, so that faults reach the writer in program order."""
+"""Travels with each word of a result, so that faults reach the writer in program order.
+
+``spoilt``: a read has failed. ``misframed``: a unit has found fault with its input, such as a
+packet of the wrong length. Both stay set for the rest of the run.
+"""
 
 
 def result_layout(engine: EngineParameters) -> data.StructLayout:
+    """Return a word of a step's result, on its way from the unit to the writer."""
     return data.StructLayout({"data": engine.data_width, "note": RESULT_NOTE})

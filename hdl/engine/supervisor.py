@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...abi.registers import LIST_BITS, LIST_GRANULE, Fault
 from ..parts.stage import assign, stage
@@ -14,7 +15,8 @@ from .control import ORDERS, REPORT
 from .shapes import FAULT_BITS
 
 WATCHDOG_BITS = 12
-"""A sound run is never still for longer than SequenceExpand takes to drop its buffer."""
+"""The watchdog waits 4,096 clocks. The longest pause in a correct run is shorter: the time that
+SequenceExpand takes to drop its buffer."""
 
 EVENTS = data.StructLayout(dict.fromkeys(["read", "wrote", "retired", "moved", "finished"], 1))
 
@@ -22,9 +24,19 @@ EVENTS = data.StructLayout(dict.fromkeys(["read", "wrote", "retired", "moved", "
 class Supervisor(wiring.Component):
     """Take a run from the doorbell to ``done``, and count what happens in it.
 
-    Success, abort and every ``fault`` end the same way: ``stop`` the bus ports, wait until they
-    are ``quiet``, then ``clear`` the datapath, which stays cleared until the next run. A run that
-    has no burst open and makes no progress ends with the fault ``stall_cause``.
+    Success, abort and every fault end the same way: stop the bus ports, wait until they are quiet,
+    then clear the datapath. A watchdog ends a run that has no burst open and makes no progress.
+
+    ``orders``, ``list_bytes``: in, what the host has written to START and CONTROL.
+    ``events``: in, a word was ``read`` or the engine ``wrote`` one, a step has ``retired``, a unit
+        has ``moved``, or the list has ``finished``.
+    ``fault``: in, ends the run unless it is NONE.
+    ``stall_cause``: in, the fault to report if the watchdog ends the run.
+    ``quiet``: in, no burst is open.
+    ``clear``: out, holds the datapath in reset from the end of one run to the start of the next.
+    ``launch``, ``length``: out, a pulse that starts the Fetcher, and the list's bytes.
+    ``stop``: out, the bus ports must begin no new burst.
+    ``report``: out, the status and the counters.
 
     Latency: one clock to ``launch``, three from ``events.finished`` to ``done``.
     """
@@ -62,14 +74,16 @@ class Supervisor(wiring.Component):
         m = Module()
         status = self.report.status
         starting = self.orders.start & ~status.busy & ~status.done
-        granules = self.list_bytes[LIST_GRANULE.bit_length() - 1 :]
+        granules = self.list_bytes[exact_log2(LIST_GRANULE) :]
         order = stage(m, "order", starting, advance=1, length=self.list_bytes, empty=granules == 0)
         m.d.comb += [self.length.eq(order.length), self.launch.eq(order.valid & ~order.empty)]
 
         # `settled` lags, so it counts only if the ports had already been stopped.
         settled, still = Signal(), Signal(WATCHDOG_BITS + 1, reset_less=True)
         m.d.sync += settled.eq(self.quiet & self.stop)
+        # The watchdog: `still` counts the clocks since the last sign of activity.
         m.d.sync += still.eq(still + 1)
+        stalled = still[-1]
         restless = stage(m, "restless", ~self.quiet | self.events.moved | ~status.busy, advance=1)
         with m.If(restless.valid):
             m.d.sync += still.eq(0)
@@ -82,18 +96,19 @@ class Supervisor(wiring.Component):
             with m.If(settled):
                 m.d.sync += [*assign(status, busy=0, done=1), *assign(self, clear=1, stop=0)]
         with m.Elif(status.busy):
-            finished = self.events.finished | order.valid & order.empty
-            m.d.sync += self.stop.eq(self.fault.any() | finished | self.orders.abort | still[-1])
+            finished = self.events.finished | (order.valid & order.empty)
+            m.d.sync += self.stop.eq(self.fault.any() | finished | self.orders.abort | stalled)
             with m.If(self.fault.any() | finished):
                 m.d.sync += status.fault.eq(self.fault)
             with m.Elif(self.orders.abort):
                 m.d.sync += status.fault.eq(Fault.ABORTED)
-            with m.Elif(still[-1]):
+            with m.Elif(stalled):
                 m.d.sync += status.fault.eq(self.stall_cause)
         self._count(m, restart=order.valid)
         return m
 
     def _count(self, m: Module, restart: Signal) -> None:
+        """Drive the counters in ``report``, from zero at each ``restart``."""
         status = self.report.status
         seen = stage(m, "seen", 1, advance=1, read=self.events.read, wrote=self.events.wrote)
         counters = [
@@ -108,6 +123,7 @@ class Supervisor(wiring.Component):
             with m.Elif(counting):
                 m.d.sync += counter.eq(counter + 1)
 
+        # The count of cycles has wrapped when its top bit falls.
         halfway = Signal()
         m.d.sync += halfway.eq(self.report.cycles.value[-1] & ~restart)
         with m.If(restart):

@@ -12,7 +12,7 @@ from ...abi.descriptors import BODY_BITS, Kind, Operator
 from ...abi.parameters import ENGINE_CROP_DIMENSIONS, EngineParameters
 from ..cores.unit import step_signature
 from ..parts.fifo import Fifo
-from ..parts.layouts import feed
+from ..parts.layouts import Feed, feed
 from ..parts.logic import choose
 from ..parts.stage import assign, carry
 from ..units.concat import Concat
@@ -27,18 +27,23 @@ from .table import TableReader
 
 
 class Switchyard(wiring.Component):
-    """Run each step in ``words`` through its unit, one step at a time.
+    """Run each step through its unit and then through the converter, one step at a time.
 
-    Every unit sees every channel, since only a unit that has a command takes data. The next
-    command is assembled while the current one runs. ``moving`` shows that work is being done.
-    The unit of an engine's cores lies outside, behind the port ``cores``.
+    Every unit sees every channel, since only a unit that has a command takes data. A copy has no
+    unit: it takes channel 0 as it is. The next command is assembled while the current one runs.
+
+    ``words``: in, a feed of STEP and COMMAND words.
+    ``i``: in, a stream of packets for each channel.
+    ``o``: out, a feed of each step's result.
+    ``moving``: out, work is being done. The watchdog waits while it is high.
+    ``cores``: the way to ``StreamUnit``, which lies outside, if the engine has cores.
 
     Latency: the unit's and three clocks. Throughput: the unit's.
     """
 
-    words: Any
+    words: Feed
     i: list[stream.Interface]
-    o: Any
+    o: Feed
     moving: Signal
     cores: Any
 
@@ -78,30 +83,19 @@ class Switchyard(wiring.Component):
         if self._engine.cores:
             m.d.sync += self.cores.finished.eq(finishing)
         if "convert" in self._engine.operators:
-            converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
-            m.submodules.converter = converter
-            fixed_point = step.fixed_point if "fixed_point" in self._engine.operators else 0
-            mode = Cat(step.conversion, fixed_point)
-            m.d.comb += assign(converter, mode=mode, tail=step.tail)
+            converter = self._add_converter(m, step)
             m.d.comb += settled.eq(converter.settled)
             wiring.connect(m, narrow.o, converter.i)
             wiring.connect(m, converter.o, wiring.flipped(self.o))
         else:
             wiring.connect(m, narrow.o, wiring.flipped(self.o))
-
-        takers = [[step.copying & room], *([] for _ in channels[1:])]
-        for unit in units:
-            m.d.comb += unit.o.ready.eq(room)
-            for channel, taker, port in zip(channels, takers, unit.inputs):
-                m.d.comb += assign(port, valid=channel.o.valid, payload=channel.o.payload)
-                taker.append(port.ready)
-        for channel, taker in zip(channels, takers):
-            m.d.comb += channel.o.ready.eq(Cat(taker).any())
+        _connect_units(m, channels, units, copying=step.copying, room=room)
 
         taken = Cat(channel.o.valid & channel.o.ready for channel in channels)
+        took_spoilt = (taken & Cat(channel.spoilt for channel in channels)).any()
         spoilt, misframed = Signal(), Signal()
         m.d.sync += [
-            spoilt.eq(spoilt | (taken & Cat(channel.spoilt for channel in channels)).any()),
+            spoilt.eq(spoilt | took_spoilt),
             misframed.eq(misframed | Cat(unit.faults for unit in units).any()),
             self.moving.eq(Cat(taken, *(unit.moving for unit in units)).any()),
         ]
@@ -116,15 +110,27 @@ class Switchyard(wiring.Component):
             *assign(
                 narrow.i.payload.note,
                 last=result.last,
-                spoilt=spoilt | step.copying & channels[0].spoilt,
+                # A copied word leaves in the clock in which it is taken, before `spoilt` is set.
+                spoilt=spoilt | (step.copying & channels[0].spoilt),
                 misframed=misframed,
             ),
         ]
         return m
 
+    def _add_converter(self, m: Module, step: Any) -> Converter:
+        """Add the converter, in the mode that the running ``step`` asks for."""
+        m.submodules.converter = converter = Converter(lanes=self._engine.lanes, note=RESULT_NOTE)
+        fixed_point = step.fixed_point if "fixed_point" in self._engine.operators else 0
+        m.d.comb += assign(converter, mode=Cat(step.conversion, fixed_point), tail=step.tail)
+        return converter
+
 
 class _Unit(NamedTuple):
-    """A unit's ports. ``moving`` is progress that takes nothing from a channel."""
+    """A unit's ports, under the same names for every unit.
+
+    ``inputs[k]`` takes channel k. Any bit of ``faults`` marks the result as misframed. ``moving``
+    is progress that takes nothing from a channel.
+    """
 
     operator: Operator
     cmd: Any
@@ -132,6 +138,21 @@ class _Unit(NamedTuple):
     o: Any
     faults: Any
     moving: Any = False
+
+
+def _connect_units(
+    m: Module, channels: list[Widen], units: list[_Unit], *, copying: Value, room: Value
+) -> None:
+    """Offer each channel's beat to every unit. It is taken when any of them is ready."""
+    readies: list[list[Value]] = [[] for _ in channels]
+    readies[0].append(copying & room)
+    for unit in units:
+        m.d.comb += unit.o.ready.eq(room)
+        for channel, ready, port in zip(channels, readies, unit.inputs):
+            m.d.comb += assign(port, valid=channel.o.valid, payload=channel.o.payload)
+            ready.append(port.ready)
+    for channel, ready in zip(channels, readies):
+        m.d.comb += channel.o.ready.eq(Cat(ready).any())
 
 
 def _launch(m: Module, words: Any, units: list[_Unit], settled: Value, finishing: Value) -> Any:
@@ -145,6 +166,7 @@ def _launch(m: Module, words: Any, units: list[_Unit], settled: Value, finishing
     command, assembled = Signal(max(width, BODY_BITS), reset_less=True), Signal()
     m.d.comb += words.ready.eq(~assembled)
     with m.If(words.valid & ~assembled):
+        # A command comes highest part first, so each word is shifted in at the bottom.
         m.d.sync += [assembled.eq(word.last), command.eq(Cat(word.body, command))]
         with m.If(word.kind == Kind.STEP):
             m.d.sync += upcoming.eq(word.body)
@@ -168,6 +190,9 @@ def _launch(m: Module, words: Any, units: list[_Unit], settled: Value, finishing
     with m.If(finishing):
         m.d.sync += assign(step, busy=0, copying=0)
     return step
+
+
+# The builders. Each adds its unit to `m`; `first` is channel 0.
 
 
 def _concat(m: Module, engine: EngineParameters, first: Widen) -> _Unit:
@@ -207,15 +232,18 @@ def _stream(m: Module, unit: Any, first: Widen) -> _Unit:
 def _in_bytes(m: Module, name: str, unit: Any, first: Widen) -> tuple[Any, Any]:
     """Return ``i`` and ``o`` in 16-bit lanes for a unit that has a lane for each byte.
 
-    The result's ``keep`` is not needed.
+    The result's ``keep`` is dropped, since the write pattern says how many bytes count.
     """
-    i, o = (first.o.signature.create(path=(name, port)) for port in "io")
+    i = first.o.signature.create(path=(name, "i"))
+    o = first.o.signature.create(path=(name, "o"))
     m.d.comb += [
-        *assign(unit.i.payload, **carry(i.payload, "last"), keep=first.bytes),
+        *assign(unit.i.payload, last=i.payload.last, keep=first.bytes),
         unit.i.payload.data.eq(i.payload.data.as_value()),
         *assign(o.payload, last=unit.o.payload.last, data=unit.o.payload.data.as_value()),
-        *(unit.i.valid.eq(i.valid), i.ready.eq(unit.i.ready)),
-        *(o.valid.eq(unit.o.valid), unit.o.ready.eq(o.ready)),
+        unit.i.valid.eq(i.valid),
+        i.ready.eq(unit.i.ready),
+        o.valid.eq(unit.o.valid),
+        unit.o.ready.eq(o.ready),
     ]
     return i, o
 

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...abi.commands import CODE_AGAIN, CODE_BITS, EXPAND_COMMAND, EXPAND_ENTRY, EXPAND_STEP
 from ...abi.parameters import COUNT_BITS
@@ -20,10 +21,19 @@ ENTRY = struct(EXPAND_ENTRY)
 
 
 class TableReader(wiring.Component):
-    """For each ``cmd``, turn the table on ``i`` into the command beats of a SequenceExpand.
+    """Turn a table from memory into the command beats of a SequenceExpand.
 
-    ``misframed`` pulses if the table's packet does not end with its last entry. The next ``cmd``
-    must wait until ``o`` has sent the last beat.
+    A table holds 32-bit entries or, if it is ``coded``, 2-bit codes for sequences that all have the
+    command's ``length``. The byte 0x36 holds four codes, lowest first::
+
+        code       2   1   3   0
+        repeats    2   1   2   0
+        again      0   0   1   0
+
+    ``cmd``: in, one for each table. The next must wait until ``o`` has sent the last beat.
+    ``i``: in, the table, as one packet.
+    ``o``: out, a beat for each entry or code.
+    ``misframed``: out, pulses if the packet does not end with the table's last entry.
 
     Latency: three clocks. Throughput: one entry per clock.
     """
@@ -50,9 +60,12 @@ class TableReader(wiring.Component):
         m.submodules.skid = skid = SkidBuffer(data.StructLayout({"entry": ENTRY, "last": 1}))
 
         running, step = Signal(), Signal()
+        # `position` counts codes within the word on `i`. Its upper bits name an entry, and its
+        # lower bits a code within that. `ends_word` says that no other follows in this word.
         position = Signal(range(len(bits) // CODE_BITS), reset_less=True)
         ends_word = Signal(reset_less=True)
-        code_bits = (ENTRY.size // CODE_BITS).bit_length() - 1
+        codes_per_entry = ENTRY.size // CODE_BITS
+        lower_bits = exact_log2(codes_per_entry)
         held = stage(
             m,
             "held",
@@ -70,24 +83,27 @@ class TableReader(wiring.Component):
         with m.Elif(step):
             # Whole entries skip the positions of the codes within them.
             following = Signal.like(position)
-            m.d.comb += following.eq(Mux(held.coded, position, position | (1 << code_bits) - 1) + 1)
+            entry_end = position | (codes_per_entry - 1)
+            m.d.comb += following.eq(Mux(held.coded, position, entry_end) + 1)
+            in_last_entry = following[lower_bits:].all()
             m.d.sync += [
                 running.eq(~entries.last),
                 position.eq(following),
-                ends_word.eq(following[code_bits:].all() & (~held.coded | following.all())),
+                ends_word.eq(in_last_entry & (~held.coded | following.all())),
             ]
         m.d.sync += self.misframed.eq(
             self.i.valid & self.i.ready & (self.i.payload.last != entries.last)
         )
 
-        whole = choose(position[code_bits:], _split(bits, ENTRY.size))
+        # Pick the entry in one clock, and the code within it in the next.
+        whole = choose(position[lower_bits:], _split(bits, ENTRY.size))
         picked = stage(
             m,
             "picked",
             step,
             advance=skid.i.ready,
             entry=data.View(ENTRY, whole),
-            position=position[:code_bits],
+            position=position[:lower_bits],
             last=entries.last,
         )
         code = choose(picked.position, _split(picked.entry.as_value(), CODE_BITS))
@@ -113,4 +129,5 @@ class TableReader(wiring.Component):
 
 
 def _split(bits: Any, width: int) -> list[Any]:
+    """Return ``bits`` in pieces of ``width``, lowest first."""
     return [bits[start : start + width] for start in range(0, len(bits), width)]

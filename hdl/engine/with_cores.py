@@ -15,8 +15,10 @@ from .engine import Engine
 class EngineWithCores(wiring.Component):
     """Join ``engine`` to the ``cores`` that it was built for, as submodules ``core0`` and so on.
 
-    What is left are the ``control``, ``memory`` and ``interrupt`` ports of ``Engine``, and its
-    ``parameters`` and ``trace``. It adds no logic, so no latency.
+    ``control``, ``memory``, ``interrupt``: the ports of ``Engine``, whose attributes ``parameters``
+        and ``trace`` it also has.
+
+    It adds no logic, so latency and throughput are the engine's.
     """
 
     control: Any

@@ -12,7 +12,7 @@ from amaranth.utils import exact_log2
 from ...abi.parameters import PAGE_BYTES, EngineParameters
 from ..parts.fifo import Fifo
 from ..parts.internals import expose
-from ..parts.layouts import feed
+from ..parts.layouts import Feed, feed
 from ..parts.stage import assign, carry, stage
 from .scatter import Scatter, write_beat_layout
 from .shapes import WORD, result_layout
@@ -21,19 +21,23 @@ from .write_port import write_request_layout
 
 
 class Writer(wiring.Component):
-    """Lay each packet of ``i`` out as the next pattern in ``words`` says.
+    """Lay each packet out in memory as the next write pattern says.
 
-    A request ``strays`` if any of its bytes lies outside ``window_first`` to ``window_last``.
+    ``words``: in, a feed of WRITE, RUN and LOOP words.
+    ``i``: in, a feed of each step's result.
+    ``window_first``, ``window_last``: in, the lowest and highest address that may be written.
+    ``requests``: out, a feed of bursts. One ``strays`` if any of its bytes lies outside the window.
+    ``beats``: out, a feed of their data.
 
     Latency: five clocks from ``i``. Throughput: a beat per clock, a burst per four.
     """
 
-    words: Any
-    i: Any
+    words: Feed
+    i: Feed
     window_first: Signal
     window_last: Signal
-    requests: Any
-    beats: Any
+    requests: Feed
+    beats: Feed
 
     def __init__(self, engine: EngineParameters) -> None:
         self._engine = engine
@@ -60,7 +64,8 @@ class Writer(wiring.Component):
         wiring.connect(m, scatter.o, wiring.flipped(self.beats))
         m.d.comb += walker.eligible.eq(self.requests.room)
 
-        # The walker keeps a burst's fields for two clocks after it is taken.
+        # The walker keeps a burst's fields for two clocks after it is taken. No burst crosses a
+        # page, so its last byte's address needs an adder only for the bits within the page.
         burst, page_bits = walker.o.payload, exact_log2(PAGE_BYTES)
         taken = stage(
             m,

@@ -9,7 +9,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from .counters import Tally
-from .layouts import feed
+from .layouts import Feed, feed
 from .logic import lookup
 from .ram import BlockRam, Ram
 from .stage import assign, stage
@@ -18,9 +18,20 @@ from .stage import assign, stage
 class LaneBanks(wiring.Component):
     """A ring of ``depth`` words, written whole and read from any lane on.
 
-    A read names its first lane, ``offset``, and whether it ``enters`` a new word; ``data`` then
-    holds each element in its own lane, unrotated. After a read, ``mark`` remembers the place and
-    ``rewind`` returns to it. ``note`` is what ``write_note`` was for the newest word entered.
+    Each lane has its own memory and address, so one read can span two words. Elements stay in their
+    lanes, unrotated. With abcd and efgh written, reading 3 elements, then 4, then 1::
+
+        offset    0       3       3
+        enters    1       1       0
+        data      abc.    efgd    ...h
+
+    ``write``, ``write_data``, ``write_note``: in, append a word, with a note of the caller's.
+    ``offset``: in, the lane of the read's first element.
+    ``enters``: in, the read touches a word that no earlier read did.
+    ``mark``: in, remember the place that this read reaches.
+    ``rewind``: in, return to the marked place after this read.
+    ``data``: out, the elements.
+    ``note``: out, the note of the newest word entered.
 
     Latency: two clocks from a read to ``data``. Throughput: a write and a read per clock.
     """
@@ -61,14 +72,16 @@ class LaneBanks(wiring.Component):
             m.d.sync += tail.eq(tail + 1)
 
         # Lanes from the offset on finish the old word; those before it come from the new one.
+        # At offset 0 nothing is left of the old word.
         wraps = [
-            self.enters & lookup(lambda offset, lane=lane: not 0 < offset <= lane, self.offset)
+            self.enters & lookup(lambda at, lane=lane: at == 0 or lane < at, self.offset)
             for lane in range(self._lanes)
         ]
         read = stage(m, "read", self.enters, advance=1, wraps=wraps)
         mark, rewind = Signal(), Signal()
         m.d.sync += [mark.eq(self.mark), rewind.eq(self.rewind)]
 
+        # The newest word entered. It starts just before word 0.
         newest = Signal(range(self._depth), init=self._depth - 1)
         marked, following = Signal.like(newest), Signal.like(newest)
         m.d.comb += following.eq(newest + 1)
@@ -95,15 +108,18 @@ class LaneBanks(wiring.Component):
 
 
 class LaneQueue(wiring.Component):
-    """A shallow queue that is read once, like :class:`LaneBanks`.
+    """A shallow queue that is read from any lane on, like :class:`LaneBanks`, but only once.
 
-    A read may enter a word only while one is ``available``.
+    ``i``: in, a feed of words, each with a ``note``.
+    ``available``: out, a word is waiting. A read may enter one only while this is high.
+    ``enters``, ``offset``: in, the read.
+    ``data``, ``note``: out, its result.
 
     Latency: one clock to ``available``, two from a read to ``data``.
     Throughput: a write and a read per clock.
     """
 
-    i: Any
+    i: Feed
     available: Signal
     enters: Signal
     offset: Signal
@@ -131,11 +147,12 @@ class LaneQueue(wiring.Component):
         m = Module()
         m.submodules.banks = banks = LaneBanks(depth=self._depth, block=False, **self._geometry)
         m.submodules.words = words = Tally(self._depth)
+        half_full = words.count[-1]
         m.d.comb += [
             *assign(banks, write=self.i.valid, write_data=self.i.payload.data),
             *assign(banks, write_note=self.i.payload.note, enters=self.enters, offset=self.offset),
             *assign(words, give=self.i.valid, take=self.enters),
             *assign(self, available=words.some, data=banks.data, note=banks.note),
-            self.i.room.eq(~words.count[-1]),
+            self.i.room.eq(~half_full),
         ]
         return m

@@ -1,4 +1,4 @@
-"""Counters whose verdicts come straight from registers."""
+"""Counters whose flags come straight from registers."""
 
 from __future__ import annotations
 
@@ -7,15 +7,22 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from .internals import expose
 from .logic import lookup
 
 
 class Countdown(wiring.Component):
-    """Flag the ``last`` of ``whole + extra`` steps, which ``load`` samples; 0 counts as 1.
+    """Count ``whole + extra`` steps, and flag the last. A count of 0 is taken as 1.
 
     It counts up and compares, which takes a third of the LUTs of a loadable down-counter.
+
+    ``load``: in, sample ``whole`` and ``extra``, and start again.
+    ``whole``, ``extra``: in, the number of steps in two parts, so that the caller needs no adder to
+        round up. ``extra`` is 0, 1 or 2.
+    ``step``: in, take a step.
+    ``last``: out, the next step is the last.
 
     Latency: one clock. Throughput: one step per clock.
     """
@@ -38,8 +45,8 @@ class Countdown(wiring.Component):
         )
 
     def cover(self, items: Value, per_step: int) -> list[Any]:
-        """Return the statements that ask for enough steps of ``per_step`` to cover ``items``."""
-        shift = per_step.bit_length() - 1
+        """Return the statements that ask for ``items / per_step`` steps, rounded up."""
+        shift = exact_log2(per_step)
         return [self.whole.eq(items[shift:]), self.extra.eq(items[:shift].any())]
 
     def elaborate(self, platform: Any) -> Module:
@@ -52,6 +59,7 @@ class Countdown(wiring.Component):
             single = lookup(lambda whole, extra: whole + extra <= 1, self.whole[0], self.extra)
             m.d.sync += [
                 goal.eq(self.whole),
+                # From this start, `count` reaches `goal` in time for the last step but one.
                 count.eq(lookup(lambda extra: max(2 - extra, 0), self.extra)),
                 last.eq((self.whole[1:] == 0) & single),
             ]
@@ -61,9 +69,12 @@ class Countdown(wiring.Component):
 
 
 class Tally(wiring.Component):
-    """Count fewer than ``capacity`` tokens. ``take`` one only while there are ``some``.
+    """Count tokens, of which there are always fewer than ``capacity``.
 
-    ``count`` learns of a ``take`` a clock late, so ``take`` may come late in the clock.
+    ``give``: in, add a token.
+    ``take``: in, remove one, only while there are ``some``. It may come late in the clock.
+    ``some``: out, there is at least one.
+    ``count``: out, how many there are. It learns of a ``take`` a clock later than ``some`` does.
 
     Latency: one clock from ``give`` to ``some``. Throughput: one of each per clock.
     """
@@ -83,10 +94,12 @@ class Tally(wiring.Component):
         took = Signal()
 
         def at_least(number: int) -> Value:
+            """Tell whether there are ``number`` tokens, counting ``give`` but not ``take``."""
             few = lookup(
                 lambda n, given, gone: n + given - gone >= number, self.count[:2], self.give, took
             )
-            return self.count[2:].any() | few
+            many = self.count[2:].any()  # Four or more are enough in any case.
+            return many | few
 
         m.d.sync += [
             took.eq(self.take),
@@ -99,4 +112,5 @@ class Tally(wiring.Component):
 
 def nudged(count: Value, *, up: Value, down: Value) -> Value:
     """Return ``count + up - down`` from a single adder."""
-    return (count + Cat(up ^ down, down & ~up).as_signed())[: len(count)]
+    change = Cat(up ^ down, down & ~up).as_signed()  # +1, 0 or -1, in two bits.
+    return (count + change)[: len(count)]

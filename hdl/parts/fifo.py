@@ -16,10 +16,12 @@ from .stage import assign, stage
 
 
 class Fifo(wiring.Component):
-    """Turn a feed into a stream. ``depth`` is a power of two.
+    """Turn a feed into a stream. ``depth`` is a power of two, and ``block`` asks for block RAM.
 
-    ``i.room`` drops when half full, so the producer's pipeline may be ``depth / 2 - 2`` clocks
-    long. A producer that keeps its own count may ignore it and store ``depth`` items.
+    ``i``: in, the feed. ``room`` drops when the queue is half full, so the producer's pipeline may
+        be ``depth / 2 - 2`` clocks long. A producer that keeps its own count may ignore ``room``
+        and store ``depth`` items.
+    ``o``: out, the same items as a stream.
 
     Latency: two clocks, or three with ``block``. Throughput: one item per clock.
     """
@@ -44,7 +46,8 @@ class Fifo(wiring.Component):
         )
         with m.If(self.i.valid):
             m.d.sync += tail.eq(tail + 1)
-        m.d.sync += self.i.room.eq(~(tail - head)[len(tail) - 1])
+        half_full = (tail - head)[len(tail) - 1]
+        m.d.sync += self.i.room.eq(~half_full)
 
         advance, stored = Signal(), Signal()
         m.d.comb += [advance.eq(~self.o.valid | self.o.ready), stored.eq(head != tail)]
@@ -67,6 +70,10 @@ class Fifo(wiring.Component):
 
 class SkidBuffer(wiring.Component):
     """Cut every combinational path through a stream.
+
+    ``i``: in. Its ``ready`` is a register, so it drops a clock late; a spare register takes the
+        item that comes in that clock.
+    ``o``: out, the same items.
 
     Latency: one clock. Throughput: one item per clock.
     """

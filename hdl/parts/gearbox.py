@@ -16,12 +16,13 @@ from .logic import count_ones
 class Gearbox(wiring.Component):
     """Repack packets from beats of ``lanes_in`` elements into beats of ``lanes_out``.
 
-    Unless ``dense``, any input beat may be partial; it fills its lowest lanes, and at least one.
     With ``row``, every so many elements start a new output beat. From 3 lanes to 2::
 
         abc def     leaves as   ab cd ef,   or with row=3 as   ab c. de f.
 
-    ``i.ready`` depends combinationally on ``o.ready``.
+    ``i``: in, the packets. Unless ``dense``, any beat may be partial; it fills its lowest lanes,
+        and at least one. ``i.ready`` depends combinationally on ``o.ready``.
+    ``o``: out, the same packets.
 
     Latency: one clock. Throughput: one beat per clock on the narrower side, which may idle for
     one clock after a packet.
@@ -39,7 +40,9 @@ class Gearbox(wiring.Component):
         dense: bool = True,
         row: int | None = None,
     ) -> None:
-        self._lanes, self._bits, self._row = (lanes_in, lanes_out), element_bits, row or lanes_out
+        self._lanes_in, self._lanes_out, self._bits = lanes_in, lanes_out, element_bits
+        self._row = row or lanes_out
+        # Within a packet, the number of elements held is always a multiple of this.
         self._step = gcd(lanes_in, lanes_out, self._row) if dense else 1
         super().__init__(
             {
@@ -50,16 +53,21 @@ class Gearbox(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        (lanes_in, lanes_out), bits = self._lanes, self._bits
+        lanes_in, lanes_out, bits = self._lanes_in, self._lanes_out, self._bits
         i, o = self.i.payload, self.o.payload
         # A beat is taken only when less than an output beat remains, and then at these levels.
         levels = range(0, lanes_out, self._step)
         capacity = levels[-1] + lanes_in
         held = Signal(capacity * bits, reset_less=True)
+        # How many elements are held: now, once `o` has taken its beat, and once `i` has added its.
         level, remaining, reached = (Signal(range(capacity + 1)) for _ in range(3))
+        # `ending` says that the packet's last element is held. `filled` marks the lanes in use.
         ending, sent, filled = Signal(), Signal(), Signal(lanes_out)
-        ends_row, tail = self._ends_row(m, sent), self._row % lanes_out or lanes_out
+        ends_row = self._ends_row(m, sent)
+        tail = self._row % lanes_out or lanes_out  # Elements in a row's last beat.
         wanted = Mux(ends_row, tail, lanes_out)
+        # The next packet may enter only as this one's last beat leaves.
+        may_take = Mux(ending, sent & o.last, ~self.o.valid | sent)
         m.d.comb += [
             self.o.valid.eq(ending | (level >= wanted)),
             o.data.eq(held),
@@ -67,9 +75,7 @@ class Gearbox(wiring.Component):
             o.last.eq(ending & (level <= wanted)),
             sent.eq(self.o.valid & self.o.ready),
             remaining.eq(Mux(sent, Mux(o.last, 0, level - wanted), level)),
-            self.i.ready.eq(
-                Mux(ending, sent & o.last, ~self.o.valid | sent) & (remaining < lanes_out)
-            ),
+            self.i.ready.eq(may_take & (remaining < lanes_out)),
         ]
         with m.If(ends_row):
             m.d.comb += o.keep[tail:].eq(0)
@@ -91,7 +97,7 @@ class Gearbox(wiring.Component):
 
     def _ends_row(self, m: Module, sent: Value) -> Value:
         """Tell whether the beat on ``o`` is a row's last, and partial."""
-        whole, tail = divmod(self._row, self._lanes[1])
+        whole, tail = divmod(self._row, self._lanes_out)
         if not tail:
             return Const(0)
         position = Signal(range(whole + 1))
@@ -109,7 +115,8 @@ class Gearbox(wiring.Component):
         data, placed = Value.cast(self.i.payload.data), Signal(width)
         for power, bit in enumerate(steps):
             moved = Signal(width, name=f"moved{power}")
-            m.d.comb += moved.eq(Mux(bit, data.shift_left(levels.step * self._bits << power), data))
+            distance = 2**power * levels.step * self._bits
+            m.d.comb += moved.eq(Mux(bit, data.shift_left(distance), data))
             data = moved
         m.d.comb += placed.eq(data)
         return placed

@@ -7,23 +7,34 @@ from typing import Any
 from amaranth import Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...abi.parameters import COUNT_BITS
 from .counters import Countdown
-from .layouts import STATUS, beat, feed
+from .layouts import STATUS, Feed, beat, feed
 from .logic import final_keep
 from .stage import assign
 
 _PHASE = data.StructLayout({"idle": 1, "passing": 1, "padding": 1, "draining": 1})
+"""One-hot: between packets, passing one on, making up a short one, dropping a long one's rest."""
 
 
 class PacketGuard(wiring.Component):
     """For each count on ``expect``, take one packet and pass on exactly that many elements.
 
-    Zeros make up a short packet and the rest of a long one is discarded; either pulses ``status``.
-    A count of zero takes no packet. ``expect.ready`` is high between packets.
+    Zeros make up a short packet, and the rest of a long one is discarded. Expecting 6, on 4 lanes::
 
-    ``i.ready`` is a register, since the engine combines those of all units within a clock.
+        i                        o                   status
+        abcd ef.. last           abcd ef.. last
+        abc. last                abc0 00.. last      short
+        abcd efgh ij.. last      abcd ef.. last      long
+
+    ``expect``: in, the elements of the next packet. A count of zero takes no packet.
+        ``expect.ready`` is high between packets.
+    ``i``: in, the packets. ``i.ready`` is a register, since the engine combines those of all units
+        within a clock.
+    ``o``: out, a feed of packets that have the expected lengths.
+    ``status``: out, pulses for a packet that is ``short`` or ``long``.
 
     Latency: one clock, and two from ``o.room``. Throughput: one beat per clock, and one idle
     clock per packet.
@@ -31,7 +42,7 @@ class PacketGuard(wiring.Component):
 
     expect: stream.Interface
     i: stream.Interface
-    o: Any
+    o: Feed
     status: data.View
 
     def __init__(self, *, lanes: int, element_bits: int) -> None:
@@ -46,7 +57,10 @@ class PacketGuard(wiring.Component):
         )
 
     def follow(self, m: Module, cmd: stream.Interface, *, room: Value) -> Signal:
-        """Take a packet for each beat of ``cmd``, in a unit's ``m``; return when none is open."""
+        """Expect ``elements`` for each beat of ``cmd``; return a flag that is high between packets.
+
+        The logic goes into the unit's own module ``m``. Beats pass while there is ``room``.
+        """
         idle = Signal(init=1)
         m.d.comb += cmd.ready.eq(idle)
         m.d.comb += assign(self.expect, valid=cmd.valid & idle, payload=cmd.payload.elements)
@@ -58,15 +72,16 @@ class PacketGuard(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         i, lanes = self.i.payload, self._lanes
-        m.submodules.beats = beats = Countdown(COUNT_BITS + 1 - lanes.bit_length())
+        m.submodules.beats = beats = Countdown(COUNT_BITS - exact_log2(lanes))
 
         now, following = (Signal(_PHASE, init={"idle": 1}, name=n) for n in ("now", "following"))
         room, passed, step = Signal(), Signal(), Signal()
+        # `tail` is the `keep` of the packet's last beat.
         tail, keep = Signal(lanes, reset_less=True), Signal(lanes)
         m.d.comb += [
             self.expect.ready.eq(now.idle),
             passed.eq(now.passing & room & self.i.valid),
-            step.eq(passed | now.padding & room),
+            step.eq(passed | (now.padding & room)),
             keep.eq(tail | (~beats.last).replicate(lanes)),
             *beats.cover(self.expect.payload, lanes),
             *assign(beats, load=now.idle, step=step),
@@ -85,12 +100,14 @@ class PacketGuard(wiring.Component):
                 padding=~beats.last,
                 draining=~i.last,
             )
-        with m.If(now.padding & room & beats.last | now.draining & self.i.valid & i.last):
+        padded = now.padding & room & beats.last
+        drained = now.draining & self.i.valid & i.last
+        with m.If(padded | drained):
             m.d.comb += assign(following, padding=0, draining=0, idle=1)
         m.d.sync += [
             now.eq(following),
             room.eq(self.o.room),
-            self.i.ready.eq(following.passing & self.o.room | following.draining),
+            self.i.ready.eq((following.passing & self.o.room) | following.draining),
         ]
 
         out = Signal.like(self.o.payload, reset_less=True)
@@ -98,9 +115,7 @@ class PacketGuard(wiring.Component):
         m.d.sync += [self.o.valid.eq(step), *assign(out, keep=keep, last=beats.last)]
         for lane in range(lanes):
             m.d.sync += out.data[lane].eq(Mux(i.keep[lane] & ~now.padding, i.data[lane], 0))
-        m.d.sync += assign(
-            self.status,
-            short=passed & ((keep & ~i.keep).any() | i.last & ~beats.last),
-            long=passed & ((i.keep & ~keep).any() | beats.last & ~i.last),
-        )
+        too_few = (keep & ~i.keep).any() | (i.last & ~beats.last)
+        too_many = (i.keep & ~keep).any() | (beats.last & ~i.last)
+        m.d.sync += assign(self.status, short=passed & too_few, long=passed & too_many)
         return m

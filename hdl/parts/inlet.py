@@ -9,7 +9,6 @@ from amaranth.lib import wiring
 
 from .banks import LaneQueue
 from .guard import PacketGuard
-from .stage import assign
 
 
 def add_inlet(m: Module, name: str, port: Any) -> tuple[PacketGuard, LaneQueue]:
@@ -21,7 +20,7 @@ def add_inlet(m: Module, name: str, port: Any) -> tuple[PacketGuard, LaneQueue]:
     wiring.connect(m, wiring.flipped(port), guard.i)
     m.d.comb += [
         queue.i.payload.data.eq(guard.o.payload.data),
-        *assign(queue.i, valid=guard.o.valid),
-        *assign(guard.o, room=queue.i.room),
+        queue.i.valid.eq(guard.o.valid),
+        guard.o.room.eq(queue.i.room),
     ]
     return guard, queue

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import Any
 
-from amaranth import Cat, Const, Mux, Shape, Value
+from amaranth import Cat, Const, Mux, Value
+from amaranth.utils import exact_log2
+
+COUNT_TABLE_BITS = 8
+"""So many bits are counted by one truth table. Wider values take several, and adders."""
 
 
 def choose(index: Any, options: Sequence[Any]) -> Value:
@@ -18,55 +23,72 @@ def choose(index: Any, options: Sequence[Any]) -> Value:
 
 
 def lookup(function: Callable[..., int], *arguments: Any) -> Value:
-    """Return ``function`` of a few bits as a truth table, where operators would build adders."""
+    """Return ``function`` of a few bits as a truth table, where operators would build adders.
+
+    ``function`` is plain Python, and is called for every value of the ``arguments``. For an ``n``
+    of 3 bits, ``lookup(lambda n: n % 3, n)`` is two LUTs: one for each bit of the result.
+    """
     values = [Value.cast(argument) for argument in arguments]
     index = Cat(values)
-    results = []
-    for row in range(1 << len(index)):
-        numbers = []
-        for value in values:
-            row, number = divmod(row, 1 << len(value))
-            numbers.append(number)
-        results.append(int(function(*numbers)))
-    columns = [
-        sum((result >> bit & 1) << row for row, result in enumerate(results))
-        for bit in range(Shape.cast(range(max(results) + 1)).width)
-    ]
-    return Cat(Const(column, len(results)).bit_select(index, 1) for column in columns)
+    widths = [len(value) for value in values]
+    results = [int(function(*_fields(row, widths))) for row in range(1 << len(index))]
+    result_bits = []
+    for bit in range(max(results).bit_length()):
+        column = sum(1 << row for row, result in enumerate(results) if (result >> bit) & 1)
+        result_bits.append(Const(column, len(results)).bit_select(index, 1))
+    return Cat(result_bits)
+
+
+def _fields(number: int, widths: Sequence[int]) -> list[int]:
+    """Split ``number`` into fields of ``widths`` bits, lowest first."""
+    fields = []
+    for width in widths:
+        number, field = divmod(number, 1 << width)
+        fields.append(field)
+    return fields
 
 
 def count_ones(bits: Any) -> Value:
     """Return how many of ``bits`` are set."""
     value = Value.cast(bits)
-    if len(value) <= 8:
+    if len(value) <= COUNT_TABLE_BITS:
         return lookup(int.bit_count, value)
-    half = -(-len(value) // 16) * 8
+    tables = ceil(len(value) / COUNT_TABLE_BITS)
+    half = ceil(tables / 2) * COUNT_TABLE_BITS
     return count_ones(value[:half]) + count_ones(value[half:])
 
 
 def set_positions(bits: Any) -> list[Value]:
-    """Return the positions of the set ``bits``, lowest first, and then the top one as filler."""
+    """Return the positions of the set ``bits``, lowest first, and then the top one as filler.
+
+    For 0b0101 that is 0, 2, 3, 3.
+    """
     width = len(bits)
 
     def position(mask: int, rank: int) -> int:
-        return [*(at for at in range(width) if mask >> at & 1), *[width - 1] * width][rank]
+        positions = [at for at in range(width) if (mask >> at) & 1]
+        return positions[rank] if rank < len(positions) else width - 1
 
     return [lookup(lambda mask, rank=rank: position(mask, rank), bits) for rank in range(width)]
 
 
 def mask_through(position: Any, width: int) -> Value:
     """Return ``width`` bits of which 0 to ``position`` are set."""
-    return lookup(lambda last: (2 << last) - 1, position)[:width]
+    return lookup(lambda last: _ones(last + 1), position)[:width]
 
 
 def mask_from(position: Any, width: int) -> Value:
     """Return ``width`` bits of which ``position`` and those above it are set."""
-    return lookup(lambda first: (1 << width) - 1 >> first << first, position)
+    return lookup(lambda first: _ones(width) & ~_ones(first), position)
 
 
 def final_keep(elements: Value, lanes: int) -> Value:
     """Return ``keep`` for the last beat of a packet of ``elements``."""
-    return lookup(lambda rest: (1 << (rest or lanes)) - 1, elements[: lanes.bit_length() - 1])
+    return lookup(lambda rest: _ones(rest or lanes), elements[: exact_log2(lanes)])
+
+
+def _ones(count: int) -> int:
+    return (1 << count) - 1
 
 
 def enters_word(offset: Any, count: Any, lanes: int) -> Value:

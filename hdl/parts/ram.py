@@ -16,7 +16,14 @@ LUT_RAM_WORDS = 64
 
 
 class Ram(wiring.Component):
-    """``depth`` words in LUTs, read combinationally."""
+    """``depth`` words in LUTs, read combinationally.
+
+    ``write``, ``write_address``, ``write_data``: in, store a word at the end of this clock.
+    ``read_address``: in.
+    ``read_data``: out, the word at that address.
+
+    Latency: none for a read, one clock for a write. Throughput: a write and a read per clock.
+    """
 
     write: Signal
     write_address: Signal
@@ -49,8 +56,10 @@ class Ram(wiring.Component):
 class BlockRam(wiring.Component):
     """``depth`` words behind a clocked read port, which every tool maps to block RAM.
 
-    ``read_data`` keeps its value while ``read`` is low. Ignore it after reading the word that was
-    being written: synthesis adds no logic to settle that race.
+    ``write``, ``write_address``, ``write_data``: in, store a word at the end of this clock.
+    ``read``, ``read_address``: in, fetch a word. ``read`` is high unless it is driven.
+    ``read_data``: out, the word last fetched. Ignore it after reading the word that was being
+        written: synthesis adds no logic to settle that race.
 
     Latency: one clock. Throughput: a write and a read per clock.
     """

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from ...abi.commands import SEGMENT
 from ...abi.parameters import COUNT_BITS
@@ -19,7 +20,6 @@ class SegmentSequencer(wiring.Component):
     """Name, beat after beat and for ever, the segment that each lane of a stream lies in.
 
     The stream repeats a period of segments: Concat's inputs in turn, or Crop's drop, keep, drop.
-    ``segments`` gives their lengths, and ``sources`` each lane's segment in the current beat.
 
     A length comes in two parts, so that no lane needs a wide counter. Take 13 elements of A and
     then 2 of B, on 4 lanes. The command keeps 5 of the 13, and counts the other 8 as 2 ``beats``;
@@ -32,7 +32,10 @@ class SegmentSequencer(wiring.Component):
     here in small letters. They change no lane's place. A segment keeps at least a beat's worth of
     elements, so lane 0 cannot step over it.
 
-    ``load`` samples ``segments`` and restarts. ``step`` takes a beat, only while ``valid``.
+    ``load``: in, sample ``segments`` and start again.
+    ``segments``: in, the ``end`` and ``beats`` of each.
+    ``valid``, ``sources``: out, each lane's segment in the current beat.
+    ``step``: in, go on to the next beat, only while ``valid``.
 
     Latency: ``valid`` rises two clocks after ``load`` falls. Throughput: one beat per clock.
     """
@@ -45,6 +48,7 @@ class SegmentSequencer(wiring.Component):
 
     def __init__(self, *, segments: int, lanes: int) -> None:
         self._lanes = lanes
+        # With its whole beats taken out, a segment has less than two beats' worth of elements.
         self._place_bits = (segments * (2 * lanes - 1)).bit_length()
         super().__init__(
             {
@@ -58,7 +62,7 @@ class SegmentSequencer(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        beat_bits = COUNT_BITS + 1 - self._lanes.bit_length()
+        beat_bits = COUNT_BITS - exact_log2(self._lanes)
         held = stage(
             m,
             "held",
@@ -69,8 +73,10 @@ class SegmentSequencer(wiring.Component):
         )
         shortened = stage(m, "shortened", 1, flags=[beats.any() for beats in held.beats])
 
+        # While it is `inserting` a segment's whole beats, the places stand still.
         advance, inserting = Signal(), Signal()
-        m.d.comb += advance.eq(~self.valid | self.step & ~inserting)
+        m.d.comb += advance.eq(~self.valid | (self.step & ~inserting))
+        # A place's segment is the number of segments that end at or before it.
         ends = list(held.ends)[:-1]
         sources = [count_ones(Cat(at >= end for end in ends)) for at in self._places(m, advance)]
         ahead = stage(m, "ahead", 1, advance=advance, sources=sources)
@@ -87,6 +93,7 @@ class SegmentSequencer(wiring.Component):
         )
         inserted = Signal(beat_bits, reset_less=True)
         with m.If(advance):
+            # Lane 0 enters a segment, unless the whole beat before lay in that same one.
             stays = now.valid & now.uniform & (now.sources[0] == leader)
             m.d.sync += inserting.eq(ahead.valid & ~stays & choose(leader, shortened.flags))
             m.d.sync += inserted.eq(1)
@@ -106,15 +113,18 @@ class SegmentSequencer(wiring.Component):
         period = self.segments[-1].end[:bits]
 
         def modulo_period(number: int) -> Value:
-            return lookup(lambda p: number % p if p else 0, period)
+            return lookup(lambda elements: number % elements if elements else 0, period)
 
+        def wrapping(elements: int) -> int:
+            """Return the stride less a period of ``elements``, in two's complement."""
+            return (self._lanes % elements - elements) % 2 ** (bits + 1) if elements else 0
+
+        # A place moves on by `stride`, or by `wrapping_stride` if that leaves it at 0 or more.
         stride = Signal(range(self._lanes + 1), reset_less=True)
         wrapping_stride = Signal(signed(bits + 1), reset_less=True)
         with m.If(self.load):
             m.d.sync += stride.eq(modulo_period(self._lanes))
-            m.d.sync += wrapping_stride.eq(
-                lookup(lambda p: (self._lanes % p - p if p else 0) % (2 << bits), period)
-            )
+            m.d.sync += wrapping_stride.eq(lookup(wrapping, period))
         places = [Signal(bits, name=f"place{lane}", reset_less=True) for lane in range(self._lanes)]
         for lane, place in enumerate(places):
             wrapped = (place + wrapping_stride)[: bits + 1]

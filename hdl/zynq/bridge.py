@@ -9,19 +9,32 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...abi.registers import CONTROL_ADDRESS_BITS, REGISTER_SPACING
-from ..axi import OKAY, axi_lite_signature
+from ..axi import FIXED, OKAY, WRAP, axi_lite_signature
 from .ports import AxiPort
 
-FIXED, WRAP = 0b00, 0b10
 WINDOW_BITS = 28
 """Both families give the control port at least 256 MiB; the bits above say only which port."""
 
+MAX_SIZE = 7
+"""AXI's widest beat has 2^7 bytes."""
+
+WRAP_LEN_BITS = 4
+"""A WRAP burst has at most 16 beats."""
+
 
 class BurstWalker(wiring.Component):
-    """Turn each burst into its beats. ``hit`` marks a beat that addresses a register slot.
+    """Turn each burst into its beats.
 
-    Latency: one cycle. Throughput: one beat per cycle, and two idle cycles after a burst.
-    ``i.ready`` is a register, and is low in reset.
+    Four beats of 4 bytes from 0x18, where * marks a ``hit``::
+
+        INCR     0x18   0x1C   0x20*  0x24
+        WRAP     0x18   0x1C   0x10*  0x14
+        FIXED    0x18   0x18   0x18   0x18
+
+    ``i``: in, the requests of an AR or AW channel. ``i.ready`` is a register, and is low in reset.
+    ``o``: out, each beat's ``id``, ``addr`` and ``last``, with ``hit`` if a register can be there.
+
+    Latency: one clock. Throughput: one beat per clock, and two idle clocks after a burst.
     """
 
     i: stream.Interface
@@ -41,7 +54,7 @@ class BurstWalker(wiring.Component):
         request, beat = self.i.payload, self.o.payload
         left, inside = Signal.like(request.len), Signal()
         # A burst stays in its 4 KiB page, and only the `moving` bits of its address change.
-        moving, within_beat = Signal.like(beat.addr), Signal(7)
+        moving, within_beat = Signal.like(beat.addr), Signal(MAX_SIZE)
         m.d.comb += [
             beat.last.eq(left == 0),
             beat.hit.eq(inside & (beat.addr % REGISTER_SPACING == 0)),
@@ -49,7 +62,7 @@ class BurstWalker(wiring.Component):
 
         m.d.sync += self.i.ready.eq(~self.o.valid)
         with m.If(self.i.valid & self.i.ready):
-            low_bits = ~(-1 << request.size)
+            low_bits = ~(-1 << request.size)  # The address bits that name a byte within a beat.
             m.d.sync += [
                 self.i.ready.eq(0),
                 self.o.valid.eq(1),
@@ -63,13 +76,15 @@ class BurstWalker(wiring.Component):
                 with m.Case(FIXED):
                     m.d.sync += moving.eq(0)
                 with m.Case(WRAP):
-                    m.d.sync += moving.eq(request.len[:4] << request.size | low_bits)
+                    beat_bits = request.len[:WRAP_LEN_BITS] << request.size
+                    m.d.sync += moving.eq(beat_bits | low_bits)
                 with m.Default():
                     m.d.sync += moving.eq(-1)
         with m.If(self.o.valid & self.o.ready):
+            next_aligned = (beat.addr | within_beat) + 1
             m.d.sync += [
                 self.o.valid.eq(~beat.last),
-                beat.addr.eq(beat.addr & ~moving | (beat.addr | within_beat) + 1 & moving),
+                beat.addr.eq((beat.addr & ~moving) | (next_aligned & moving)),
                 left.eq(left - 1),
             ]
         return m
@@ -79,10 +94,13 @@ class ControlBridge(wiring.Component):
     """Serve the processor's bursts one register access at a time, and answer each with OKAY.
 
     An error would panic Linux and silence would hang the processor, so an address that is no
-    register's reads as zero and ignores writes. A register is always in data bits 31:0, whatever
-    width the port is set to. Write data that comes before its address waits for it.
+    register's reads as zero and ignores writes.
 
-    Latency and throughput: about four cycles a beat, plus the engine's.
+    ``processor``: the AXI3 or AXI4 slave port. A register is always in data bits 31:0, whatever
+        width the port is set to. Write data that comes before its address waits for it.
+    ``engine``: the AXI4-Lite master port.
+
+    Latency and throughput: about four clocks a beat, plus the engine's.
     """
 
     processor: Any

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import product
 
 from amaranth import Const
@@ -76,12 +77,22 @@ _PS8_HIGH = """
 
 
 def _tie(table: str, value: int) -> dict[str, Const]:
-    pins: dict[str, Const] = {}
-    for width, *patterns in filter(None, map(str.split, table.splitlines())):
+    """Return ``value``, at the pin's width, for each pin that ``table`` names."""
+    pins = {}
+    for line in table.splitlines():
+        if not line:
+            continue
+        width, *patterns = line.split()
         for pattern in patterns:
-            choices = (part.split(",") for part in pattern.replace(")", "(").split("("))
-            pins |= {"".join(parts): Const(value, int(width)) for parts in product(*choices)}
+            for name in _expand(pattern):
+                pins[name] = Const(value, int(width))
     return pins
+
+
+def _expand(pattern: str) -> list[str]:
+    """Return the names that ``pattern`` stands for: SPI(0,1)SI is SPI0SI and SPI1SI."""
+    choices = [part.split(",") for part in re.split(r"[()]", pattern)]
+    return ["".join(parts) for parts in product(*choices)]
 
 
 PS7_IDLE = _tie(_SHARED + _PS7, 0)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from ..axi import axi_channel
+
 
 @dataclass(frozen=True)
 class AxiPort:
@@ -19,6 +21,7 @@ class AxiPort:
 
     @property
     def request(self) -> data.StructLayout:
+        """The payload of the AR and AW channels."""
         return data.StructLayout(
             {
                 "id": self.id_width,
@@ -36,18 +39,14 @@ class AxiPort:
     @property
     def signature(self) -> wiring.Signature:
         """The port as its master sees it."""
-
-        def channel(**fields: int) -> stream.Signature:
-            return stream.Signature(data.StructLayout(fields))
-
         write_id = {"id": self.id_width} if self.axi3 else {}
         width = self.data_width
         return wiring.Signature(
             {
                 "ar": Out(stream.Signature(self.request)),
-                "r": In(channel(id=self.id_width, data=width, resp=2, last=1)),
+                "r": In(axi_channel(id=self.id_width, data=width, resp=2, last=1)),
                 "aw": Out(stream.Signature(self.request)),
-                "w": Out(channel(**write_id, data=width, strb=width // 8, last=1)),
-                "b": In(channel(id=self.id_width, resp=2)),
+                "w": Out(axi_channel(**write_id, data=width, strb=width // 8, last=1)),
+                "b": In(axi_channel(id=self.id_width, resp=2)),
             }
         )

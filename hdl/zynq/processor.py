@@ -62,9 +62,14 @@ BLOCKS = {
 
 
 class Processor(wiring.Component):
-    """The processing system: first control port, HP0, first fabric clock, first interrupt.
+    """The processing system, with the pins that the engine uses as ports and the rest tied off.
 
-    Both ports run on ``clock``. ``inputs`` and ``outputs`` map the block's pins to their values.
+    ``control``: the first AXI master port.
+    ``memory``: the AXI slave port HP0.
+    ``interrupt``: in, the first interrupt from the fabric.
+    ``clock``: out, the first fabric clock. Both AXI ports run on it.
+
+    The attributes ``inputs`` and ``outputs`` map the block's pins to their values.
     """
 
     control: Any
@@ -91,15 +96,20 @@ class Processor(wiring.Component):
         self.outputs: dict[str, Value] = {block.clock_pin: Signal(4, name="fabric_clocks")}
         for prefix, port in ((CONTROL_PINS, "control"), (block.memory_pins, "memory")):
             for name, flow, value in self._pins(port):
-                (self.inputs if flow == In else self.outputs)[prefix + name.upper()] = value
+                pins = self.inputs if flow == In else self.outputs
+                pins[prefix + name.upper()] = value
 
     def _pins(self, port: str) -> Iterator[tuple[str, wiring.Flow, Value]]:
-        for (owner, *path), member, value in self.signature.flatten(self):
-            if owner == port and path[1] == "payload":
+        """Yield the signals of an AXI ``port`` under AXI's names, such as arvalid and araddr."""
+        for path, member, value in self.signature.flatten(self):
+            if path[0] != port:
+                continue
+            _, channel, name = path
+            if name == "payload":
                 for field, _ in member.shape:
-                    yield path[0] + field, member.flow, value[field]
-            elif owner == port:
-                yield "".join(path), member.flow, value
+                    yield channel + field, member.flow, value[field]
+            else:
+                yield channel + name, member.flow, value
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

@@ -78,8 +78,9 @@ def rig(backend):
 
 
 def expected(number, x, amount=0):
+    """Return ``x`` saturated to the core's type, plus ``amount``, wrapped round in that type."""
     kind = CORES[number].parameters.input
-    lowest = -(1 << kind.element_bits - 1) if kind.type.startswith("int") else 0
+    lowest = -(1 << (kind.element_bits - 1)) if kind.type.startswith("int") else 0
     sums = saturated(x, kind).ravel() + amount
     return ((sums - lowest) % (1 << kind.element_bits) + lowest).tolist()
 

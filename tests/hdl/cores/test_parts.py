@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from amaranth import Module, Signal
 from amaranth.lib import wiring
-from amaranth.sim import Simulator
 
 from streampe.abi import CoreParameters, registers
 from streampe.hdl.cores.links import PipelineLink, StreamLink
@@ -12,6 +11,7 @@ from streampe.hdl.cores.port import CorePort
 from streampe.hdl.cores.resets import OpenSteps, ResetTimer
 from streampe.hdl.cores.window import RegisterWindow
 from streampe.sim import StreamBench
+from support.hdl.feeds import simulate
 from support.hdl.toy_cores import AMOUNT, CORES, REFUSED, SILENT, kind
 
 WORD = kind("uint8", 8)
@@ -19,13 +19,6 @@ WORD = kind("uint8", 8)
 
 def described(**options):
     return CoreParameters(name="core", input=WORD, output=WORD, **options)
-
-
-def simulate(design, bench):
-    simulator = Simulator(design)
-    simulator.add_clock(1e-8)
-    simulator.add_testbench(bench)
-    simulator.run()
 
 
 @pytest.mark.parametrize("stall", [0, 0.5])
@@ -153,11 +146,12 @@ def test_the_window_ends_every_access_and_says_how():
     wiring.connect(m, dut.buses[1], core.control)
 
     async def access(ctx, number, offset, value=None):
+        """Return the data, the flags accessing, refused and unanswered, and who has hung."""
         word = registers.CORE_ACCESS.layout.pack(core=number, offset=offset, write=bool(value))
         for writes in {"data": 1, "value": value or 0}, {"access": 1, "value": word}:
             ctx.set(dut.writes, writes)
             await ctx.tick()
-        ctx.set(dut.writes, {"data": 1, "value": 99})
+        ctx.set(dut.writes, {"data": 1, "value": 99})  # A write during an access is ignored.
         hung = 0
         for _ in range(32 + 3):
             hung |= (await ctx.tick().sample(dut.hung))[2]

@@ -26,6 +26,7 @@ from support.hdl.rig import LIST, SIZE, SOURCE, TARGET, Rig
 
 SLOT = 0x400
 COPY_WORDS = 5
+"""The descriptor of a plain copy: STEP, READ, RUN, WRITE, RUN."""
 
 
 def copies(rig, count=6, length=301):
@@ -161,7 +162,8 @@ def test_a_pattern_too_short_or_too_long_for_its_unit(rig, step, side, change):
             steps[step], write=Write(replace(target, length=target.length + change))
         )
     # With no later step to supply the missing words, the writer can only wait for them.
-    starved = step == len(steps) - 1 and (side == "read") == (change < 0)
+    too_few_words = change < 0 if side == "read" else change > 0
+    starved = too_few_words and step == len(steps) - 1
     assert rig.run(steps) == (Fault.STALLED if starved else Fault.PACKET, step)
     rig.check_next_run()
 
@@ -169,10 +171,8 @@ def test_a_pattern_too_short_or_too_long_for_its_unit(rig, step, side, change):
 def test_a_table_longer_than_its_entries(rig):
     step = every_unit(rig)[3]
     data, table = step.reads
-    assert rig.run([replace(step, reads=(data, Read(table.source + bytes(32))))]) == (
-        Fault.PACKET,
-        0,
-    )
+    longer = Read(table.source + bytes(32))
+    assert rig.run([replace(step, reads=(data, longer))]) == (Fault.PACKET, 0)
     rig.check_next_run()
 
 
@@ -208,7 +208,7 @@ def test_memory_that_stalls_for_ever_and_then_resumes(rig, rng):
         rig.start(steps)
         rig.backend.run(delay)
         rig.backend.freeze()
-        assert not rig.wait(5000)  # Longer than the watchdog's patience.
+        assert not rig.wait(5000)  # Longer than the watchdog's 4,096 clocks.
         rig.backend.thaw()
         assert rig.finish() == (Fault.NONE, 5)
         assert (rig.memory == want).all()
@@ -251,9 +251,10 @@ def test_abort_and_reset_at_random_cycles(rig, rng, how, stall):
 
 
 def corrupt_run(rig, steps, image):
+    """Run a corrupt ``image``, check that it stays in its window, and return its fault."""
     window = TARGET + 3, TARGET + 4 * SLOT + 300
     rig.start(steps, image=image, window=window)
-    if not rig.wait(6000):  # A corrupt count can ask for hours of honest work.
+    if not rig.wait(6000):  # A corrupt count can ask for hours of valid work.
         rig.write(registers.CONTROL, abort=1)
     fault, step = rig.finish(1000)
     changed = rig.changed()

@@ -34,10 +34,12 @@ def words_of(data):
     return [int.from_bytes(data[n : n + 8], "little") for n in range(0, len(data), 8)]
 
 
-def read_words(patterns):
-    step = Step(Operator.COPY, tuple(map(Read, patterns)), Write(Pattern(0, 1)))
+def read_words(reads):
+    """Return the words that the reader gets for a step with ``reads``."""
+    step = Step(Operator.COPY, tuple(reads), Write(Pattern(0, 1)))
     words = words_of(assemble([step], 0))
-    return words[1 : [DESCRIPTOR_WORD.unpack(word)["kind"] for word in words].index(Kind.WRITE)]
+    kinds = [DESCRIPTOR_WORD.unpack(word)["kind"] for word in words]
+    return words[1 : kinds.index(Kind.WRITE)]
 
 
 @pytest.mark.parametrize("stall", [0, 0.7])
@@ -53,7 +55,7 @@ def test_walker_visits_every_byte_in_legal_bursts(stall):
         ctx.set(dut.eligible, 0b1111)
 
     bench = StreamBench(dut, stall=stall)
-    bench.source(dut.i, read_words(patterns))
+    bench.source(dut.i, read_words(map(Read, patterns)))
     sink = bench.sink(dut.o, beats=6 + 36 + 64)
     bench.run(allow, linger=200)
     bursts = sink.payloads
@@ -68,7 +70,8 @@ def test_walker_visits_every_byte_in_legal_bursts(stall):
         assert last // 4096 == burst.address // 4096
     assert [burst.channel for burst in bursts[:6]] == [0, 1, 2, 0, 1, 2]
     assert [burst.ends_step for burst in bursts] == [0] * (len(bursts) - 1) + [1]
-    assert stall or set(np.diff(sink.cycles)) == {4}
+    if not stall:
+        assert set(np.diff(sink.cycles)) == {4}
 
 
 @pytest.mark.parametrize("stall", [0, 0.7])
@@ -76,23 +79,22 @@ def test_walker_takes_joined_patterns_in_turns(stall):
     rounds = Loop(3, 5000)
     turns = [Pattern(3, 200), Pattern(1000, 2, (Loop(2, 9), Loop(2, 30))), Pattern(2000, 1)]
     reads = [Read(replace(t, loops=(*t.loops, rounds)), turn=len(t.loops)) for t in turns]
-    words = words_of(assemble([Step(Operator.COPY, tuple(reads), Write(Pattern(0, 1)))], 0))
     dut = Walker(ENGINE, writing=False)
 
     async def allow(ctx):
         ctx.set(dut.eligible, 1)
 
     bench = StreamBench(dut, stall=stall)
-    bench.source(dut.i, words[1 : 1 + 3 + 5 + 3])
+    bench.source(dut.i, read_words(reads))
     sink = bench.sink(dut.o, beats=3 * (2 + 4 + 1))
     bench.run(allow, linger=100)
     bursts, first = sink.payloads, np.concatenate([addresses(turn).ravel() for turn in turns])
     got = [burst.address + n for burst in bursts for n in range(burst.extra + 1)]
     assert got == np.add.outer([0, 5000, 10_000], first).ravel().tolist()
-    assert [(b.channel, b.ends_pattern, b.ends_step) for b in bursts] == [(0, 0, 0)] * 20 + [
-        (0, 1, 1)
-    ]
-    assert stall or set(np.diff(sink.cycles)) == {4}
+    tags = [(burst.channel, burst.ends_pattern, burst.ends_step) for burst in bursts]
+    assert tags == [(0, 0, 0)] * 20 + [(0, 1, 1)]
+    if not stall:
+        assert set(np.diff(sink.cycles)) == {4}
 
 
 def test_gather_packs_alternating_channels(rng):
@@ -122,10 +124,8 @@ def test_scatter_places_and_zero_fills(rng, stall):
     bursts, want, data = [], [], b""
     for n in range(30):
         first, count = int(rng.integers(8)), int(rng.integers(1, 40))
-        piece, last = (
-            rng.bytes(count - min(int(rng.choice([0, 0, 3, 50])), count)),
-            first + count - 1,
-        )
+        fill = min(int(rng.choice([0, 0, 3, 50])), count)
+        piece, last = rng.bytes(count - fill), first + count - 1
         bursts.append(
             {"address": first, "len": last // 8, "last_byte": last % 8, "ends_step": n == 29}
         )
@@ -138,15 +138,19 @@ def test_scatter_places_and_zero_fills(rng, stall):
     fed = Fed(scatter)
     dut = Tapped(fed)
     bench = StreamBench(dut, stall=stall)
-    bench.source(scatter.bursts, bursts), bench.source(fed.i, packet)
+    bench.source(scatter.bursts, bursts)
+    bench.source(fed.i, packet)
     sink = bench.sink(dut.o, packets=len(bursts))
     bench.run()
     beats = sink.payloads
-    assert [
-        b.data >> 8 * n & 255 if b.strb >> n & 1 else None for b in beats for n in range(8)
-    ] == want
+    written = []
+    for beat in beats:
+        for n, byte in enumerate(beat.data.to_bytes(8, "little")):
+            written.append(byte if (beat.strb >> n) & 1 else None)
+    assert written == want
     assert not any(beat.misframed for beat in beats)
-    assert stall or set(np.diff(sink.cycles)) == {1}
+    if not stall:
+        assert set(np.diff(sink.cycles)) == {1}
 
 
 @pytest.mark.parametrize("size", [1, 4, 5, 8, 11, 15])
@@ -186,8 +190,9 @@ def test_table_reader_sends_an_entry_per_clock(rng, coded):
         want = [(9, min(code, 2), code == 3) for code in codes]
     else:
         want = [tuple(EXPAND_ENTRY.unpack(bits >> 32 * n).values()) for n in range(count)]
-    packet = [word | 0xF << 64 for word in words_of(table)]
-    packet[-1] |= 1 << 68
+    keep_all, last = 0b1111 << 64, 1 << 68  # These fields lie above a beat's 64 bits of data.
+    packet = [word | keep_all for word in words_of(table)]
+    packet[-1] |= last
     dut = TableReader(lanes=4)
     bench = StreamBench(dut)
     bench.source(dut.cmd, [Word(EXPAND_STEP, elements=5, entries=count, length=9, coded=coded)])

@@ -122,7 +122,7 @@ def test_flipped_bits_in_descriptors_and_tables(rig, flips):
         for bit in rng.integers(0, 8 * len(image), rng.integers(1, 4)):
             image[bit // 8] ^= 1 << bit % 8
         rig.start(steps, image=image, window=WINDOW)
-        if not rig.wait(6000):  # A corrupt count can ask for hours of honest work.
+        if not rig.wait(6000):  # A corrupt count can ask for hours of valid work.
             rig.write(registers.CONTROL, abort=1)
         faults.add(rig.finish(1000)[0])
         changed = rig.changed()

@@ -63,13 +63,19 @@ def is_register(address):
     return address % 16 == 0 and address - BASE < 0x1000
 
 
+def register_value(address):
+    return MARK + address - BASE if is_register(address) else 0
+
+
 def random_requests(rng, port, count):
     for _ in range(count):
         burst = rng.choice([FIXED, INCR, INCR, WRAP])
         size = rng.randrange((port.data_width // 8).bit_length())
         beats = rng.choice([2, 4, 8, 16]) if burst == WRAP else rng.choice([1, 1, 2, 3, 16])
-        offset = rng.randrange(0xE00) & rng.choice([-16, -16, -4, -1])
-        offset &= -1 << size if burst == WRAP else -1
+        offset = rng.randrange(0xE00)
+        offset -= offset % rng.choice([16, 16, 4, 1])
+        if burst == WRAP:
+            offset -= offset % 2**size
         page = rng.choice([0, 0, 0, 0x1000, 0x800_0000])
         identity = rng.getrandbits(port.id_width)
         fields = {"len": beats - 1, "size": size, "burst": burst}
@@ -107,7 +113,7 @@ def test_every_burst_is_answered_and_only_registers_are_touched(family, address_
     bench.run(max_cycles=10_000)
 
     assert [(r.id, r.data, r.resp, r.last) for r in data.payloads] == [
-        (request["id"], (MARK + at - BASE) * is_register(at), 0, n == request["len"])
+        (request["id"], register_value(at), 0, n == request["len"])
         for request in reads
         for n, at in enumerate(addresses(request))
     ]
