@@ -15,7 +15,7 @@ from amaranth.hdl import Cat, Const, Mux, Value
 Operator = Callable[..., Any]
 
 
-def _plain(function: Operator) -> Operator:
+def _ignoring_width(function: Operator) -> Operator:
     return lambda width, *inputs: function(*inputs)
 
 
@@ -25,8 +25,12 @@ def _extended(value: Value, width: int) -> Value:
     return Cat(value, value[-1].replicate(missing) if value.shape().signed else Const(0, missing))
 
 
-def _limited(amount: Value, width: int) -> Value:
-    """Return a narrow amount that shifts alike: ``x << amount`` is 2 ** len(amount) bits wide."""
+def _narrow_shift(amount: Value, width: int) -> Value:
+    """Return a shift amount of few bits that has the same effect on a value of ``width`` bits.
+
+    Amaranth makes ``x << amount`` about 2 ** len(amount) bits wide. So for a width of 8, keep four
+    bits of the amount, and turn any amount that needs more into 15.
+    """
     bits, amount = width.bit_length(), amount.as_unsigned()
     if len(amount) <= bits:
         return amount
@@ -34,12 +38,12 @@ def _limited(amount: Value, width: int) -> Value:
 
 
 def _shift_left(width: int, a: Value, b: Value) -> Value:
-    return _extended(a, width)[:width] << _limited(b, width)
+    return _extended(a, width)[:width] << _narrow_shift(b, width)
 
 
 def _shift_right(width: int, a: Value, b: Value) -> Value:
     a = _extended(a, width)
-    return a >> _limited(b, len(a))
+    return a >> _narrow_shift(b, len(a))
 
 
 def _shift_either_way(width: int, a: Value, b: Value) -> Value:
@@ -67,65 +71,77 @@ def _power(width: int, a: Value, b: Value) -> Value:
     """Square and multiply. For a negative exponent, only 1 and -1 do not round to 0."""
     result, square = Const(1, width), _extended(a, width)[:width]
     # After `width` squarings, an odd number has become 1 and an even one 0.
-    for bit in _limited_exponent(b, width):
+    for bit in _exponent_bits(b, width):
         if not isinstance(bit, Const) or bit.value:
             result = (result * Mux(bit, square, 1))[:width]
         square = (square * square)[:width]
     return Mux(_is_negative(b) & (abs(a) != 1), 0, result)
 
 
-def _limited_exponent(b: Value, width: int) -> list[Value]:
+def _exponent_bits(b: Value, width: int) -> list[Value]:
+    """Return the exponent's bits, lowest first. Those above ``width`` may be merged into one."""
     if isinstance(b, Const):
-        return [Const(b.value >> n & 1, 1) for n in range((b.value % (1 << len(b))).bit_length())]
-    return [*b[:width], *([b[width:].any()] if len(b) > width else [])]
+        unsigned = b.value % (1 << len(b))
+        return [Const((unsigned >> n) & 1, 1) for n in range(unsigned.bit_length())]
+    bits = list(b[:width])
+    if len(b) > width:
+        bits.append(b[width:].any())
+    return bits
 
 
 def _select(a: Value, b: Value, s: Value) -> Value:
     return Mux(s, b, a)
 
 
+_WIDTH_INDEPENDENT: dict[str, Operator] = {
+    "$pos": operator.pos,
+    "$buf": operator.pos,
+    "$neg": operator.neg,
+    "$and": operator.and_,
+    "$or": operator.or_,
+    "$xor": operator.xor,
+    "$mux": _select,
+    "$add": operator.add,
+    "$sub": operator.sub,
+    "$mul": operator.mul,
+    "$div": _quotient,
+    "$mod": _remainder,
+    "$divfloor": operator.floordiv,
+    "$modfloor": operator.mod,
+    "$eq": operator.eq,
+    "$eqx": operator.eq,
+    "$ne": operator.ne,
+    "$nex": operator.ne,
+    "$lt": operator.lt,
+    "$le": operator.le,
+    "$gt": operator.gt,
+    "$ge": operator.ge,
+    "$reduce_or": Value.any,
+    "$reduce_bool": Value.any,
+    "$reduce_and": Value.all,
+    "$reduce_xor": Value.xor,
+    "$reduce_xnor": lambda a: ~a.xor(),
+    "$logic_not": lambda a: ~a.any(),
+    "$logic_and": lambda a, b: a.any() & b.any(),
+    "$logic_or": lambda a, b: a.any() | b.any(),
+    # Cells of one bit
+    "$_NOT_": operator.invert,
+    "$_AND_": operator.and_,
+    "$_OR_": operator.or_,
+    "$_XOR_": operator.xor,
+    "$_XNOR_": operator.eq,
+    "$_MUX_": _select,
+}
+
 OPERATORS: dict[str, Operator] = {
     "$shl": _shift_left,
     "$sshl": _shift_left,
     "$shr": _shift_right,
-    "$sshr": lambda width, a, b: a >> _limited(b, len(a)),
+    "$sshr": lambda width, a, b: a >> _narrow_shift(b, len(a)),
     "$shift": _shift_either_way,
     "$shiftx": _shift_either_way,
     "$pow": _power,
     "$not": lambda width, a: ~_extended(a, width),
     "$xnor": lambda width, a, b: ~_extended(a ^ b, width),
-    **{
-        kind: _plain(function)
-        for kinds, function in {
-            ("$pos", "$buf"): operator.pos,
-            ("$neg",): operator.neg,
-            ("$_NOT_",): operator.invert,
-            ("$and", "$_AND_"): operator.and_,
-            ("$or", "$_OR_"): operator.or_,
-            ("$xor", "$_XOR_"): operator.xor,
-            ("$_XNOR_",): operator.eq,
-            ("$mux", "$_MUX_"): _select,
-            ("$add",): operator.add,
-            ("$sub",): operator.sub,
-            ("$mul",): operator.mul,
-            ("$div",): _quotient,
-            ("$mod",): _remainder,
-            ("$divfloor",): operator.floordiv,
-            ("$modfloor",): operator.mod,
-            ("$eq", "$eqx"): operator.eq,
-            ("$ne", "$nex"): operator.ne,
-            ("$lt",): operator.lt,
-            ("$le",): operator.le,
-            ("$gt",): operator.gt,
-            ("$ge",): operator.ge,
-            ("$reduce_or", "$reduce_bool"): Value.any,
-            ("$reduce_and",): Value.all,
-            ("$reduce_xor",): Value.xor,
-            ("$reduce_xnor",): lambda a: ~a.xor(),
-            ("$logic_not",): lambda a: ~a.any(),
-            ("$logic_and",): lambda a, b: a.any() & b.any(),
-            ("$logic_or",): lambda a, b: a.any() | b.any(),
-        }.items()
-        for kind in kinds
-    },
+    **{kind: _ignoring_width(function) for kind, function in _WIDTH_INDEPENDENT.items()},
 }

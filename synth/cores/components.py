@@ -65,7 +65,8 @@ def with_verilog_ports(component: Any, *, handshake: bool) -> tuple[str, PortNam
     m.submodules.core = component
     ports = [domain.clk, domain.rst]
     for name, is_input, value in _pins(component, handshake):
-        ports.append(pin := Signal(len(value), name=name))
+        pin = Signal(len(value), name=name)
+        ports.append(pin)
         if not is_input:
             m.d.comb += pin.eq(value)
         elif isinstance(value, Const):
@@ -81,9 +82,7 @@ def _pins(component: Any, handshake: bool) -> Iterator[tuple[str, bool, Value]]:
     """Yield each pin's name, whether it is an input, and the signal behind it."""
     members = getattr(getattr(component, "signature", None), "members", {})
     for name, is_input in ("i", True), ("o", False):
-        is_stream = name in members and members[name].is_signature
-        is_stream = is_stream and isinstance(members[name].signature, stream.Signature)
-        if name not in members or is_stream != handshake:
+        if name not in members or _is_stream(members[name]) != handshake:
             kind = "a stream" if handshake else "a plain signal"
             raise TypeError(f"{type(component).__name__} needs {kind} {name!r} to be this core")
         port = getattr(component, name)
@@ -94,7 +93,12 @@ def _pins(component: Any, handshake: bool) -> Iterator[tuple[str, bool, Value]]:
     if "control" in members:
         for name in "aw", "w", "b", "ar", "r":
             channel = getattr(component.control, name)
-            yield from _channel(f"control_{name}", name not in ("b", "r"), channel)
+            is_request = name not in ("b", "r")
+            yield from _channel(f"control_{name}", is_request, channel)
+
+
+def _is_stream(member: Any) -> bool:
+    return member.is_signature and isinstance(member.signature, stream.Signature)
 
 
 def _channel(prefix: str, is_input: bool, channel: Any) -> Iterator[tuple[str, bool, Value]]:

@@ -15,7 +15,7 @@ from ...abi.cores import MAX_CORES, CoreParameters
 from ...hdl.cores.signature import core_signature
 from . import reading
 from .components import with_verilog_ports
-from .description import blaming, read_description, read_stream, sha256_of
+from .description import mistakes_in, read_description, read_stream, sha256_of
 from .imported import rebuild
 from .latency import require_latency
 from .netlist import Netlist, to_netlist
@@ -35,7 +35,7 @@ class Core:
         """A mistake raises ``ValueError``, with one line that names the file and the cause."""
         described = read_description(path)
         parameters, names, copies = described.parameters, described.ports, described.copies
-        with blaming(described.path):
+        with mistakes_in(described.path):
             module = reading.read_verilog(described.sources, copies)
             connections = match_ports(module["ports"], names, parameters)
             resets = names.reset + names.reset_n
@@ -43,6 +43,7 @@ class Core:
             if parameters.latency is not None:
                 require_latency(netlist, names.input, names.output, parameters.latency)
         if not copies.complete:
+            # Some files that the sources read were not hashed, so hash the logic that they gave.
             logic = netlist["gates"], netlist["registers"]
             contents = [memory["words"] for memory in netlist["memories"]]
             digest = sha256_of(parameters.sources_sha256, logic, contents)
@@ -66,19 +67,19 @@ class Core:
         """
         if unknown := sorted(options.keys() - {"timeout_clocks", "latency"}):
             raise TypeError(f"there is no option {unknown[0]!r}, only timeout_clocks and latency")
-        taken = dict(input)
-        if "last" in taken:
-            options["last"] = taken.pop("last")
+        input_keys = dict(input)
+        if "last" in input_keys:
+            options["last"] = input_keys.pop("last")
         rtlil, names = with_verilog_ports(component, handshake=options.get("latency") is None)
         parameters = CoreParameters(
             name=type(component).__name__.lower() if name is None else name,
-            input=read_stream("input", taken),
+            input=read_stream("input", input_keys),
             output=read_stream("output", output),
             sources_sha256=sha256_of(rtlil),
             control=bool(names.control),
             **options,
         )
-        with blaming(type(component).__name__):
+        with mistakes_in(type(component).__name__):
             module = reading.read_rtlil(rtlil)
             connections = match_ports(module["ports"], names, parameters)
             netlist = to_netlist(module, names.clock, names.reset)

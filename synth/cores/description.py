@@ -46,10 +46,10 @@ def read_description(path: str | os.PathLike[str]) -> Description:
     A mistake raises ``ValueError``, with one line that names the file and the cause.
     """
     path = Path(path)
-    with blaming(path):
+    with mistakes_in(path):
         table = _Table(tomllib.loads(path.read_bytes().decode("utf-8-sig")), _KEYS)
-        taken = _Table(table.get("input", dict), ("port", *_STREAM_KEYS, "last"), "input")
-        given = _Table(table.get("output", dict), ("port", *_STREAM_KEYS), "output")
+        input_table = _Table(table.get("input", dict), ("port", *_STREAM_KEYS, "last"), "input")
+        output_table = _Table(table.get("output", dict), ("port", *_STREAM_KEYS), "output")
         sources = Sources(
             top=table.get("top", str),
             files=tuple(path.parent / name for name in table.texts("sources")),
@@ -59,8 +59,8 @@ def read_description(path: str | os.PathLike[str]) -> Description:
             parameters=table.get("parameters", dict, {}),
         )
         ports = PortNames(
-            input=taken.get("port", str),
-            output=given.get("port", str),
+            input=input_table.get("port", str),
+            output=output_table.get("port", str),
             control=table.get("control", str, ""),
             clock=table.texts("clock"),
             reset=table.texts("reset"),
@@ -68,16 +68,16 @@ def read_description(path: str | os.PathLike[str]) -> Description:
             tie=table.get("tie", dict, {}),
         )
         copies = Copies(sources)
-        texts = {name: hashlib.sha256(text).hexdigest() for name, text in copies.texts.items()}
+        digests = {name: hashlib.sha256(text).hexdigest() for name, text in copies.texts.items()}
         settings = sources.top, sources.defines, sources.parameters, asdict(ports)
         parameters = CoreParameters(
             name=table.get("name", str, sources.top),
-            input=taken.stream(),
-            output=given.stream(),
-            sources_sha256=sha256_of(settings, texts),
+            input=input_table.stream(),
+            output=output_table.stream(),
+            sources_sha256=sha256_of(settings, digests),
             control=bool(ports.control),
-            **table.only("timeout_clocks", "latency"),
-            **taken.only("last"),
+            **table.present("timeout_clocks", "latency"),
+            **input_table.present("last"),
         )
     return Description(path, parameters, ports, sources, copies)
 
@@ -92,8 +92,8 @@ def sha256_of(*values: object) -> str:
 
 
 @contextmanager
-def blaming(path: Path | str) -> Iterator[None]:
-    """Start the message of each mistake within with ``path``, and keep it to one line."""
+def mistakes_in(path: Path | str) -> Iterator[None]:
+    """Turn an error in the block into a ``ValueError`` of one line that starts with ``path``."""
     try:
         yield
     except UnicodeDecodeError:
@@ -108,8 +108,11 @@ def blaming(path: Path | str) -> Iterator[None]:
 
 
 class _Table:
+    """A TOML table that may have only ``keys``. The top level has no ``name``."""
+
     def __init__(self, values: Mapping[str, Any], keys: Collection[str], name: str = "") -> None:
-        self._values, self._where = values, f" in [{name}]" if name else ""
+        self._values = values
+        self._where = f" in [{name}]" if name else ""
         for key in values:
             if key in keys:
                 continue
@@ -131,14 +134,14 @@ class _Table:
         return value
 
     def texts(self, key: str) -> tuple[str, ...]:
-        """Return a list of texts, for which a single one may stand."""
+        """Return the list of strings at ``key``. One string counts as a list of one."""
         value = self._values.get(key, [])
         values = value if isinstance(value, list) else [value]
         if not all(isinstance(each, str) for each in values):
             raise ValueError(f"{key} must be text in quotes, or a list of that, not {value!r}")
         return tuple(values)
 
-    def only(self, *keys: str) -> dict[str, Any]:
+    def present(self, *keys: str) -> dict[str, Any]:
         return {key: self._values[key] for key in keys if key in self._values}
 
     def stream(self) -> CoreStream:

@@ -50,7 +50,7 @@ def rebuild(m: Module, netlist: Netlist, inputs: Mapping[str, Value]) -> dict[st
     for number, (described, storage) in enumerate(zip(netlist["memories"], memories)):
         m.submodules[f"{plain_name(described['name'])}_{number}"] = storage
         _add_writes(m, described, storage, wires)
-    for name, bits in wires.unnamed():
+    for name, bits in wires.undeclared():
         m.d.comb += Signal(len(bits), name=name).eq(wires.value(bits))
     return {name: wires.value(bits) for name, bits in netlist["outputs"].items()}
 
@@ -72,7 +72,7 @@ class _Wires:
         self._places.update((net, (signal, bit)) for bit, net in enumerate(bits))
         return signal
 
-    def unnamed(self) -> Iterator[tuple[str, Bits]]:
+    def undeclared(self) -> Iterator[tuple[str, Bits]]:
         """Yield the designer's wires that are not the whole of one signal."""
         return ((name, list(bits)) for bits, name in self._names.items())
 
@@ -84,15 +84,19 @@ class _Wires:
         return value.as_signed() if signed and bits else value
 
     def _pieces(self, bits: Bits) -> Iterator[Value]:
-        def run(item: tuple[int, Net]) -> object:
-            """The same for bits that follow each other in one signal, and for constants."""
-            position, net = item
-            place = self._places.get(net)
-            return place and (id(place[0]), place[1] - position)
+        """Yield ``bits`` as the fewest slices of signals, and constants."""
 
-        for driven, items in groupby(enumerate(bits), run):
+        def run_of(item: tuple[int, Net]) -> tuple[int, int] | None:
+            """Give consecutive bits of a signal the same key, and constants None."""
+            position, net = item
+            if net not in self._places:
+                return None
+            signal, bit = self._places[net]
+            return id(signal), bit - position
+
+        for run, items in groupby(enumerate(bits), run_of):
             nets = [net for _, net in items]
-            if driven:
+            if run is not None:
                 signal, start = self._places[nets[0]]
                 yield signal if len(nets) == len(signal) else signal[start : start + len(nets)]
             else:
@@ -105,27 +109,30 @@ def _index(described: MemoryRecord, address: Value) -> Value:
 
 def _add_writes(m: Module, described: MemoryRecord, storage: memory.Memory, wires: _Wires) -> None:
     writes = described["writes"]
+    # Yosys has an enable for each bit. Find the widest lanes whose bits all share theirs.
     runs = (len(list(run)) for write in writes for _, run in groupby(write["enable"]))
     granule = gcd(described["width"], *runs)
     addresses = [wires.value(write["address"]) for write in writes]
     enables = [wires.value(write["enable"][::granule]) for write in writes]
     for number, (write, address, enable) in enumerate(zip(writes, addresses, enables)):
         port, index = storage.write_port(granularity=granule), _index(described, address)
-        # Amaranth leaves it open which of two writes to one word wins.
+        # Amaranth leaves it open which of two writes to one word wins, so the earlier gives way.
         overwritten = [
             later_enable & (later == address).replicate(len(enable))
             for later, later_enable in zip(addresses[number + 1 :], enables[number + 1 :])
             if _may_be_equal(address, later)
         ]
         m.d.comb += [port.addr.eq(index), port.data.eq(wires.value(write["data"]))]
-        with m.If(~index[len(port.addr) :].any()):
-            m.d.comb += port.en.eq(
-                Cat(
-                    bit & ~Cat(later[lane] for later in overwritten).any()
-                    for lane, bit in enumerate(enable)
-                )
-            )
+        lane_enables = []
+        for lane, is_enabled in enumerate(enable):
+            is_overwritten = Cat(later[lane] for later in overwritten).any()
+            lane_enables.append(is_enabled & ~is_overwritten)
+        is_in_range = ~index[len(port.addr) :].any()
+        with m.If(is_in_range):
+            m.d.comb += port.en.eq(Cat(lane_enables))
 
 
 def _may_be_equal(a: Value, b: Value) -> bool:
-    return not (isinstance(a, Const) and isinstance(b, Const)) or a.value == b.value
+    if isinstance(a, Const) and isinstance(b, Const):
+        return a.value == b.value
+    return True

@@ -1,4 +1,4 @@
-"""Hold a description's ``latency`` against the registers of its logic.
+"""Check a description's ``latency`` against the registers of its logic.
 
 A wrong one would shift every result to another sample, with no fault.
 """
@@ -27,11 +27,12 @@ def require_latency(netlist: Netlist, source: str, target: str, latency: int) ->
 
 def _influence(netlist: Netlist, source: str) -> Iterator[set[Net]]:
     """Yield, clock by clock, the nets that may depend on the first clock's ``source``."""
-    nets, written = set(netlist["inputs"][source]), set[int]()
+    nets = set(netlist["inputs"][source])
+    written: set[int] = set()  # The memories that may hold something that depends on it.
     while nets or written:
         for gate in netlist["gates"]:
-            reads_it = gate["kind"] == READ and gate["memory"] in written
-            if reads_it or not nets.isdisjoint(chain(*gate["inputs"].values())):
+            reads_written = gate["kind"] == READ and gate["memory"] in written
+            if reads_written or not nets.isdisjoint(chain(*gate["inputs"].values())):
                 nets.update(gate["output"])
         yield nets
         for number, memory in enumerate(netlist["memories"]):

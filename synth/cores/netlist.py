@@ -1,4 +1,4 @@
-"""Check a module from Yosys, and boil it down to plain data: gates, registers and memories."""
+"""Check a module from Yosys, and reduce it to plain data: gates, registers and memories."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ READ = "read"
 
 
 class GateRecord(TypedDict):
-    """``kind`` is ``READ`` or one of ``OPERATORS``; ``signed`` names the inputs that are."""
+    """``kind`` is ``READ`` or one of ``OPERATORS``, and ``signed`` names the signed inputs.
+
+    ``memory`` is the number of the memory that a ``READ`` reads.
+    """
 
     kind: str
     inputs: dict[str, Bits]
@@ -55,7 +58,7 @@ class MemoryRecord(TypedDict):
 
 
 class Netlist(TypedDict):
-    """Logic with one clock, which is no port. Each gate follows those that it reads."""
+    """Logic with one clock, which is not an input. Each gate follows those that it reads."""
 
     inputs: dict[str, Bits]
     outputs: dict[str, Bits]
@@ -94,14 +97,12 @@ class _Reader:
                 raise ValueError(
                     f"the clock {name!r} is not a 1-bit input; the inputs are {', '.join(inputs)}"
                 )
-        self._clock_names, self._with_real_paths = (
-            " or ".join(clocks) or "its clock",
-            with_real_paths,
-        )
+        self._clock_names = " or ".join(clocks) or "its clock"
+        self._with_real_paths = with_real_paths
         self._clocks = {inputs.pop(name)[0] for name in clocks}
         self._resets = {net for name in resets for net in inputs.get(name, ())}
-        self._new_nets = count(-1, -1)
-        self._ones = {
+        self._unused_nets = count(-1, -1)  # Yosys's own are positive.
+        self._initially_high = {
             net
             for wire in module["netnames"].values()
             for net, bit in zip(wire["bits"], reversed(wire["attributes"].get("init", "")))
@@ -121,6 +122,7 @@ class _Reader:
         """``problem`` has ``{}`` where the name of ``nets`` goes."""
         wanted = {net for net in nets if isinstance(net, int)}
         names = (name for name, bits in self.netlist["wires"].items() if wanted.intersection(bits))
+        # Yosys's `src` is like "a.v:3.1-9.4|b.v:13.5-13.20". This takes "b.v:13".
         place = re.search(r"([^|]+?:\d+)[-.\d]*$", cell["attributes"].get("src", ""))
         where = f"{self._with_real_paths(place[1])}: " if place else ""
         return ValueError(where + problem.replace("{}", next(names, "a signal"), 1))
@@ -153,8 +155,8 @@ class _Reader:
         self.netlist["gates"].append(gate)
         return gate
 
-    def _nets(self, width: int) -> Bits:
-        return [next(self._new_nets) for _ in range(width)]
+    def _new_nets(self, width: int) -> Bits:
+        return [next(self._unused_nets) for _ in range(width)]
 
     def _require_clock(self, cell: Any, net: Net, polarity: str) -> None:
         if net not in self._clocks or polarity != "1":
@@ -172,49 +174,54 @@ class _Reader:
         gate["signed"] = [p for p in "AB" if "1" in cell["parameters"].get(f"{p}_SIGNED", "")]
 
     def _add_register(self, cell: Any) -> None:
-        pins, given = cell["connections"], cell["parameters"]
-        self._require_clock(cell, pins["CLK"][0], given["CLK_POLARITY"][-1])
+        pins, parameters = cell["connections"], cell["parameters"]
+        self._require_clock(cell, pins["CLK"][0], parameters["CLK_POLARITY"][-1])
         data, output = pins["D"], pins["Q"]
-        initial = sum(1 << bit for bit, net in enumerate(output) if net in self._ones)
+        initial = sum(1 << bit for bit, net in enumerate(output) if net in self._initially_high)
         if cell["type"] != "$dff":
+            # An asynchronous reset or load becomes a multiplexer before the register. Unless it is
+            # one of the core's resets, a second one after the register makes it act at once.
             pin = "ARST" if "ARST" in pins else "ALOAD"
-            forced = pins.get("AD") or list(reversed(given["ARST_VALUE"]))
+            forced = pins.get("AD") or list(reversed(parameters["ARST_VALUE"]))
 
-            def force(free: Bits, result: Bits) -> Bits:
-                low, high = (free, forced) if "1" in given[f"{pin}_POLARITY"] else (forced, free)
+            def force(usual: Bits, result: Bits) -> Bits:
+                is_active_high = "1" in parameters[f"{pin}_POLARITY"]
+                low, high = (usual, forced) if is_active_high else (forced, usual)
                 return self._gate(cell, "$mux", result, A=low, B=high, S=pins[pin])["output"]
 
-            data = force(data, self._nets(len(data)))
+            data = force(data, self._new_nets(len(data)))
             if pins[pin][0] not in self._resets:
-                output = self._nets(len(data))
+                output = self._new_nets(len(data))
                 force(output, pins["Q"])
         register = RegisterRecord(data=data, output=self._drive(cell, output), initial=initial)
         self.netlist["registers"].append(register)
 
     def _add_memory(self, cell: Any) -> None:
-        pins, given = cell["connections"], cell["parameters"]
-        width, address_bits, offset = (int(given[key], 2) for key in ("WIDTH", "ABITS", "OFFSET"))
-        contents = given["INIT"].replace("x", "0").replace("z", "0")
-        words = [int(word, 2) for word in _parts(contents, width)][::-1]
+        pins, parameters = cell["connections"], cell["parameters"]
+        width, address_bits, offset = (
+            int(parameters[key], 2) for key in ("WIDTH", "ABITS", "OFFSET")
+        )
+        contents = parameters["INIT"].replace("x", "0").replace("z", "0")
+        words = [int(word, 2) for word in _chunks(contents, width)][::-1]
 
         def addresses(pin: str, ports: int) -> list[Bits]:
             return [pins[pin][n * address_bits : (n + 1) * address_bits] for n in range(ports)]
 
-        for net, polarity in zip(pins["WR_CLK"], reversed(given["WR_CLK_POLARITY"])):
+        for net, polarity in zip(pins["WR_CLK"], reversed(parameters["WR_CLK_POLARITY"])):
             self._require_clock(cell, net, polarity)
         writes = [
             WritePortRecord(address=address, data=data, enable=enable)
             for address, data, enable in zip(
                 addresses("WR_ADDR", len(pins["WR_CLK"])),
-                _parts(pins["WR_DATA"], width),
-                _parts(pins["WR_EN"], width),
+                _chunks(pins["WR_DATA"], width),
+                _chunks(pins["WR_EN"], width),
             )
         ]
         memories = self.netlist["memories"]
-        reads = zip(addresses("RD_ADDR", len(pins["RD_CLK"])), _parts(pins["RD_DATA"], width))
+        reads = zip(addresses("RD_ADDR", len(pins["RD_CLK"])), _chunks(pins["RD_DATA"], width))
         for address, output in reads:
             self._gate(cell, READ, output, A=address)["memory"] = len(memories)
-        name = given["MEMID"].lstrip("\\")
+        name = parameters["MEMID"].lstrip("\\")
         memories.append(
             MemoryRecord(name=name, width=width, offset=offset, words=words, writes=writes)
         )
@@ -242,5 +249,5 @@ def _ports(module: Module) -> tuple[dict[str, Bits], dict[str, Bits]]:
     return ports["input"], ports["output"]
 
 
-def _parts(bits: Sequence[Any], width: int) -> Iterator[Any]:
+def _chunks(bits: Sequence[Any], width: int) -> Iterator[Any]:
     return (bits[start : start + width] for start in range(0, len(bits), width))

@@ -52,25 +52,28 @@ def match_ports(ports: Mapping[str, Any], names: PortNames, core: CoreParameters
     for name, value in names.tie.items():
         matcher.connect("tie", name, "input", int(value))
         width = len(ports[name]["bits"])
-        if not -(1 << width) // 2 <= value < 1 << width:
+        lowest_signed, highest_unsigned = -(1 << width) // 2, (1 << width) - 1
+        if not lowest_signed <= value <= highest_unsigned:
             raise ValueError(f"tie.{name} is {value}, which does not fit the port's {width} bits")
     connections = matcher.optional | matcher.required
-    if loose := [name for name in matcher.named("input") if name not in connections]:
+    if undriven := [name for name in matcher.ports_of("input") if name not in connections]:
         raise ValueError(
-            f"nothing drives the input {', '.join(loose)}; name it as a clock or reset, "
-            f"or give it a constant, as in tie = {{ {loose[0]} = 0 }}"
+            f"nothing drives the input {', '.join(undriven)}; name it as a clock or reset, "
+            f"or give it a constant, as in tie = {{ {undriven[0]} = 0 }}"
         )
     return {name: role for name, role in connections.items() if role != "clock"}
 
 
 def _match_streams(matcher: _Matcher, names: PortNames, core: CoreParameters) -> None:
-    for side, other, member in ("input", "output", "i"), ("output", "input", "o"):
+    for side, opposite, member in ("input", "output", "i"), ("output", "input", "o"):
         prefix, key = getattr(names, side), f"{side}.port"
         data, valid, ready = (matcher.find(key, prefix, s) for s in ("tdata", "tvalid", "tready"))
         matcher.connect_data(side, data, f"{member}.p.data", getattr(core, side))
         matcher.connect(key, valid, side, f"{member}.valid", widths=[1])
-        matcher.connect(key, ready, other, f"{member}.ready", widths=[1])
-    matcher.offer(names.input, "input", tlast="i.p.last", tkeep=_ALL_ONES, tstrb=_ALL_ONES)
+        matcher.connect(key, ready, opposite, f"{member}.ready", widths=[1])
+    matcher.connect_optional(
+        names.input, "input", tlast="i.p.last", tkeep=_ALL_ONES, tstrb=_ALL_ONES
+    )
 
 
 def _match_control(matcher: _Matcher, prefix: str) -> None:
@@ -86,19 +89,19 @@ def _match_control(matcher: _Matcher, prefix: str) -> None:
     connect("araddr", "input", "ar.p.addr")
     connect("wdata", "input", "w.p.data", _WORD_BITS)
     connect("rdata", "output", "r.p.data", _WORD_BITS)
-    matcher.offer(prefix, "input", wstrb="control.w.p.strb", awprot=0, arprot=0)
-    matcher.offer(prefix, "output", bresp="control.b.p.resp", rresp="control.r.p.resp")
+    matcher.connect_optional(prefix, "input", wstrb="control.w.p.strb", awprot=0, arprot=0)
+    matcher.connect_optional(prefix, "output", bresp="control.b.p.resp", rresp="control.r.p.resp")
 
 
 class _Matcher:
-    """``key``, in its methods, is the description's key that a message blames."""
+    """Gives each port its role. In its methods, ``key`` is the description's, for messages."""
 
     def __init__(self, ports: Mapping[str, Any]) -> None:
         self._ports = ports
         self.required: Connections = {}
         self.optional: Connections = {}
 
-    def named(self, direction: str) -> list[str]:
+    def ports_of(self, direction: str) -> list[str]:
         return [name for name, port in self._ports.items() if port["direction"] == direction]
 
     def find(self, key: str, prefix: str, suffix: str) -> str:
@@ -107,11 +110,11 @@ class _Matcher:
             raise self._missing(key, f"{prefix}_{suffix}")
         return name
 
-    def offer(self, prefix: str, direction: str, **roles: str | int) -> None:
+    def connect_optional(self, prefix: str, direction: str, **roles: str | int) -> None:
         """Connect those of the suffixes that the module has."""
         for suffix, role in roles.items():
             name = self._with_suffix(prefix, suffix)
-            if name is not None and name in self.named(direction):
+            if name is not None and name in self.ports_of(direction):
                 self.optional[name] = role
 
     def connect(

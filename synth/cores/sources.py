@@ -91,14 +91,18 @@ class Copies:
         self._names[path.resolve()], self._originals[name] = name, path
         text = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         if is_verilog:
-            self.complete &= not _COMPUTED_FILE.search(text)
+            if _COMPUTED_FILE.search(text):
+                self.complete = False
             text = _NAMED_FILE.sub(lambda mention: self._redirect(mention, path.parent), text)
             text = _MISSING_VAR.sub(rb"\1var \2", text)
         self.texts[name] = text
         return name
 
     def _redirect(self, mention: re.Match[bytes], beside: Path) -> bytes:
-        """A name that leads nowhere stays: it may be in a comment, or else Yosys will say so."""
+        """Copy the file that an ``include`` or ``$readmem`` names, and name the copy instead.
+
+        If there is no such file the text stays: it may be in a comment, or else Yosys will say so.
+        """
         is_include = mention[1].startswith(b"`")
         first = [beside, self._folder] if is_include else [self._folder, beside]
         for folder in *first, *self._other_folders:
