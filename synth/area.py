@@ -11,6 +11,7 @@ from .tools import ToolError
 
 __all__ = ["Area"]
 
+# The LUTs, flip-flops, RAMB18s or DSPs that each type of cell takes.
 _LOGIC = {f"LUT{inputs}": 1 for inputs in range(1, 7)}
 _SHIFT = {"SRL16E": 1, "SRLC16E": 1, "SRLC32E": 1}
 _RAM = {
@@ -41,10 +42,8 @@ class Area:
     def of(cls, cells: Mapping[str, int]) -> Area:
         """Add up ``cells``, the number of each type."""
         for cell in cells:
-            if (
-                cell.startswith(("RAM", "SRL", "LUT"))
-                and cell not in _LOGIC | _SHIFT | _RAM | _RAMB18
-            ):
+            is_known = cell in _LOGIC | _SHIFT | _RAM | _RAMB18
+            if cell.startswith(("RAM", "SRL", "LUT")) and not is_known:
                 raise ToolError(f"the size of a {cell} cell is unknown")
 
         def total(weights: Mapping[str, int]) -> int:

@@ -59,7 +59,10 @@ def build(
     if (board is None) == (part is None):
         raise ValueError("name either a board or a part; `streampe boards` lists the boards")
     target = Board.named(board) if board is not None else Board.with_part(str(part))
-    candidates = _makers(target) if toolchain is None else [_named(toolchain, target)]
+    if toolchain is None:
+        candidates = _bitstream_toolchains(target)
+    else:
+        candidates = [_named_toolchain(toolchain, target)]
     design = Design.checked(
         target,
         clock_mhz=clock_mhz,
@@ -80,7 +83,7 @@ def build(
         _write_scripts(design, folder, progress)
         if sources_only:
             verdict = f"none was made. {_advice(design, folder)}"
-            return Build(folder, None, _report(design, folder, verdict))
+            return Build(folder, None, _write_report(design, folder, verdict))
         return _run(design, folder, candidates, progress)
 
 
@@ -91,31 +94,29 @@ def _run(
     advice = _advice(design, folder)
     if flow is None:
         lacking = " and ".join(str(flow.missing()) for flow in candidates)
-        _report(design, folder, f"none was made: {lacking}. {advice}")
+        _write_report(design, folder, f"none was made: {lacking}. {advice}")
         raise tools.ToolError(f"no bitstream was made: {lacking}. {advice}")
 
     progress(f"Running {flow.name}, which takes minutes; its logs are in {folder}")
     outcome = flow.run(design, folder, progress)
     if not flow.makes_bitstream:
         verdict = f"none was made: {flow.name} gives only a netlist. {advice}"
-        return Build(folder, None, _report(design, folder, verdict, flow, outcome))
+        return Build(folder, None, _write_report(design, folder, verdict, flow, outcome))
     if outcome.clock_hz and outcome.clock_hz != design.clock_hz:
-        note = (
-            f"{design.clock_hz / 1e6:g} MHz was missed; this is the highest usual rate that is met"
-        )
+        note = f"{_mhz(design)} was missed; this is the highest usual rate that is met"
         design = replace(design, clock_hz=outcome.clock_hz)
         if not outcome.missed:
-            progress(f"The clock is {design.clock_hz / 1e6:g} MHz: {note}")
-            outcome.facts["Clock"] = f"{design.clock_hz / 1e6:g} MHz: {note}"
+            progress(f"The clock is {_mhz(design)}: {note}")
+            outcome.facts["Clock"] = f"{_mhz(design)}: {note}"
         _write_scripts(design, folder, progress)
     return _finish(design, folder, flow, outcome)
 
 
-def _makers(board: Board) -> list[Toolchain]:
+def _bitstream_toolchains(board: Board) -> list[Toolchain]:
     return [flow for flow in TOOLCHAINS.values() if flow.serves(board) and flow.makes_bitstream]
 
 
-def _named(toolchain: str, board: Board) -> Toolchain:
+def _named_toolchain(toolchain: str, board: Board) -> Toolchain:
     usable = [name for name, flow in TOOLCHAINS.items() if board.family in flow.families]
     require_choice(f"toolchain for {board.title}", toolchain, usable)
     if not TOOLCHAINS[toolchain].serves(board):
@@ -141,7 +142,7 @@ def _write_scripts(design: Design, folder: Path, progress: tools.Progress) -> No
 
 
 def _advice(design: Design, folder: Path) -> str:
-    flows = _makers(design.board)
+    flows = _bitstream_toolchains(design.board)
     names = " or ".join(flow.name for flow in flows)
     commands = " or ".join(f"`{flow.command}`" for flow in flows if flow.command)
     return (
@@ -154,14 +155,13 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: TimingResult
     bit = folder / f"{STEM}.bit"
     if outcome.missed or not outcome.slack_ns:
         bit.unlink(missing_ok=True)
-        why = f"{flow.name} reported no timing"
         if outcome.missed:
-            why = (
-                f"timing was missed at {design.clock_hz / 1e6:g} MHz ({outcome.describe_misses()})"
-            )
+            why = f"timing was missed at {_mhz(design)} ({outcome.describe_misses()})"
+        else:
+            why = f"{flow.name} reported no timing"
         if "setup" in outcome.missed:
             why += f"; this placement reaches {outcome.reached_mhz(design.clock_hz):.1f} MHz"
-        _report(design, folder, f"none was made: {why}", flow, outcome)
+        _write_report(design, folder, f"none was made: {why}", flow, outcome)
         raise tools.ToolError(f"no bitstream was made: {why}; see {folder / REPORT}")
     if not bit.exists():
         raise tools.ToolError(f"{flow.name} finished without writing {bit}")
@@ -175,10 +175,10 @@ def _finish(design: Design, folder: Path, flow: Toolchain, outcome: TimingResult
     bit.with_suffix(".json").write_text(manifest.to_json())
     if design.board.is_kria:
         outcome.facts["Kria app"] = kria.write_app(folder)
-    return Build(folder, bit, _report(design, folder, str(bit), flow, outcome))
+    return Build(folder, bit, _write_report(design, folder, str(bit), flow, outcome))
 
 
-def _report(
+def _write_report(
     design: Design,
     folder: Path,
     bitstream: str,
@@ -190,7 +190,7 @@ def _report(
         "Board": f"{design.board.title} ({design.board.part})",
         "Engine": f"{engine.data_width} bits, {engine.inputs} concat inputs, "
         f"{', '.join(engine.operators)}; ABI {ABI_VERSION}",
-        "Clock": f"{design.clock_hz / 1e6:g} MHz",
+        "Clock": _mhz(design),
     }
     if engine.cores:
         rows["Cores"] = ", ".join(core.name for core in engine.cores)
@@ -205,8 +205,18 @@ def _report(
     if design.warnings:
         rows["Warning"] = "; ".join(design.warnings)
     rows["Bitstream"] = bitstream
-    width = max(map(len, rows))
-    rows = {name: value.replace("\n", "\n" + " " * (width + 2)) for name, value in rows.items()}
-    text = "".join(f"{name:{width}}  {value}\n" for name, value in rows.items())
+    text = _two_columns(rows)
     (folder / REPORT).write_text(text, encoding="utf-8")
     return text
+
+
+def _two_columns(rows: dict[str, str]) -> str:
+    width = max(map(len, rows)) + 2
+    text = ""
+    for name, value in rows.items():
+        text += name.ljust(width) + value.replace("\n", "\n" + " " * width) + "\n"
+    return text
+
+
+def _mhz(design: Design) -> str:
+    return f"{design.clock_hz / 1e6:g} MHz"

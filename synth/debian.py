@@ -35,7 +35,7 @@ Acquire::Retries "3";
 """
 
 _NO_CACHE = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=")
-"""Even a question would have the system's apt write these files."""
+"""Even a query would have the system's apt write these files."""
 
 
 def unsupported() -> str | None:
@@ -76,18 +76,7 @@ class Archive:
         (folder / "sources.list").write_text("".join(f"deb {mirror} {s} main\n" for s in suites))
         (folder / "apt.conf").write_text(_SETTINGS)
         (folder / "status").write_text("")  # Nothing counts as installed.
-        places = {
-            **dict.fromkeys(["State", "Cache", "Log"], ""),
-            **dict.fromkeys(["Etc::sourceparts", "Etc::preferencesparts"], "empty"),
-            **dict.fromkeys(["Etc::trusted", "Etc::preferences"], "empty/none"),
-            "State::lists": "lists",
-            "State::status": "status",
-            "Etc::sourcelist": "sources.list",
-            "Etc::trustedparts": "keys",
-        }
-        self._options = [f"-oDir::{key}={self._folder / name}" for key, name in places.items()]
-        if architecture is not None:
-            self._options += [f"-oAPT::Architecture{s}={architecture}" for s in ("", "s::")]
+        self._options = _apt_options(self._folder, architecture)
 
         progress(f"Reading the index of Debian {' and '.join(suites)}")
         try:
@@ -127,8 +116,30 @@ class Archive:
             raise ToolError(complaints[0] if complaints else f"apt-get ended with status {status}")
 
 
+def _apt_options(folder: Path, architecture: str | None) -> list[str]:
+    """Return the options that point apt at the files in ``folder``, and away from the system's."""
+    places = {
+        "State": "",
+        "Cache": "",
+        "Log": "",
+        "Etc::sourceparts": "empty",
+        "Etc::preferencesparts": "empty",
+        "Etc::trusted": "empty/none",
+        "Etc::preferences": "empty/none",
+        "State::lists": "lists",
+        "State::status": "status",
+        "Etc::sourcelist": "sources.list",
+        "Etc::trustedparts": "keys",
+    }
+    options = [f"-oDir::{key}={folder / name}" for key, name in places.items()]
+    if architecture is not None:
+        options += [f"-oAPT::Architecture={architecture}", f"-oAPT::Architectures::={architecture}"]
+    return options
+
+
 def system_mirror() -> str:
     """Return the Debian mirror in apt's settings."""
+    # The full stop keeps an empty label from vanishing when a line is split.
     fields = "$(REPO_URI) $(RELEASE) $(COMPONENT) $(LABEL)."
 
     def sources(*options: str) -> list[list[str]]:
@@ -180,10 +191,12 @@ def unpack(packages: Iterable[Path], root: Path) -> dict[str, str]:
 
 def launcher(root: Path) -> list[str]:
     """Return the words that start a program on the C library under ``root``, not the system's."""
-    for loader in [*root.glob("usr/lib/*-linux-*/ld-linux*"), *root.glob("lib/*/ld-linux*")]:
-        libraries = [str(root / prefix / loader.parent.name) for prefix in ("usr/lib", "lib")]
-        return [str(loader), "--library-path", ":".join(libraries)]
-    raise ToolError(f"{root} holds no C library")
+    loaders = [*root.glob("usr/lib/*-linux-*/ld-linux*"), *root.glob("lib/*/ld-linux*")]
+    if not loaders:
+        raise ToolError(f"{root} holds no C library")
+    loader = loaders[0]
+    libraries = [str(root / prefix / loader.parent.name) for prefix in ("usr/lib", "lib")]
+    return [str(loader), "--library-path", ":".join(libraries)]
 
 
 def make_once(

@@ -34,6 +34,7 @@ USUAL_CLOCKS_HZ = tuple(10**9 // divisor for divisor in (8, 9, 10, 11, 12, 14, 1
 """What a Zynq-7000 divides from the 1 GHz at which most boards run its I/O PLL."""
 
 DEFAULT_BUFFER_BYTES = 64 << 20
+MAX_BUFFER_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -65,15 +66,10 @@ class Design:
         cores: Iterable[Core | str | os.PathLike[str]] = (),
     ) -> Design:
         """Fill in the board's defaults; raise ``ValueError`` for what it cannot have."""
-        mhz = DEFAULT_MHZ[board.family] if clock_mhz is None else clock_mhz
-        limit = MAX_MHZ[board.family]
-        if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 1 <= float(mhz) <= limit:
-            raise ValueError(f"the clock must be 1 to {limit} MHz on {board.title}, not {mhz!r}")
-        clock_hz = round(float(mhz) * 1e6)
-
+        clock_hz = _checked_clock_hz(board, clock_mhz)
+        widths: dict[str, Any] = {}
         if board.family == ECP5:
-            widths, baud = {}, DEFAULT_BAUD if baud is None else baud
-            default_bytes, most_bytes = DEFAULT_MEMORY_BYTES, ulx3s.MAX_MEMORY_BYTES
+            baud = DEFAULT_BAUD if baud is None else baud
             # The logic would refuse these too, but only after the seconds that fitting takes.
             ulx3s.pll_dividers(clock_hz)
             clocks_per_bit(clock_hz, baud)
@@ -82,14 +78,8 @@ class Design:
         else:
             family = ZYNQ_FAMILIES[board.family]
             widths = {"data_width": family.data_width, "address_width": family.address_width}
-            default_bytes, most_bytes = DEFAULT_BUFFER_BYTES, 1 << 31
-        memory_bytes = default_bytes if memory_bytes is None else memory_bytes
-        sizes = range(PAGE_BYTES, most_bytes + 1, PAGE_BYTES)
-        if type(memory_bytes) is not int or memory_bytes not in sizes:
-            raise ValueError(
-                f"memory on {board.title} must be a multiple of {PAGE_BYTES:,} bytes "
-                f"up to {most_bytes:,}, not {memory_bytes!r}"
-            )
+        memory_bytes = _checked_memory_bytes(board, memory_bytes)
+
         warnings = [WARNINGS[board.name]] if board.name in WARNINGS else []
         units = UNITS if operators is None else operators
         parameters = EngineParameters(**widths, inputs=inputs, operators=units)
@@ -103,7 +93,7 @@ class Design:
                 )
         loaded = load_cores(cores)
         parameters = replace(parameters, cores=tuple(core.parameters for core in loaded))
-        slower = tuple(hz for hz in USUAL_CLOCKS_HZ if hz < clock_hz and clock_mhz is None)
+        slower = tuple(hz for hz in USUAL_CLOCKS_HZ if hz < clock_hz) if clock_mhz is None else ()
         return cls(board, clock_hz, parameters, memory_bytes, baud, tuple(warnings), loaded, slower)
 
     def manifest(
@@ -124,7 +114,7 @@ class Design:
 
     def logic(self) -> dict[str, str]:
         """Return the top level's files, by name. On the ECP5, Amaranth adds its own scripts."""
-        if self.baud is None:
+        if self.baud is None:  # A Zynq.
             engine = self.parameters
             top = ZynqTop(
                 self.board.family,
@@ -182,3 +172,26 @@ class Design:
         if self.board.family == ZYNQ7000.name:
             files |= {name: render(name) for name in ("memories.txt", "shifters.v")}
         return files
+
+
+def _checked_clock_hz(board: Board, clock_mhz: float | None) -> int:
+    mhz = DEFAULT_MHZ[board.family] if clock_mhz is None else clock_mhz
+    limit = MAX_MHZ[board.family]
+    if isinstance(mhz, bool) or not isinstance(mhz, Real) or not 1 <= float(mhz) <= limit:
+        raise ValueError(f"the clock must be 1 to {limit} MHz on {board.title}, not {mhz!r}")
+    return round(float(mhz) * 1e6)
+
+
+def _checked_memory_bytes(board: Board, memory_bytes: int | None) -> int:
+    if board.family == ECP5:
+        default_bytes, most_bytes = DEFAULT_MEMORY_BYTES, ulx3s.MAX_MEMORY_BYTES
+    else:
+        default_bytes, most_bytes = DEFAULT_BUFFER_BYTES, MAX_BUFFER_BYTES
+    memory_bytes = default_bytes if memory_bytes is None else memory_bytes
+    sizes = range(PAGE_BYTES, most_bytes + 1, PAGE_BYTES)
+    if type(memory_bytes) is not int or memory_bytes not in sizes:
+        raise ValueError(
+            f"memory on {board.title} must be a multiple of {PAGE_BYTES:,} bytes "
+            f"up to {most_bytes:,}, not {memory_bytes!r}"
+        )
+    return memory_bytes

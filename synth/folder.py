@@ -35,8 +35,8 @@ _WORKING_FILES = [
 def cleared(folder: Path, progress: tools.Progress) -> Iterator[None]:
     """Clear the way for a build, and afterwards note which files are its own.
 
-    The last build's bitstream goes to ``previous``, in place of the one before. Files that no build
-    left as they are go to a new folder in ``kept``, which nothing ever replaces.
+    The last build's bitstream goes to ``previous``, in place of the one before. Files that the user
+    added or changed under a build's names go to a new folder in ``kept``, which is never replaced.
     """
     folder.mkdir(parents=True, exist_ok=True)
     recorded = tools.read_log(folder / _RECORD).splitlines()
@@ -46,7 +46,7 @@ def cleared(folder: Path, progress: tools.Progress) -> Iterator[None]:
     if foreign:
         numbered = (folder / "kept" / str(number) for number in itertools.count(1))
         kept = next(path for path in numbered if not path.exists())
-        others = f" and {len(foreign) - 1} more" if foreign[1:] else ""
+        others = f" and {len(foreign) - 1} more" if len(foreign) > 1 else ""
         progress(f"Moving {foreign[0]}{others}, which this build would replace, to {kept}")
         _move(folder, list(dict.fromkeys([*foreign, *products])), kept)
     elif f"{STEM}.bit" in products:

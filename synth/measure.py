@@ -101,7 +101,7 @@ def clock(
             return Clock(dict(zip(seeds, pool.map(route, seeds))))
 
 
-_clock = clock
+_measure_clock = clock  # In measure_all, an argument hides the name.
 
 
 def measure_all(
@@ -118,7 +118,7 @@ def measure_all(
             progress(name)
         results[name] = asdict(area(make()))
         if clock:
-            found = _clock(make())
+            found = _measure_clock(make())
             results[name].update(ecp5_mhz=found.median, ecp5_mhz_by_seed=[*found.by_seed.values()])
     return results
 

@@ -41,7 +41,8 @@ class TimingResult:
 def read_nextpnr(log: str, clock_hz: int, tools: str, failure: str | None) -> TimingResult:
     """Return the outcome of a flow; raise its ``failure`` unless missed timing explains that."""
     # The figures from before routing are only estimates.
-    routed = "".join(re.split(r"Routing complete|Router\d time", log)[1:][-1:])
+    sections = re.split(r"Routing complete|Router\d time", log)
+    routed = sections[-1] if len(sections) > 1 else ""
     slack_ns = {}
     if clocks := [float(mhz) for _, mhz in _CLOCK.findall(routed)]:
         slack_ns["setup"] = 1e9 / clock_hz - 1e3 / min(clocks)

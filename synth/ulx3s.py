@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import asdict, replace
 from fractions import Fraction
@@ -19,9 +20,15 @@ CRYSTAL_HZ = 25_000_000
 VCO_MULTIPLES = range(16, 33)
 """The PLL's oscillator runs at 400 to 800 MHz."""
 
+BEST_VCO_MULTIPLE = 24
+"""The middle of that range."""
+
 OUTPUT_DIVIDERS = range(1, 129)
 BLOCK_RAMS, BLOCK_RAM_BYTES = 208, 2048
 BLOCK_RAM_SHAPES = ((36, 512), (18, 1024), (9, 2048), (4, 4096))
+"""Bits and words."""
+
+SERIAL_LINK_BLOCK_RAMS = 1
 MAX_MEMORY_BYTES = 192 * BLOCK_RAM_BYTES
 """The serial link and an engine of the first four units need the rest."""
 
@@ -35,10 +42,12 @@ class Platform(ULX3S_85F_Platform):
 
 def fitted(engine: EngineParameters, memory_bytes: int) -> EngineParameters:
     """Return ``engine``, less the units that do not fit beside the memory and the serial link."""
-    room = BLOCK_RAMS - memory_bytes // BLOCK_RAM_BYTES - 1
-    for operators in UNITS, tuple(unit for unit in UNITS if unit != "shuffle"):
-        if block_rams(smaller := replace(engine, operators=operators)) <= room:
-            return smaller
+    room = BLOCK_RAMS - memory_bytes // BLOCK_RAM_BYTES - SERIAL_LINK_BLOCK_RAMS
+    without_shuffle = tuple(unit for unit in UNITS if unit != "shuffle")
+    for operators in UNITS, without_shuffle:
+        candidate = replace(engine, operators=operators)
+        if block_rams(candidate) <= room:
+            return candidate
     return replace(engine, operators=OPERATORS)
 
 
@@ -46,9 +55,12 @@ def block_rams(engine: EngineParameters) -> int:
     """Count the block RAMs that the memories of ``engine`` fill."""
     netlist = rtlil.convert(Engine(**asdict(engine)), emit_src=False)
     memories = re.findall(r'"block"\s+(?:attribute .*\s+)*memory width (\d+) size (\d+)', netlist)
-    return sum(
-        min(-(-int(width) // bits) * -(-int(depth) // words) for bits, words in BLOCK_RAM_SHAPES)
-        for width, depth in memories
+    return sum(_block_rams_for(int(width), int(depth)) for width, depth in memories)
+
+
+def _block_rams_for(width: int, depth: int) -> int:
+    return min(
+        math.ceil(width / bits) * math.ceil(depth / words) for bits, words in BLOCK_RAM_SHAPES
     )
 
 
@@ -56,15 +68,15 @@ def pll_dividers(clock_hz: int) -> tuple[int, int]:
     """Return the crystal's multiple and the divider that give exactly ``clock_hz``."""
     rates = {
         (multiple, divider): Fraction(CRYSTAL_HZ * multiple, divider)
-        for multiple in sorted(VCO_MULTIPLES, key=lambda n: abs(n - 24))
+        for multiple in sorted(VCO_MULTIPLES, key=lambda n: abs(n - BEST_VCO_MULTIPLE))
         for divider in OUTPUT_DIVIDERS
     }
-    whole = {setting: rate for setting, rate in rates.items() if rate % 1000 == 0}
-    best = min(whole, key=lambda setting: abs(whole[setting] - clock_hz))
-    if whole[best] != clock_hz:
+    whole_khz = {setting: rate for setting, rate in rates.items() if rate % 1000 == 0}
+    best = min(whole_khz, key=lambda setting: abs(whole_khz[setting] - clock_hz))
+    if whole_khz[best] != clock_hz:
         raise ValueError(
             f"the ULX3S's PLL cannot make {clock_hz / 1e6:g} MHz; "
-            f"the nearest clock that it can is {float(whole[best]) / 1e6:g} MHz"
+            f"the nearest clock that it can is {float(whole_khz[best]) / 1e6:g} MHz"
         )
     return best
 

@@ -84,6 +84,7 @@ def without_false_loops(verilog: str) -> str:
         wiring = re.fullmatch(rf"  assign ({_BITS}) = ({_BITS});", line)
         if wiring and (part := re.search(rf"({_NAME})\[", wiring[1])):
             name = part[1]
+            # The name, after a space, a bracket or an operator, and not as the start of another.
             use = re.compile(rf"(?<![^\s{{(\[~!&|^+-]){re.escape(name)}(?![\w$])")
             if use.search(wiring[2]):
                 _separate_copies(lines, number, name, use)
@@ -91,6 +92,8 @@ def without_false_loops(verilog: str) -> str:
 
 
 def _separate_copies(lines: list[str], copying: int, name: str, use: re.Pattern[str]) -> None:
+    """Rewrite ``lines`` for the vector ``name``, which line ``copying`` copies from itself."""
+    # An escaped name, such as `\a.b `, ends in a space.
     own = f"{name[:-1]}$own " if name.endswith(" ") else f"{name}$own"
     copies, sources = lines[copying].split(" = ")
     for number, line in enumerate(lines):
@@ -98,8 +101,9 @@ def _separate_copies(lines: list[str], copying: int, name: str, use: re.Pattern[
             continue
         lines[number] = use.sub(lambda _: own, line)
         if declared := re.match(r"  wire \[(\d+):0\]", line):
-            lines[number] += f"\n{line}"
+            lines[number] += f"\n{line}"  # Declare both vectors.
             driven = set(range(int(declared[1]) + 1))
+    # The bits that are not copies come straight from the logic.
     for high, low in re.findall(r"\[(\d+)(?::(\d+))?\]", copies):
         driven -= set(range(int(low or high), int(high) + 1))
     statements = [f"{copies} = {use.sub(lambda _: own, sources)}"]

@@ -35,4 +35,12 @@ def _run(design: Design, directory: Path, progress: tools.Progress = tools.silen
     return flow.make_bitstream(found, design.board.part, clocks_hz, TOP, directory, progress)
 
 
-TOOLCHAIN = Toolchain(OPEN_FLOW, (ZYNQ7000.name,), True, None, _missing, _run, _lacks)
+TOOLCHAIN = Toolchain(
+    name=OPEN_FLOW,
+    families=(ZYNQ7000.name,),
+    makes_bitstream=True,
+    command=None,
+    missing=_missing,
+    run=_run,
+    lacks=_lacks,
+)

@@ -32,4 +32,11 @@ def _run(design: Design, directory: Path, progress: tools.Progress = tools.silen
     return outcome
 
 
-TOOLCHAIN = Toolchain("trellis", (ECP5,), True, f"sh {_SCRIPT}", _missing, _run)
+TOOLCHAIN = Toolchain(
+    name="trellis",
+    families=(ECP5,),
+    makes_bitstream=True,
+    command=f"sh {_SCRIPT}",
+    missing=_missing,
+    run=_run,
+)

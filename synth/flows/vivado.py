@@ -41,4 +41,11 @@ def _run(design: Design, directory: Path, progress: tools.Progress = tools.silen
     return outcome
 
 
-TOOLCHAIN = Toolchain("vivado", tuple(ZYNQ_FAMILIES), True, _COMMAND, _missing, _run)
+TOOLCHAIN = Toolchain(
+    name="vivado",
+    families=tuple(ZYNQ_FAMILIES),
+    makes_bitstream=True,
+    command=_COMMAND,
+    missing=_missing,
+    run=_run,
+)

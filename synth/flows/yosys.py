@@ -25,4 +25,11 @@ def _run(design: Design, directory: Path, progress: tools.Progress = tools.silen
     return TimingResult({kind: f"{count:,g}" for kind, count in used.items()}, {}, facts)
 
 
-TOOLCHAIN = Toolchain("yosys", FAMILIES, False, "yosys -s yosys.ys", yosys.missing, _run)
+TOOLCHAIN = Toolchain(
+    name="yosys",
+    families=FAMILIES,
+    makes_bitstream=False,
+    command="yosys -s yosys.ys",
+    missing=yosys.missing,
+    run=_run,
+)

@@ -40,6 +40,8 @@ UNITS: dict[str, Any] = {
 _UNDESCRIBED = ("table", "whole", "cores")
 """Arguments that a description leaves out: a table is long, and a core's name may be any text."""
 
+_MOST_ITEMS_SHOWN = 9
+
 LINT_WAIVERS = {
     "DECLFILENAME": "one file holds the wrapper and its core",
     "WIDTH": "Yosys leaves operands to Verilog's own extension and truncation rules",
@@ -59,10 +61,11 @@ def export(core: Any, directory: str | os.PathLike[str], *, name: str | None = N
     if not isinstance(core, wiring.Component):
         raise TypeError(f"core must be a wiring.Component, such as Crop(), not {core!r}")
     unit = _unit_in(core)
-    made = unit.kind if isinstance(unit, Layer) else type(unit)
-    kind = next((kind for kind, cls in UNITS.items() if issubclass(made, cls)), None)
+    unit_class = unit.kind if isinstance(unit, Layer) else type(unit)
+    kind = next((kind for kind, cls in UNITS.items() if issubclass(unit_class, cls)), None)
     if kind is None:
-        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", made.__name__)
+        # A component of the user's. The class RGBScaler gives the kind rgb_scaler.
+        words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", unit_class.__name__)
         unit, kind, description = None, "_".join(words).lower(), "".join(words)
     else:
         description = _describe(core)
@@ -95,7 +98,9 @@ def _describe(core: Any) -> str:
     """Return the Python expression that makes ``core``."""
     if isinstance(core, CountFraming | VideoFraming):
         pixels = getattr(core, "pixels", 1)
-        arguments = [_describe(core.core), *[f"pixels={pixels}"] * (pixels > 1)]
+        arguments = [_describe(core.core)]
+        if pixels > 1:
+            arguments.append(f"pixels={pixels}")
     elif isinstance(core, Layer | FixedMove):
         width = {"beats": core.beats} if isinstance(core, Layer) else {"lanes": core.lanes}
         named = {**width, "element_bits": core.element_bits, **core.arguments}
@@ -107,7 +112,8 @@ def _describe(core: Any) -> str:
         arguments += [f"{key}={_literal(value)}" for key, value in core.arguments.items()]
     else:
         source = core.parameters if isinstance(core, Engine) else core
-        keys = inspect.signature(next(c for c in UNITS.values() if isinstance(core, c))).parameters
+        unit_class = next(cls for cls in UNITS.values() if isinstance(core, cls))
+        keys = inspect.signature(unit_class).parameters
         arguments = [
             f"{key}={_literal(getattr(source, key))}" for key in keys if key not in _UNDESCRIBED
         ]
@@ -119,5 +125,7 @@ def _literal(value: Any) -> str:
         return repr(value)
     if not hasattr(value, "__len__"):
         return str(value)
-    shown = [*map(_literal, value[:9]), *["..."] * (len(value) > 9)]
+    shown = [_literal(item) for item in value[:_MOST_ITEMS_SHOWN]]
+    if len(value) > _MOST_ITEMS_SHOWN:
+        shown.append("...")
     return f"[{', '.join(shown)}]"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -23,12 +24,16 @@ Section = tuple[str, list[Macro]]
 
 
 def c_header(name: str, description: str, core: Any, unit: Any) -> str:
-    """Return the header for ``core``, which is ``unit`` or adapters around it, if it is ours."""
+    """Return the header for ``core``, which is ``unit`` or adapters around it.
+
+    For a component of the user's, ``unit`` is ``None``.
+    """
     sections: list[Section]
     if unit is None:
         sections = []
     elif isinstance(unit, Engine):
-        sections = [*_register_sections(unit.parameters), *_descriptor_sections(unit.parameters)]
+        engine = unit.parameters
+        sections = [*_register_sections(engine), *_descriptor_sections(), *_step_sections(engine)]
     else:
         sections = [("Bits of the status port", [*_fields("STATUS", commands.UNIT_STATUS)])]
         if hasattr(core, "cmd"):
@@ -44,7 +49,8 @@ def _fields(prefix: str, layout: Layout, word_bits: int = 32) -> Iterator[Macro]
         yield Macro(f"{name}_SHIFT", f"{shift}u", leaf.doc)
         yield Macro(f"{name}_WIDTH", f"{leaf.width}u")
         if layout.width <= word_bits:
-            yield Macro(f"{name}_MASK", f"UINT{word_bits}_C({(1 << leaf.width) - 1 << shift:#x})")
+            mask = ((1 << leaf.width) - 1) << shift
+            yield Macro(f"{name}_MASK", f"UINT{word_bits}_C({mask:#x})")
 
 
 def _numbers(prefix: str, values: Iterable[IntEnum]) -> list[Macro]:
@@ -58,8 +64,10 @@ _FORMAT_SECTION = (
 
 
 def _command_layout(unit: Any) -> Layout:
-    if isinstance(unit, Concat | Split):
-        return commands.concat_layout(unit.inputs if isinstance(unit, Concat) else unit.outputs)
+    if isinstance(unit, Concat):
+        return commands.concat_layout(unit.inputs)
+    if isinstance(unit, Split):
+        return commands.concat_layout(unit.outputs)
     if isinstance(unit, Crop):
         return commands.crop_layout(unit.dimensions)
     if isinstance(unit, Shuffle):
@@ -71,7 +79,7 @@ def _command_layout(unit: Any) -> Layout:
 
 def _command_sections(unit: Any) -> Iterator[Section]:
     layout = _command_layout(unit)
-    words = Macro("CMD_WORDS", f"{-(-layout.width // COMMAND_WORD_BITS)}u", "Of 32 bits")
+    words = Macro("CMD_WORDS", f"{math.ceil(layout.width / COMMAND_WORD_BITS)}u", "Of 32 bits")
     lanes = Macro("LANES", f"{unit.lanes}u", "Elements in a beat")
     yield "A beat of s_axis_cmd, word 0 lowest", [lanes, words, *_fields("CMD", layout)]
     if isinstance(unit, Logical):
@@ -115,8 +123,9 @@ def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]
         digests = enumerate(core.digest for core in engine.cores)
         yield "The cores' digests", [Macro(f"CORE_DIGEST_{n}", f"{d:#x}u") for n, d in digests]
     for register in registers.REGISTERS:
-        name, whole = f"REG_{register.name}", register.layout.fields[0].width == 32
-        fields = [] if whole else _fields(name, register.layout)
+        name = f"REG_{register.name}"
+        is_one_field = register.layout.fields[0].width == 32
+        fields = [] if is_one_field else _fields(name, register.layout)
         yield (
             f"{register.doc} ({register.access})",
             [Macro(name, f"{register.offset:#x}u"), *fields],
@@ -130,7 +139,7 @@ def _register_sections(engine: parameters.EngineParameters) -> Iterator[Section]
     )
 
 
-def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Section]:
+def _descriptor_sections() -> Iterator[Section]:
     word = _fields("WORD", descriptors.DESCRIPTOR_WORD, 64)
     yield "A descriptor word: 64 bits, little-endian", [*word, *_numbers("KIND", descriptors.Kind)]
     for kind, body in descriptors.BODIES.items():
@@ -138,6 +147,9 @@ def _descriptor_sections(engine: parameters.EngineParameters) -> Iterator[Sectio
             yield f"The body of a {kind.name} word", [*_fields(kind.name, body, 64)]
     yield "Values of STEP.operator", _numbers("OPERATOR", descriptors.Operator)
 
+
+def _step_sections(engine: parameters.EngineParameters) -> Iterator[Section]:
+    """Yield the commands and the tables of the units that ``engine`` has."""
     compares = "compare" in engine.operators
     layouts = {
         "concat": commands.concat_layout(engine.inputs),

@@ -5,9 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import chain, product
-from operator import getitem
 from typing import Any, NamedTuple
 
 from amaranth import Cat, ClockDomain, Const, Elaboratable, Module, ResetSignal, Signal, Value
@@ -44,7 +42,7 @@ class ShellPin:
 
 @dataclass
 class Bus:
-    """Pins that Vivado shows as one interface of ``kind``; loose pins have no kind."""
+    """Pins that Vivado shows as one interface of ``kind``; a plain port has no kind."""
 
     name: str
     kind: str | None
@@ -73,8 +71,8 @@ class Shell(Elaboratable):
         clocked = ":".join(bus.name for bus in buses if str(bus.kind).startswith("interface"))
         associations = {"ASSOCIATED_BUSIF": clocked, "ASSOCIATED_RESET": "aresetn"}
         self.buses = [
-            _single("aclk", "clock", "CLK", True, self._domain.clk, **associations),
-            _single("aresetn", "reset", "RST", True, self._resetn, POLARITY="ACTIVE_LOW"),
+            _signal_bus("aclk", "clock", "CLK", True, self._domain.clk, **associations),
+            _signal_bus("aresetn", "reset", "RST", True, self._resetn, POLARITY="ACTIVE_LOW"),
             *buses,
         ]
         self.pins = [pin for bus in self.buses for pin in bus.pins]
@@ -102,10 +100,14 @@ class Shell(Elaboratable):
         return m
 
 
-def _single(
+def _signal_bus(
     name: str, kind: str, role: str, is_input: bool, inner: Value, **parameters: str
 ) -> Bus:
     return Bus(name, f"signal:{kind}", dict(parameters), [ShellPin(name, role, is_input, inner)])
+
+
+def _plain_port(name: str, inner: Value, *, is_input: bool) -> Bus:
+    return Bus(name, None, pins=[ShellPin(name, "", is_input, inner)])
 
 
 def _unit_buses(core: Any) -> list[Bus]:
@@ -113,20 +115,17 @@ def _unit_buses(core: Any) -> list[Bus]:
     if hasattr(core, "cmd"):
         command = _padded(core.cmd.payload, COMMAND_WORD_BITS, is_input=True)
         buses.append(_stream("s_axis_cmd", core.cmd, True, tdata=command))
-    for side, ports in ("s", input_ports(core)), ("m", output_ports(core)):
+    for is_input, ports in (True, input_ports(core)), (False, output_ports(core)):
+        side = "s" if is_input else "m"
         for k, port in enumerate(ports):
             name = f"{side}_axis" if len(ports) == 1 else f"{side}{k:02}_axis"
-            buses.append(
-                _stream(name, port, side == "s", **_tensor_pins(port.payload, side == "s"))
-            )
-    return [
-        *buses,
-        Bus("status", None, pins=[ShellPin("status", "", False, Value.cast(core.status))]),
-    ]
+            buses.append(_stream(name, port, is_input, **_tensor_pins(port.payload, is_input)))
+    buses.append(_plain_port("status", Value.cast(core.status), is_input=False))
+    return buses
 
 
 def _component_buses(core: wiring.Component) -> list[Bus]:
-    """Make a bus of each stream, named after its port, and loose pins of the other ports."""
+    """Make a bus of each stream, named after its port, and a plain port of each other signal."""
     buses = []
     for name, port in _ports_of(core):
         if isinstance(getattr(port, "signature", None), stream.Signature):
@@ -139,8 +138,7 @@ def _component_buses(core: wiring.Component) -> list[Bus]:
                 pins = {"tdata": _padded(port.payload, 8, is_input=is_input)}
             buses.append(_stream(f"{'s' if is_input else 'm'}_axis_{name}", port, is_input, **pins))
         elif len(Value.cast(port.signal)):
-            pin = ShellPin(name, "", port.is_input, Value.cast(port.signal))
-            buses.append(Bus(name, None, pins=[pin]))
+            buses.append(_plain_port(name, Value.cast(port.signal), is_input=port.is_input))
     return buses
 
 
@@ -153,7 +151,9 @@ def _ports_of(interface: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield each stream, and each wire outside one, with the parts of its path joined by _."""
     for name, member in interface.signature.members.items():
         for place in product(*map(range, member.dimensions)):
-            port = reduce(getitem, place, getattr(interface, name))
+            port = getattr(interface, name)
+            for index in place:
+                port = port[index]
             path = "_".join([prefix + name, *map(str, place)])
             if member.is_port:
                 yield path, _Wire(port, member.flow == wiring.In)
@@ -205,16 +205,16 @@ def _stream(name: str, port: Any, is_input: bool, **payload: Any) -> Bus:
 
 def _engine_buses(engine: Any) -> list[Bus]:
     control = Bus("s_axi", "interface:aximm", {"PROTOCOL": "AXI4LITE"})
-    _add_channels(control, engine.control, True, aw={"prot": 3}, ar={"prot": 3})
+    _add_channels(control, engine.control, is_slave=True, aw={"prot": 3}, ar={"prot": 3})
 
     bursts = {"MAX_BURST_LENGTH": MAX_BURST_BEATS, "SUPPORTS_NARROW_BURST": 0}
     # An interconnect sizes its queues from these; its default of 2 would throttle the engine.
     queues = {"NUM_READ_OUTSTANDING": 8, "NUM_WRITE_OUTSTANDING": 8}
     memory = Bus("m_axi", "interface:aximm", {"PROTOCOL": "AXI4", **bursts, **queues})
     request, reply = {"id": 1, "lock": 1, "qos": 4}, {"id": 1}
-    _add_channels(memory, engine.memory, False, aw=request, ar=request, b=reply, r=reply)
+    _add_channels(memory, engine.memory, is_slave=False, aw=request, ar=request, b=reply, r=reply)
 
-    irq = _single(
+    irq = _signal_bus(
         "irq", "interrupt", "INTERRUPT", False, engine.interrupt, SENSITIVITY="LEVEL_HIGH"
     )
     cores = (_core_buses(f"core{number}", port) for number, port in enumerate(engine.cores))
@@ -222,24 +222,26 @@ def _engine_buses(engine: Any) -> list[Bus]:
 
 
 def _core_buses(name: str, port: Any) -> Iterator[Bus]:
-    """Yield what the engine has for one core. The names say which way the engine sees it."""
-    yield _single(f"{name}_aresetn", "reset", "RST", False, ~port.reset, POLARITY="ACTIVE_LOW")
+    """Yield the engine's ports for one core. The m_ and s_ in their names are the engine's side."""
+    yield _signal_bus(f"{name}_aresetn", "reset", "RST", False, ~port.reset, POLARITY="ACTIVE_LOW")
     if port.signature.members["i"].is_port:
-        for pin, is_input, value in ("input", False, port.i), ("output", True, port.o):
-            yield Bus(f"{name}_{pin}", None, pins=[ShellPin(f"{name}_{pin}", "", is_input, value)])
+        yield _plain_port(f"{name}_input", port.i, is_input=False)
+        yield _plain_port(f"{name}_output", port.o, is_input=True)
     else:
         yield _stream(f"m_axis_{name}", port.i, False, **_tensor_pins(port.i.payload, False))
         yield _stream(f"s_axis_{name}", port.o, True, **_tensor_pins(port.o.payload, True))
     if "control" in port.signature.members:
         control = Bus(f"m_axi_{name}", "interface:aximm", {"PROTOCOL": "AXI4LITE"})
-        _add_channels(control, port.control, False, aw={"prot": 3}, ar={"prot": 3})
+        _add_channels(control, port.control, is_slave=False, aw={"prot": 3}, ar={"prot": 3})
         yield control
 
 
-def _add_channels(bus: Bus, port: Any, is_slave: bool, **absent: dict[str, int]) -> None:
+def _add_channels(bus: Bus, port: Any, *, is_slave: bool, **absent: dict[str, int]) -> None:
     """Add five channels. ``absent`` gives the widths of pins that are ignored or always zero."""
     for name in ("aw", "w", "b", "ar", "r"):
-        channel, is_input = getattr(port, name), is_slave != (name in ("b", "r"))
+        channel = getattr(port, name)
+        is_response = name in ("b", "r")
+        is_input = not is_slave if is_response else is_slave
         for role, _ in channel.payload.shape():
             bus.add(is_input, **{name + role: channel.payload[role]})
         for role, width in absent.get(name, {}).items():
