@@ -65,7 +65,8 @@ def test_verilator_icarus_and_a_c_compiler_have_nothing_to_say(core, folder, nam
 
 
 def test_two_cores_of_one_kind_share_a_design(core, folder):
-    core("crop"), core("roi")
+    core("crop")
+    core("roi")
     check("iverilog", "-g2005", "-t", "null", "crop.v", "roi.v", cwd=folder)
     (folder / "use.c").write_text('#include "crop.h"\n#include "roi.h"\n')
     assert check("cc", "-Wall", "-fsyntax-only", "use.c", cwd=folder) == ""

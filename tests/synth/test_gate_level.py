@@ -167,4 +167,5 @@ def test_block_ram_keeps_every_bit_and_miswiring_shows(tmp_path, rng, width, dep
         wrong = 0
         for got, word in zip(read_back(tmp_path, miswired(module), width, words), words.values()):
             wrong |= got ^ word
+        # These are the word's bits on the upper parity inputs: the ninth of each byte from bit 36.
         assert wrong == 1 << 44 | 1 << 53 | 1 << 62

@@ -73,5 +73,6 @@ def test_clock_times_paths_between_ports_and_keeps_the_critical_path(tmp_path):
 @pytest.mark.parametrize("name", LIMITS)
 def test_area_stays_within_its_limit(name):
     found = measure.area(measure.CONFIGURATIONS[name]())
-    assert found.luts <= LIMITS[name][0], found
-    assert found.ramb36 <= LIMITS[name][1], found
+    most_luts, most_ramb36 = LIMITS[name]
+    assert found.luts <= most_luts, found
+    assert found.ramb36 <= most_ramb36, found

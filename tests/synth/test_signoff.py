@@ -34,7 +34,8 @@ def planted_faults(features, places):
         """Flip one bit of the first value whose feature matches."""
         line = re.search(rf"^{feature}\[\d+:0\] = \d+'b([01]+)$", features, re.MULTILINE)
         at = range(*line.span(1))[bit]
-        return features[:at] + "10"[int(features[at])] + features[at + 1 :]
+        opposite = "0" if features[at] == "1" else "1"
+        return features[:at] + opposite + features[at + 1 :]
 
     def without(feature):
         return re.sub(rf"^{feature}\n", "", features, count=1, flags=re.MULTILINE)

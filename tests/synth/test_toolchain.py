@@ -42,7 +42,8 @@ def archive(tmp_path_factory):
     root, index = tmp_path_factory.mktemp("archive"), ""
     for name, files in PACKAGES.items():
         control = f"Package: {name}\nVersion: 1.2\nArchitecture: all\nDescription: x\n"
-        control += "Depends: libc6\n" * (name != "libc6")
+        if name != "libc6":
+            control += "Depends: libc6\n"
         texts = {f"usr/{file}": LOADER if name == "libc6" else "#!/bin/sh\n" for file in files}
         for file, text in {**texts, "DEBIAN/control": control}.items():
             (root / name / file).parent.mkdir(0o755, parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """How the open flow reacts to what its tools and the sign-off say. test_signoff has real ones."""
 
+import copy
 import json
 import os
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ CELLS = {
 def top():
     cells = {
         name: {"type": kind, "connections": pins, "parameters": {}}
-        for name, (kind, pins) in json.loads(json.dumps(CELLS)).items()
+        for name, (kind, pins) in copy.deepcopy(CELLS).items()
     }
     return {"cells": cells, "netnames": {"unused": {"bits": [10]}, "flag": {"bits": [2]}}}
 
@@ -51,9 +52,7 @@ BITREAD = r'printf "bit_00000100_000_00\nbit_00000100_000_01\n${LAST-bit_0000019
 
 
 @dataclass
-class Scripted:
-    """Stands in for the sign-off's verdict."""
-
+class StandInVerdict:
     period_ns: float
     hold_slack_ns: float
     highest_clock_hz = Verdict.highest_clock_hz
@@ -91,7 +90,9 @@ def run(tmp_path, monkeypatch):
         word = (tmp_path / "out/streampe_top.fasm").read_text().split()[-1]
         if word == "wrong":
             raise ToolError("the bitstream differs from the netlist")
-        return Scripted(5, -0.06) if word == "hold" else Scripted(1000 / float(word), 0.05)
+        return (
+            StandInVerdict(5, -0.06) if word == "hold" else StandInVerdict(1000 / float(word), 0.05)
+        )
 
     monkeypatch.setattr(flow, "sign_off", sign_off)
 
