@@ -29,7 +29,9 @@ class Arena:
         if self.size:
             self._holes.add(0, self.size)
         self._ends: dict[int, int] = {}
+        """The end of each allocated block, by its start."""
         self._returned: deque[tuple[int, int]] = deque()
+        """Freed blocks, which become holes the next time that the lock is taken."""
 
     @property
     def free_bytes(self) -> int:
@@ -70,8 +72,9 @@ class Arena:
 class _Holes:
     """Free ranges, no two of which touch, found by their size or by either end.
 
-    Only the distinct sizes are kept in order, and n of those take up n * n / 2 granules. So the
-    time of each method hardly depends on how many holes there are.
+    Only the distinct sizes are kept in a sorted list. That stays short, because holes of n
+    different sizes take up at least n * n / 2 times ``BUFFER_ALIGNMENT``. So the time of each
+    method hardly depends on how many holes there are.
     """
 
     def __init__(self) -> None:
@@ -87,6 +90,7 @@ class _Holes:
         return self._sizes[-1] if self._sizes else 0
 
     def add(self, start: int, end: int) -> None:
+        """Add a hole, merged with any that ends at ``start`` or starts at ``end``."""
         if start in self._start_of:
             start = self._start_of[start]
             self._remove(start)
@@ -101,13 +105,15 @@ class _Holes:
 
     def take(self, size: int) -> int:
         """Cut ``size`` bytes, at most ``largest``, from the smallest hole that has them."""
-        start, _ = self._of_size[self._sizes[bisect_left(self._sizes, size)]].popitem()
+        best_size = self._sizes[bisect_left(self._sizes, size)]
+        start, _ = self._of_size[best_size].popitem()
         end = self._remove(start)
         if start + size < end:
             self.add(start + size, end)
         return start
 
     def _remove(self, start: int) -> int:
+        """Remove the hole at ``start``, and return its end."""
         end = self._end_of.pop(start)
         del self._start_of[end]
         size = end - start

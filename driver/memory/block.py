@@ -40,7 +40,8 @@ class Memory:
         """The device's own allocations that this borrowed memory lies in."""
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        # At exit a run may still be going, so memory is left to the operating system.
+        # At exit a run may still be going, so memory is left to the operating system. The name
+        # ``sys`` may be gone by then, hence the default argument.
         if not is_finalizing():
             self.buffer.release()
 
@@ -50,7 +51,7 @@ class Memory:
 
     @property
     def lines(self) -> Extent:
-        """What syncing may disturb, since caches sync whole lines."""
+        """The addresses rounded out to whole cache lines, all of which a sync may disturb."""
         return self.start - self.start % BUFFER_ALIGNMENT, self.end + -self.end % BUFFER_ALIGNMENT
 
     def flush(self) -> None:
@@ -82,14 +83,15 @@ class Memory:
 
     def bytes(self) -> npt.NDArray[np.uint8]:
         """Return the host's copy, as an array that keeps this memory allocated."""
-        return np.asarray(_Export(self))
+        return np.asarray(_ArrayBase(self))
 
 
-class _Export:
+class _ArrayBase:
     """The base of a memory's arrays. numpy would skip a base that was itself an array."""
 
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         array = np.asarray(memory.buffer.array)[: memory.end - memory.start]
         self.__array_interface__ = array.__array_interface__
-        self.__array_interface__["data"] = array.ctypes.data, not memory.writable
+        read_only = not memory.writable
+        self.__array_interface__["data"] = array.ctypes.data, read_only

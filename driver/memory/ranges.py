@@ -10,7 +10,11 @@ Extent = tuple[int, int]
 
 
 class Ranges:
-    """A set of addresses, as the sorted edges of its separate ranges. Extents are not empty."""
+    """A set of addresses, as the sorted edges of its separate ranges. Extents are not empty.
+
+    The edges [10, 20, 30, 40] stand for 10..20 and 30..40. An address is in the set if an odd
+    number of edges lie at or below it.
+    """
 
     def __init__(self, extents: Iterable[Extent] = ()) -> None:
         self._edges: list[int] = []
@@ -27,15 +31,25 @@ class Ranges:
         self._set(extent, inside=False)
 
     def overlaps(self, extent: Extent) -> bool:
-        first = bisect_right(self._edges, extent[0])
-        return first % 2 == 1 or first < bisect_left(self._edges, extent[1])
+        start, end = extent
+        next_edge = bisect_right(self._edges, start)
+        starts_inside = next_edge % 2 == 1
+        return starts_inside or next_edge < bisect_left(self._edges, end)
 
     def covers(self, extent: Extent) -> bool:
-        first = bisect_right(self._edges, extent[0])
-        return first % 2 == 1 and extent[1] <= self._edges[first]
+        start, end = extent
+        next_edge = bisect_right(self._edges, start)
+        starts_inside = next_edge % 2 == 1
+        return starts_inside and end <= self._edges[next_edge]
 
     def _set(self, extent: Extent, inside: bool) -> None:
-        positions = bisect_left(self._edges, extent[0]), bisect_right(self._edges, extent[1])
-        # An odd position lies inside a range. An edge is needed where the two sides differ.
-        edges = [edge for edge, at in zip(extent, positions) if at % 2 != inside]
-        self._edges[slice(*positions)] = edges
+        """Drop the edges within ``extent``, and put one at each end where the two sides differ."""
+        start, end = extent
+        first, stop = bisect_left(self._edges, start), bisect_right(self._edges, end)
+        inside_before, inside_after = first % 2 == 1, stop % 2 == 1
+        edges = []
+        if inside_before != inside:
+            edges.append(start)
+        if inside_after != inside:
+            edges.append(end)
+        self._edges[first:stop] = edges

@@ -21,7 +21,8 @@ __all__ = ["Region"]
 class Region:
     """``array`` shows the memory at bus address ``address``. ``remedy`` says how to get more.
 
-    As it stands, host and engine share the bytes. A subclass syncs a cache or a copy.
+    In this class host and engine share the bytes, so the syncs do nothing. A subclass overrides
+    them to sync a cache or a copy.
     """
 
     copied = False
@@ -52,7 +53,8 @@ class Region:
                 refusals.append((arena.free_bytes, str(error)))
             else:
                 return _Part(self, start + offset, nbytes, partial(arena.free, offset))
-        raise OutOfDeviceMemory(f"{max(refusals)[1]}; drop some tensors, or {self._remedy}")
+        _, refusal = max(refusals)  # That of the arena with the most free bytes.
+        raise OutOfDeviceMemory(f"{refusal}; drop some tensors, or {self._remedy}")
 
     def at_bus_address(self, address: int, nbytes: int) -> Buffer | None:
         """Borrow a part of the region; return None unless all of it lies inside."""
@@ -83,21 +85,24 @@ class Region:
 
 
 class _Part(Buffer):
+    """``nbytes`` from ``offset`` in a region: allocated if there is a ``free``, else borrowed."""
+
     def __init__(
         self, region: Region, offset: int, nbytes: int, free: Callable[[], None] | None = None
     ) -> None:
         self.address, self.array = region.address + offset, region.array[offset : offset + nbytes]
         self.copied = region.copied
         self._region, self._offset, self._free = region, offset, free
-        # The kernel writes back a partly covered line instead of dropping it.
+        # An invalidation writes back a partly covered cache line instead of dropping it. An
+        # allocation owns the rest of its last line, so it syncs that too.
         whole_lines = free is not None and not region.copied
-        self._nbytes = nbytes + -nbytes % BUFFER_ALIGNMENT if whole_lines else nbytes
+        self._sync_bytes = nbytes + -nbytes % BUFFER_ALIGNMENT if whole_lines else nbytes
 
     def flush(self) -> None:
-        self._region.flush(self._offset, self._nbytes)
+        self._region.flush(self._offset, self._sync_bytes)
 
     def invalidate(self) -> None:
-        self._region.invalidate(self._offset, self._nbytes)
+        self._region.invalidate(self._offset, self._sync_bytes)
 
     def prepare(self) -> None:
         if not self.copied:

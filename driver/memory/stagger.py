@@ -20,8 +20,8 @@ from ..errors import OutOfDeviceMemory
 FIRST_BANKS = (0, 4, 2, 6)
 """Where allocations start, best first. Neighbouring banks would meet, as reads run ahead."""
 
-LEAST_SIZE_TO_SLACK = 8
-"""An allocation is moved only if it is this many times the memory that moving it wastes."""
+MIN_SIZE_TO_WASTE_RATIO = 8
+"""An allocation is moved only if it is at least this many times the memory that this wastes."""
 
 
 class Stagger:
@@ -36,8 +36,8 @@ class Stagger:
     def allocate(self, nbytes: int) -> Buffer:
         if self._ddr is None:
             return self._backend.allocate(nbytes)
-        period = BANKS * self._ddr.row_bytes
-        if nbytes < LEAST_SIZE_TO_SLACK * period:
+        period = BANKS * self._ddr.row_bytes  # Addresses this far apart lie in the same bank.
+        if nbytes < MIN_SIZE_TO_WASTE_RATIO * period:
             return self._backend.allocate(nbytes)
         try:
             whole = self._backend.allocate(nbytes + period)
@@ -50,7 +50,7 @@ class Stagger:
 
 
 class _Shifted(Buffer):
-    """``nbytes`` from ``offset`` in ``whole``. ``forget`` takes the latter's address on release."""
+    """``nbytes`` from ``offset`` in ``whole``. Releasing it calls ``forget(whole.address)``."""
 
     def __init__(
         self, whole: Buffer, offset: int, nbytes: int, forget: Callable[[int], None]

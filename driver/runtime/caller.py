@@ -23,13 +23,13 @@ from .tensor import Tensor
 
 MAX_CALLS = 256
 MAX_BYTES = 32 << 20
-"""The cache holds so many calls, and about so many bytes of their arguments and descriptors."""
+"""The cache's limits: in calls, and roughly in the bytes of their arguments and descriptors."""
 
 _MAX_ARGUMENT_ITEMS = 1 << 20
 """Comparing a longer argument would take more memory than planning it anew."""
 
-
 _BYTES_PER_OBJECT = 40
+"""Roughly what a small Python object and the pointer to it take."""
 
 
 class _Key(NamedTuple):
@@ -42,12 +42,13 @@ class _Key(NamedTuple):
 
 
 @dataclass(eq=False)
-class _KnownCall:
-    """The results for operands with these ``scales``, and the runs with and without scratch."""
+class _CachedCall:
+    """A call's plans, and its results for operands with these ``scales``."""
 
     scales: list[Scale | None]
     results: Sequence[Result]
     runs: dict[bool, InPlaceRun] = field(default_factory=dict)
+    """By whether the run may use scratch memory."""
     nbytes: int = 0
     """Its share of the cache."""
 
@@ -57,15 +58,16 @@ class Caller:
 
     def __init__(self, pool: Pool) -> None:
         self._pool, self._runner = pool, pool.runner
-        self._known: OrderedDict[_Key, _KnownCall] = OrderedDict()
+        self._cache: OrderedDict[_Key, _CachedCall] = OrderedDict()
 
     def call(self, op: Op) -> list[Tensor]:
         """Run ``op``, wait, and return its outputs."""
         uploads: list[tuple[Tensor, Array]] = []
 
         def place(form: Form, array: Array) -> Tensor:
-            uploads.append((self._pool.for_host(form), array))
-            return uploads[-1][0]
+            tensor = self._pool.for_host(form)
+            uploads.append((tensor, array))
+            return tensor
 
         with self._runner.lock:
             self._runner.require_open()
@@ -81,25 +83,28 @@ class Caller:
     def _prepare(
         self, op: Op, inputs: dict[str, Tensor]
     ) -> tuple[list[Tensor], Sequence[Result], Job]:
-        key, scales = _key(op, inputs), [x.scale for x in inputs.values()]
+        """Return the outputs, their descriptions and the job, planning it unless it is cached."""
+        key = _key(op, inputs)
+        scales = [x.scale for x in inputs.values()]
         operation = None
-        if key is not None and (recalled := self._known.get(key)):
-            call = recalled
-            self._known.move_to_end(key)
-            if call.scales != scales:
+        if key is not None and (cached := self._cache.get(key)):
+            call = cached
+            self._cache.move_to_end(key)
+            if call.scales != scales:  # They change the results' labels, but not the plan.
                 call.results, call.scales = self._describe(op, inputs).results, scales
         else:
             operation = self._describe(op, inputs)
-            call = _KnownCall(scales, operation.results)
+            call = _CachedCall(scales, operation.results)
         outputs = provide_outputs(op, inputs, call.results, self._pool)
+        # Each once, in order of first use.
         memories = list({x._memory: None for x in (*inputs.values(), *outputs) if x._memory})
 
         def compiled(scratch: bool) -> InPlaceRun:
             if scratch not in call.runs:
-                nodes = (operation or self._describe(op, inputs)).nodes(
-                    [y._target() for y in outputs]
-                )
-                named, spaces = [(op.name, n) for n in nodes], [each.space for each in memories]
+                described = operation or self._describe(op, inputs)
+                nodes = described.nodes([y._target() for y in outputs])
+                named = [(op.name, node) for node in nodes]
+                spaces = [memory.space for memory in memories]
                 executable = compile_in_place(
                     named, spaces, self._runner.parameters, scratch=scratch
                 )
@@ -114,11 +119,13 @@ class Caller:
         operands = (x._operand(op.aliases.get(name, name)) for name, x in inputs.items())
         return op.describe_for(self._runner.parameters, *operands)
 
-    def _remember(self, key: _Key, call: _KnownCall) -> None:
-        call.nbytes, self._known[key] = _weight(key, call), call
-        total = sum(each.nbytes for each in self._known.values())
-        while len(self._known) > MAX_CALLS or total > MAX_BYTES:
-            total -= self._known.popitem(last=False)[1].nbytes
+    def _remember(self, key: _Key, call: _CachedCall) -> None:
+        call.nbytes = _estimated_bytes(key, call)
+        self._cache[key] = call
+        total = sum(each.nbytes for each in self._cache.values())
+        while len(self._cache) > MAX_CALLS or total > MAX_BYTES:
+            _, oldest = self._cache.popitem(last=False)
+            total -= oldest.nbytes
 
 
 def _key(op: Op, inputs: dict[str, Tensor]) -> _Key | None:
@@ -132,16 +139,16 @@ def _key(op: Op, inputs: dict[str, Tensor]) -> _Key | None:
     try:
         # Unlike ==, this tells -0.0 from 0.0 and 1 from True, and copies what may be edited.
         pickled = pickle.dumps(arguments)
-    except Exception:  # An object refuses with whatever error it likes.
+    except Exception:  # An object that cannot be pickled may raise any error.
         return None
 
     tensors: list[Hashable] = []
-    numbers: dict[Space, int] = {}
+    space_numbers: dict[Space, int] = {}  # In order of first use, so that addresses do not matter.
     for tensor in (*inputs.values(), *op.given_outputs()):
         if tensor is None:
             tensors.append(None)
         elif isinstance(tensor, Tensor):
-            number = numbers.setdefault(tensor._view.space, len(numbers))
+            number = space_numbers.setdefault(tensor._view.space, len(space_numbers))
             tensors.append((number, tensor._geometry))
         else:
             return None
@@ -149,9 +156,9 @@ def _key(op: Op, inputs: dict[str, Tensor]) -> _Key | None:
     return _Key(type(op), pickled, tuple(tensors), tuple(lods))
 
 
-def _weight(key: _Key, call: _KnownCall) -> int:
+def _estimated_bytes(key: _Key, call: _CachedCall) -> int:
     lods = [*key.lods, *(result.lod for result in call.results)]
     offsets = sum(len(level) for lod in lods for level in lod.levels)
     images = sum(len(run.image) for each in call.runs.values() for run in each.executable.runs)
-    # A descriptor's share of the names and the relocations is about its own size.
+    # Images count twice, because their names and relocations take about as much again.
     return len(key.arguments) + _BYTES_PER_OBJECT * (offsets + len(key.tensors)) + 2 * images

@@ -1,4 +1,4 @@
-"""Reach the registers of users' cores, through the engine's window on them."""
+"""Access the registers of users' cores, through the engine's CORE_ACCESS and CORE_DATA."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..errors import DeviceError
 from .runner import Runner
 
 REGISTER_BYTES = 4
-REGISTER_VALUES = 1 << 8 * REGISTER_BYTES
+REGISTER_VALUES = 1 << (8 * REGISTER_BYTES)
 
 
 class CoreRegisters:

@@ -1,4 +1,4 @@
-"""The bytes that failed runs left undefined, for as long as nobody has heard of the failure."""
+"""The bytes that failed runs left undefined, until the failure has been raised."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from .job import Job
 
 
 class FailedWrites:
-    """Kept by address, so that it makes no difference through which tensor the bytes are read."""
+    """A run that was started with ``wait=False`` may fail unnoticed, so its outputs are guarded.
+
+    They are kept by address, so it makes no difference through which tensor they are read.
+    """
 
     def __init__(self) -> None:
         self.by_failure: dict[DeviceError, Ranges] = {}
@@ -23,20 +26,21 @@ class FailedWrites:
             self.by_failure.pop(job.failure, None)
             job.failure = None
 
-    def report(self, job: Job) -> None:
+    def raise_pending(self, job: Job) -> None:
         """Raise the failure of the job's last run, once."""
         if (failure := job.failure) is not None:
             self.forget(job)
             raise failure
 
-    def repair(self, extent: Extent) -> None:
+    def mark_rewritten(self, extent: Extent) -> None:
         """Note that every byte of ``extent`` is written anew."""
         for failure, ranges in list(self.by_failure.items()):
             ranges.remove(extent)
             if not ranges:
                 del self.by_failure[failure]
 
-    def require_sound(self, extent: Extent) -> None:
+    def require_defined(self, extent: Extent) -> None:
+        """Raise if a failed run was to write any byte of ``extent``."""
         for failure, ranges in self.by_failure.items():
             if ranges.overlaps(extent):
                 raise DeviceError(

@@ -1,4 +1,4 @@
-"""Who runs the parts of a model that the engine does not."""
+"""The interface of a host, which runs the parts of a model that the engine does not."""
 
 from __future__ import annotations
 

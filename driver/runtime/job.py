@@ -11,7 +11,9 @@ from ..memory.block import Memory
 from ..memory.ranges import Extent, Ranges
 from ..planner.contents import ByteRange, EngineRun
 
-_NOTHING = EngineRun(b"", 0, (), (), (), (), (), 0)
+_EMPTY_RUN = EngineRun(
+    image=b"", list_bytes=0, pattern_buffers=(), names=(), writes=(), needs=(), fills=(), cycles=0
+)
 
 
 @dataclass(frozen=True)
@@ -31,28 +33,30 @@ class Job:
     By default there is nothing to do.
     """
 
-    run: EngineRun = _NOTHING
+    run: EngineRun = _EMPTY_RUN
     buffers: Sequence[Memory] = ()
     descriptors: Memory | None = None
-    settings: Sequence[tuple[int, int]] = ()
+    register_values: Sequence[tuple[int, int]] = ()
     """The registers to set before the doorbell, as (offset, value)."""
-    memories: Sequence[Memory] = ()
-    writes: Sequence[Memory] = ()
-    """What the run touches and writes, with the allocations that borrowed memory lies in."""
+    used: Sequence[Memory] = ()
+    """The memory that the run reads or writes, and the allocations that any of it lies in."""
+    written: Sequence[Memory] = ()
+    """Likewise, for the memory that it writes."""
 
-    counted: bool = False
+    keeps_stats: bool = False
     """Whether each run leaves its counters in ``stats``, before another can replace them."""
     stats: Stats | None = None
     failure: DeviceError | None = None
-    """Why the last run failed, until somebody has been told."""
+    """Why the last run failed, until that has been raised."""
 
     @cached_property
     def lines_used(self) -> Ranges:
-        return Ranges(memory.lines for memory in self.memories)
+        """The addresses of ``used``, rounded out to whole cache lines."""
+        return Ranges(memory.lines for memory in self.used)
 
     @cached_property
     def lines_written(self) -> Ranges:
-        return Ranges(memory.lines for memory in self.writes)
+        return Ranges(memory.lines for memory in self.written)
 
     def addresses(self, parts: Iterable[ByteRange]) -> list[Extent]:
         """Return where parts of the buffers lie on the bus."""

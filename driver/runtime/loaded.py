@@ -11,7 +11,7 @@ import numpy as np
 
 from ...golden.rules.arguments import Array, as_array, show
 from ..operators import Form
-from ..operators.labels import FrozenLod, LabelState
+from ..operators.labels import FrozenLod, Label, LabelState
 from ..planner.contents import EngineRun, HostPart, Slot
 from ..planner.executable import Executable
 from .binding import Relocatable
@@ -36,19 +36,21 @@ class LoadedExecutable:
         self._pool, self._runner, self._host = pool, pool.runner, host
         self._workspace = Workspace(executable, pool, tensors)
         self._loose: dict[str, Any] = {}
+        """During a run, the values that cannot lie in device memory. See ``Part.loose``."""
         self._lock = threading.RLock()
         self._stages = [
-            self._job(stage) if isinstance(stage, EngineRun) else self._host_function(stage)
+            self._bind(stage) if isinstance(stage, EngineRun) else self._host_function(stage)
             for stage in executable.stages
         ]
         self._jobs = [stage for stage in self._stages if isinstance(stage, Job)]
         self._started: Job | None = None
-        self._labels = [
-            (label, LabelState(value))
-            for slot in executable.outputs
-            if (y := self.outputs.get(slot.name)) is not None
-            for label, value in ((y._lod, FrozenLod.of(slot.lod)), (y._scale, slot.scale))
-        ]
+        """The job that ``dispatch(wait=False)`` left running."""
+        self._output_labels: list[tuple[Label, LabelState]] = []
+        """The LoD and the scale that each run gives each output."""
+        for slot in executable.outputs:
+            if (y := self.outputs.get(slot.name)) is not None:
+                self._output_labels.append((y._lod, LabelState(FrozenLod.of(slot.lod))))
+                self._output_labels.append((y._scale, LabelState(slot.scale)))
         self._inputs_with_lods = [slot for slot in executable.inputs if slot.lod]
 
     @property
@@ -88,7 +90,7 @@ class LoadedExecutable:
 
         ``progress`` is called before each stage, with its index and the number of stages.
         """
-        wanted, feeds = self._wanted(output_names), self._checked(input_feed)
+        wanted, feeds = self._output_slots(output_names), self._checked_feed(input_feed)
         with self._lock:
             self.wait()
             try:
@@ -97,7 +99,7 @@ class LoadedExecutable:
                         self.inputs[name].write(fed.reshape(self.inputs[name].shape))
                     else:
                         self._loose[name] = fed
-                self._dispatch(True, progress)
+                self._dispatch(wait=True, progress=progress)
                 return [self._fetch(slot) for slot in wanted]
             finally:
                 self._loose.clear()
@@ -109,7 +111,7 @@ class LoadedExecutable:
         """
         with self._lock:
             self.wait()
-            self._dispatch(wait, None)
+            self._dispatch(wait, progress=None)
         return True
 
     def wait(self) -> bool:
@@ -138,13 +140,13 @@ class LoadedExecutable:
             else:
                 self._started = stage
                 self._runner.run(stage, wait=False)
-        for label, state in self._labels:
+        for label, state in self._output_labels:
             label.set(state)
 
-    def _job(self, run: EngineRun) -> Job:
+    def _bind(self, run: EngineRun) -> Job:
         with self._runner.lock:
             job = Relocatable(run).bind(self._pool, self._workspace.buffers)
-        job.counted = True
+        job.keeps_stats = True
         return job
 
     def _host_function(self, stage: HostPart) -> Callable[[], None]:
@@ -166,7 +168,7 @@ class LoadedExecutable:
 
         return run_part
 
-    def _wanted(self, names: Sequence[str] | None) -> Sequence[Slot]:
+    def _output_slots(self, names: Sequence[str] | None) -> Sequence[Slot]:
         if names is not None and not isinstance(names, list | tuple):
             raise TypeError(f"output_names must be a list or None, not {show(names)}")
         outputs = {slot.name: slot for slot in self.executable.outputs}
@@ -175,7 +177,7 @@ class LoadedExecutable:
                 raise ValueError(f"the model has no output {name!r}; it has {show([*outputs])}")
         return [outputs[name] for name in names] if names else self.executable.outputs
 
-    def _checked(self, feed: Mapping[str, Any]) -> dict[str, Any]:
+    def _checked_feed(self, feed: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(feed, Mapping):
             raise TypeError(f"input_feed must map names to arrays, not {show(feed)}")
         inputs = {slot.name: slot for slot in self.executable.inputs}
@@ -202,7 +204,8 @@ class LoadedExecutable:
 def _require_host(executable: Executable, host: Host | None) -> None:
     if host is not None and not callable(getattr(host, "prepare", None)):
         raise TypeError(f"host must have a method prepare(part), but is {show(host)}")
-    if host is None and (parts := len(executable.stages) - len(executable.runs)):
+    parts = len(executable.stages) - len(executable.runs)
+    if host is None and parts:
         raise ValueError(
             f"the executable leaves {parts} of its stages to a host, but none is given; pass "
             "host=, such as streampe.model.OnnxRuntime()"
@@ -218,7 +221,9 @@ def _require_lod(slot: Slot, tensor: Tensor) -> None:
 
 
 def _as_input(name: str, form: Form, fed: Any) -> Array:
-    array = as_array(f"input {name!r}", np.array(fed, form.dtype) if isinstance(fed, list) else fed)
+    if isinstance(fed, list):
+        fed = np.array(fed, form.dtype)
+    array = as_array(f"input {name!r}", fed)
     if array.dtype.newbyteorder("=") != form.dtype:
         raise TypeError(f"input {name!r} has type {array.dtype}, but the model takes {form.dtype}")
     if array.shape != form.shape:

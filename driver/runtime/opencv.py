@@ -32,7 +32,7 @@ class _Network:
     def __init__(self, cv2: Any, part: Part) -> None:
         self._cv2, self._part = cv2, part
         for name, tensor in (*part.inputs.items(), *part.outputs.items()):
-            # OpenCV 4 would compute with other types as floats, without a word.
+            # OpenCV 4 would compute with other types as floats, and give no warning.
             if tensor.dtype != np.float32:
                 raise self._refusal(f"{name!r} is {tensor.dtype}, and only float32 is taken")
         try:
@@ -71,5 +71,5 @@ class _Network:
 
 
 def _squeezed(shape: Shape) -> list[int]:
-    """OpenCV 4 has no arrays of fewer than two dimensions."""
+    """Drop extents of 1, which OpenCV 4 adds to arrays of fewer than two dimensions."""
     return [extent for extent in shape if extent != 1]

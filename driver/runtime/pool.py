@@ -27,8 +27,9 @@ class Pool(TensorOwner[Tensor]):
         self.runner = runner
         self._stagger = Stagger(runner.backend, runner.parameters)
         self._owned: weakref.WeakValueDictionary[int, Memory] = weakref.WeakValueDictionary()
+        """Live allocations by address, for finding those that borrowed memory lies in."""
         self._starts: list[int] = []
-        """The keys of ``_owned``, sorted. Those of freed memory go when they are next met."""
+        """The keys of ``_owned``, sorted. Those of freed memory are removed lazily."""
 
     def owned(self, name: str, value: object) -> Tensor:
         if not isinstance(value, Tensor):
@@ -59,15 +60,19 @@ class Pool(TensorOwner[Tensor]):
     def allocate(self, nbytes: int) -> Memory:
         """Return new memory, which the caller must flush or prepare before a run touches it."""
         with self.runner.lock:
-            memory = self.for_descriptors(nbytes)
+            memory = self.allocate_untracked(nbytes)
             start, end, starts = memory.start, memory.end, self._starts
+            # Any keys inside the new block are those of freed memory.
             starts[bisect_left(starts, start) : bisect_left(starts, end)] = [start]
             self._owned[start] = memory
-            self.runner.failed_writes.repair((start, end))
+            self.runner.failed_writes.mark_rewritten((start, end))
             return memory
 
-    def for_descriptors(self, nbytes: int) -> Memory:
-        """Return new memory that no tensor will lie in. The caller holds the runner's lock."""
+    def allocate_untracked(self, nbytes: int) -> Memory:
+        """Return new memory that is not entered in ``_owned``, as suits descriptors.
+
+        The caller holds the runner's lock.
+        """
         self.runner.require_open()
         memory = self._allocate(nbytes)
         # Holding on to a block that crosses a boundary keeps the next one off it.
@@ -109,11 +114,13 @@ class Pool(TensorOwner[Tensor]):
         return Memory(self._stagger.allocate(nbytes), nbytes)
 
     def _borrow(self, memory: Memory) -> Memory:
+        """Mark ``memory`` as borrowed, and find the device's own allocations that it overlaps."""
         memory.borrowed = True
+        # Those can only be the last that starts at or before it, and any that start inside it.
         first = max(bisect_right(self._starts, memory.start) - 1, 0)
-        near = slice(first, bisect_left(self._starts, memory.end))
-        alive = [each for each in map(self._owned.get, self._starts[near]) if each is not None]
-        self._starts[near] = [each.start for each in alive]
+        nearby = slice(first, bisect_left(self._starts, memory.end))
+        alive = [each for each in map(self._owned.get, self._starts[nearby]) if each is not None]
+        self._starts[nearby] = [each.start for each in alive]
         memory.hosts = tuple(each for each in alive if memory.start < each.end)
         return memory
 

@@ -57,7 +57,7 @@ class Tensor(SymbolicTensor):
         common_type({"the tensor": self.dtype, "array": dtype})
         self._require_writable("the tensor")
         with self._runner.lock:
-            memory = self._claim(write=True)
+            memory = self._await_access(write=True)
             if memory is None:
                 return
             if memory.borrowed or self._is_part:
@@ -71,8 +71,9 @@ class Tensor(SymbolicTensor):
             memory.stale = False
             self._lod.forget_author()
             self._scale.forget_author()
-            if not self._is_view or self._view.is_dense:
-                self._runner.failed_writes.repair(self._extent)
+            wrote_whole_extent = not self._is_view or self._view.is_dense
+            if wrote_whole_extent:
+                self._runner.failed_writes.mark_rewritten(self._extent)
 
     def view(self) -> Array:
         """Return the data without a copy, in storage order and without the padding.
@@ -93,16 +94,19 @@ class Tensor(SymbolicTensor):
     def flush(self) -> None:
         """Make what the host wrote through a view visible to the engine and other accelerators."""
         with self._runner.lock:
-            memory = self._claim(write=True)
+            memory = self._await_access(write=True)
+            if memory is None:
+                return
             # A copy that the user has never seen holds nothing new, and may hold something old.
-            if memory and (memory.viewed or memory.wrapped is not None or not memory.buffer.copied):
+            user_has_array = memory.viewed or memory.wrapped is not None
+            if user_has_array or not memory.buffer.copied:
                 memory.publish()
 
     def invalidate(self) -> None:
         """Make what the engine or another accelerator wrote visible in views."""
         with self._runner.lock:
-            if memory := self._claim(write=False):
-                self._runner.failed_writes.require_sound(self._extent)
+            if memory := self._await_access(write=False):
+                self._runner.failed_writes.require_defined(self._extent)
                 memory.invalidate()
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -129,16 +133,18 @@ class Tensor(SymbolicTensor):
             raise ValueError(f"{name} wraps a read-only buffer")
         super()._require_writable(name)
 
-    def _claim(self, *, write: bool) -> Memory | None:
+    def _await_access(self, *, write: bool) -> Memory | None:
+        """Wait for any run that is in the way, and return the memory; None for an empty tensor."""
         self._runner.require_open()
         if self._memory is None or not self.size:
             return None
-        self._runner.claim(self._memory, write=write)
+        self._runner.await_access(self._memory, write=write)
         return self._memory
 
     def _refresh(self) -> Memory | None:
-        if memory := self._claim(write=False):
-            self._runner.failed_writes.require_sound(self._extent)
+        """Like ``_await_access`` for a read, and bring the host's copy up to date."""
+        if memory := self._await_access(write=False):
+            self._runner.failed_writes.require_defined(self._extent)
             memory.refresh()
         return memory
 

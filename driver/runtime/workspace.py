@@ -34,13 +34,14 @@ class Workspace:
             form = Form((len(content),), np.dtype(np.uint8))
             Tensor(pool.runner, form, self.buffers[number]).write(np.frombuffer(content, np.uint8))
 
-        self._named = {slot.buffer for slot in slots}
-        self.inputs, self.outputs = (
-            {name: tensors.get(name, own) for name, own in self.tensors(side).items()}
-            for side in (executable.inputs, executable.outputs)
-        )
-        sound = {slot.buffer for slot in executable.inputs} | {n for n, _ in executable.constants}
-        self._rewritten = [memory for n, memory in enumerate(self.buffers) if n not in sound]
+        self._io_buffers = {slot.buffer for slot in slots}
+        self.inputs = self._given_or_own(executable.inputs, tensors)
+        self.outputs = self._given_or_own(executable.outputs, tensors)
+        read_only = {slot.buffer for slot in executable.inputs}
+        read_only |= {number for number, _ in executable.constants}
+        self._rewritten = [
+            memory for number, memory in enumerate(self.buffers) if number not in read_only
+        ]
 
     def tensors(self, slots: Iterable[Slot]) -> dict[str, Tensor]:
         """Return by name those of ``slots`` that lie in device memory."""
@@ -51,19 +52,25 @@ class Workspace:
         failed_writes = self._pool.runner.failed_writes
         if failed_writes.by_failure:
             for memory in self._rewritten:
-                failed_writes.repair((memory.start, memory.end))
+                failed_writes.mark_rewritten((memory.start, memory.end))
+
+    def _given_or_own(
+        self, slots: Iterable[Slot], given: Mapping[str, Tensor]
+    ) -> dict[str, Tensor]:
+        return {name: given.get(name, own) for name, own in self.tensors(slots).items()}
 
     def _tensor(self, slot: Slot, form: Form) -> Tensor:
         memory = None if slot.buffer is None else self.buffers[slot.buffer]
-        if memory is not None and slot.buffer not in self._named:
+        if memory is not None and slot.buffer not in self._io_buffers:
+            # Only the model's inputs and outputs are sure to have a whole buffer each.
             memory = self._pool.map(memory.start + slot.offset, form.nbytes)
-        tensor = Tensor(self._pool.runner, _as_tensor(form), memory)
+        tensor = Tensor(self._pool.runner, _tensor_form(form), memory)
         tensor.lod = slot.lod
         return tensor
 
 
-def _as_tensor(form: Form) -> Form:
-    """A model's values may have ranks that tensors do not."""
+def _tensor_form(form: Form) -> Form:
+    """Flatten a model's value if its rank is one that a tensor cannot have."""
     return form if 1 <= len(form.shape) <= MAX_RANK else Form((prod(form.shape),), form.dtype)
 
 
@@ -71,7 +78,7 @@ def _check_tensors(executable: Executable, pool: Pool, tensors: Mapping[str, Ten
     if not isinstance(tensors, Mapping):
         raise TypeError(f"tensors must map names to tensors, not {show(tensors)}")
     inputs, outputs = (
-        {slot.name: _as_tensor(slot.form) for slot in side if slot.form}
+        {slot.name: _tensor_form(slot.form) for slot in side if slot.form}
         for side in (executable.inputs, executable.outputs)
     )
     read: dict[str, Tensor] = {}
@@ -89,5 +96,7 @@ def _check_tensors(executable: Executable, pool: Pool, tensors: Mapping[str, Ten
             raise ValueError(f"{title} is {tensor._form}, but was compiled as {form}")
         if name in outputs:
             tensor._require_writable(title)
-        (written if name in outputs else read)[title] = tensor
+            written[title] = tensor
+        else:
+            read[title] = tensor
     require_apart(read, written)

@@ -185,7 +185,7 @@ def failures(name, folder):
         zynq = ZynqSystem(back_end, folder / name, patch, "zynq7000", *version)
         if name == STAGGERED:
             write_build(zynq.bitstream.parent, board="pynq_z2")
-            patch.setattr(stagger, "LEAST_SIZE_TO_SLACK", 0)
+            patch.setattr(stagger, "MIN_SIZE_TO_WASTE_RATIO", 0)
         try:
             yield from (
                 each for each in EVERYWHERE + ON_A_ZYNQ if not is_right(each, zynq, zynq.open)
@@ -198,7 +198,7 @@ def call_sites():
     """Yield (file, names down to the function, line) for each statement that syncs."""
     for path in sorted(Path(driver.__file__).parent.rglob("*.py")):
         pending = [((), ast.parse(path.read_text()))]
-        for names, node in pending:
+        for names, node in pending:  # A breadth-first walk: the list grows as it is read.
             named = isinstance(node, ast.ClassDef | ast.FunctionDef)
             pending += [
                 ((*names, node.name) if named else names, n) for n in ast.iter_child_nodes(node)
