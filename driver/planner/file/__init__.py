@@ -1,7 +1,7 @@
 """Write and read the file of ``abi.executable``. A record is a dictionary of its members.
 
 ``records`` packs and unpacks them, ``checks`` and ``patterns`` prove that they are safe to run, and
-``fields`` says what they mean.
+``fields`` converts them to and from the classes of ``planner.contents``.
 """
 
 from __future__ import annotations

@@ -22,11 +22,11 @@ from ....abi.executable import (
     Role,
     Storage,
 )
-from .patterns import reaches
+from .patterns import footprints
 from .records import Fields
 
-_TYPES = {(ord(kind), size) for kind in TYPE_KINDS for size in (1, 2, 4, 8)}
-_TYPES -= {(ord("f"), 1), *((ord("b"), size) for size in (2, 4, 8))}
+_ELEMENT_BYTES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8)}
+_TYPES = {(ord(kind), size) for kind in TYPE_KINDS for size in _ELEMENT_BYTES[kind]}
 
 
 def check(header: Fields) -> None:
@@ -46,9 +46,12 @@ def check(header: Fields) -> None:
         raise ValueError(f"it asks for {memory:,} bytes; the limit is {MAX_MEMORY_BYTES:,}")
     try:
         _require(len(header["cores"]) <= MAX_CORES, "it names too many cores")
-        _check_buffers(header)
+        _check_buffers_and_slots(header)
         for stage in stages:
-            (_check_run if stage["list_bytes"] else _check_part)(stage, buffers)
+            if stage["list_bytes"]:
+                _check_run(stage, buffers)
+            else:
+                _check_host_part(stage, buffers)
     except ValueError as error:
         raise ValueError(f"it is malformed: {error}") from None
 
@@ -58,11 +61,13 @@ def _require(holds: object, complaint: str) -> None:
         raise ValueError(complaint)
 
 
-def _check_buffers(header: Fields) -> None:
-    buffers, sides = header["buffers"], {Role.INPUT: "inputs", Role.OUTPUT: "outputs"}
+def _check_buffers_and_slots(header: Fields) -> None:
+    """Each input or output that has bytes must fill one buffer, and each must name the other."""
+    buffers = header["buffers"]
+    sides = {Role.INPUT: "inputs", Role.OUTPUT: "outputs"}
     for number, buffer in enumerate(buffers):
         role, size, index = buffer["role"], buffer["size"], buffer["slot"]
-        _require(size and role <= max(Role), "a buffer has no size or no role")
+        _require(size > 0 and role <= max(Role), "a buffer has no size or no role")
         stored = size if role == Role.CONSTANT else 0
         _require(len(buffer["content"]) == stored, "a constant does not fill its buffer")
         if role in sides:
@@ -105,20 +110,23 @@ def _slot_bytes(slot: Fields) -> int:
     elements = prod(shape)
     if storage == Storage.ALIGNED:
         batch, channels, height, width = shape
-        elements += batch * height * (-channels * width % ROW_ALIGNMENT)
+        row_padding = -(channels * width) % ROW_ALIGNMENT
+        elements += batch * height * row_padding
     nbytes: int = elements * slot["element_bytes"]
     _require(max((nbytes, *shape)) <= MAX_TENSOR_BYTES, "a tensor is too large")
     return nbytes
 
 
-def _check_range(buffers: list[Fields], number: int, start: int, end: int, written: bool) -> None:
+def _check_range(
+    buffers: list[Fields], number: int, start: int, end: int, is_written: bool
+) -> None:
     _require(number < len(buffers), "a buffer is missing")
     _require(0 <= start < end <= buffers[number]["size"], "an access leaves its buffer")
     is_writable = buffers[number]["role"] in (Role.SCRATCH, Role.OUTPUT)
-    _require(is_writable or not written, "an input or a constant is written")
+    _require(is_writable or not is_written, "an input or a constant is written")
 
 
-def _check_part(stage: Fields, buffers: list[Fields]) -> None:
+def _check_host_part(stage: Fields, buffers: list[Fields]) -> None:
     others = [stage[name] for name in ("patterns", "steps", "writes", "needs", "fills")]
     _require(not any(others), "a host's part has descriptors")
     for side in "inputs", "outputs":
@@ -133,16 +141,16 @@ def _check_run(stage: Fields, buffers: list[Fields]) -> None:
     _require(fits, "a descriptor list has an impossible length")
     _require(not stage["inputs"] and not stage["outputs"], "a run has a host's tensors")
     _require(stage["writes"], "a run writes nothing")
-    for name in "writes", "needs", "fills":
+    for name, is_written in ("writes", True), ("needs", False), ("fills", True):
         for part in stage[name]:
-            _check_range(buffers, part["buffer"], part["start"], part["end"], name != "needs")
+            _check_range(buffers, part["buffer"], part["start"], part["end"], is_written)
 
-    steps = reaches(image[:size])
-    patterns = [reach for step in steps for reach in step]
+    steps = footprints(image[:size])
+    patterns = [footprint for step in steps for footprint in step]
     counts = len(steps), len(patterns)
     _require(counts == (len(stage["steps"]), len(stage["patterns"])), "a run is miscounted")
     for (is_write, start, end), number in zip(patterns, stage["patterns"]):
-        if number == NO_BUFFER:
+        if number == NO_BUFFER:  # A table, which lies behind the list in the run's own image.
             _require(not is_write and size <= start and end <= len(image), "a table is misplaced")
         else:
             _check_range(buffers, number, start, end, is_write)

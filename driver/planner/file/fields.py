@@ -16,12 +16,14 @@ from ...operators.form import Form
 from ..contents import IMAGE, ByteRange, EngineRun, HostPart, Requirements, Slot
 from .records import Fields
 
+_RANGES = ("writes", "needs", "fills")
+
 
 def requirements_fields(needed: Requirements) -> Fields:
-    config, capabilities = (
-        {field.name: 1 for field in register.layout.fields if field.name in needed.units}
-        for register in (CONFIG, CAPABILITIES)
-    )
+    config = {field.name: 1 for field in CONFIG.layout.fields if field.name in needed.units}
+    capabilities = {
+        field.name: 1 for field in CAPABILITIES.layout.fields if field.name in needed.units
+    }
     config.update(data_width=needed.data_width, inputs=needed.concat_inputs)
     return {
         "abi_version": ABI_VERSION,
@@ -37,9 +39,6 @@ def requirements_from(header: Fields) -> Requirements:
     units = tuple(unit for unit in UNITS if found[unit])
     cores = tuple((core["name"], core["digest"]) for core in header["cores"])
     return Requirements(found["data_width"], units, found["inputs"], cores)
-
-
-_RANGES = ("writes", "needs", "fills")
 
 
 def stage_fields(stage: EngineRun | HostPart) -> Fields:
@@ -84,19 +83,27 @@ def slot_fields(slot: Slot) -> Fields:
         "scale": b"" if slot.scale is None else struct.pack(SCALE_FORMAT, *slot.scale),
     }
     if (form := slot.form) is not None:
-        storage = Storage.CHANNELS_LAST if form.channels_last else Storage.DENSE
-        fields["storage"] = Storage.ALIGNED if form.aligned else storage
+        fields["storage"] = _storage(form)
         fields.update(
             kind=ord(form.dtype.kind), element_bytes=form.dtype.itemsize, shape=form.shape
         )
     return fields
 
 
+def _storage(form: Form) -> Storage:
+    if form.aligned:
+        return Storage.ALIGNED
+    return Storage.CHANNELS_LAST if form.channels_last else Storage.DENSE
+
+
 def slot_from(fields: Fields) -> Slot:
-    name, shape, storage, form = fields["name"], fields["shape"], fields["storage"], None
+    name, shape, storage = fields["name"], fields["shape"], fields["storage"]
+    form = None
     if fields["kind"]:
-        dtype = np.dtype(f"{fields['kind']:c}{fields['element_bytes']}")
-        form = Form(shape, dtype, storage != Storage.DENSE, storage == Storage.ALIGNED)
+        dtype = np.dtype(chr(fields["kind"]) + str(fields["element_bytes"]))  # Such as "f2".
+        form = Form(
+            shape, dtype, channels_last=storage != Storage.DENSE, aligned=storage == Storage.ALIGNED
+        )
     lod = tuple(level["offsets"] for level in fields["lod"])
     check_lod(f"the lod of {name!r}", lod)
     scale = check_scale(struct.unpack(SCALE_FORMAT, fields["scale"])) if fields["scale"] else None

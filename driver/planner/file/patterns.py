@@ -1,7 +1,14 @@
 """Parse a descriptor list, and find the bytes that each of its patterns can touch.
 
 Only what ``abi.descriptors.assemble`` can make is accepted: on other words, such as a loop of one
-iteration, the engine's addresses are not what they seem.
+iteration, the engine would not compute the addresses that are computed here. The grammar is:
+
+    list       = descriptor* PAD*
+    descriptor = STEP reads COMMAND* [reads, if the first ones were a header] writes
+    reads      = (READ RUN LOOP*)+
+    writes     = (WRITE RUN LOOP*)+
+
+The ``last`` bit ends reads, writes, and a STEP with its COMMAND words.
 """
 
 from __future__ import annotations
@@ -27,9 +34,10 @@ _FIELDS = {
     kind: [(field.name, shift, (1 << field.width) - 1) for shift, field in BODIES[kind]]
     for kind in (Kind.READ, Kind.WRITE, Kind.RUN, Kind.LOOP)
 }
+"""The name, shift and mask of each field, for the kinds of word that decide addresses."""
 
 
-class Reach(NamedTuple):
+class Footprint(NamedTuple):
     """A pattern touches no byte before ``start`` or from ``end`` on."""
 
     is_write: bool
@@ -37,7 +45,7 @@ class Reach(NamedTuple):
     end: int
 
 
-def reaches(descriptors: bytes) -> list[list[Reach]]:
+def footprints(descriptors: bytes) -> list[list[Footprint]]:
     """Return each descriptor's patterns in their order, or raise ``ValueError``."""
     parser, steps = _ListParser(descriptors), []
     while parser.next_is(Kind.STEP):
@@ -62,14 +70,16 @@ class _ListParser:
         return not self.is_done and (self._words[self._at] & _KIND) >> BODY_BITS == kind
 
     def take(self, kind: Kind) -> dict[str, int]:
+        """Return the fields of the next word, which must be of this kind."""
         if not self.next_is(kind):
             raise ValueError(f"word {self._at} of a descriptor list should be a {kind.name}")
         word = self._words[self._at]
         self._at, self._ended = self._at + 1, bool(word & _LAST)
-        self._require(not (word & _BODY) >> BODIES[kind].width, "has unknown bits")
-        return {name: word >> shift & mask for name, shift, mask in _FIELDS.get(kind, ())}
+        unknown_bits = (word & _BODY) >> BODIES[kind].width
+        self._require(unknown_bits == 0, "has unknown bits")
+        return {name: (word >> shift) & mask for name, shift, mask in _FIELDS.get(kind, ())}
 
-    def step(self) -> Iterator[Reach]:
+    def step(self) -> Iterator[Footprint]:
         self.take(Kind.STEP)
         has_command = not self._ended
         reads, is_header = self._group(Kind.READ, may_be_header=True)
@@ -81,15 +91,16 @@ class _ListParser:
             yield from self._group(Kind.READ)[0]
         yield from self._group(Kind.WRITE)[0]
 
-    def _group(self, kind: Kind, may_be_header: bool = False) -> tuple[list[Reach], bool]:
+    def _group(self, kind: Kind, may_be_header: bool = False) -> tuple[list[Footprint], bool]:
         """Take patterns up to a ``last`` bit. Also return whether they are a header."""
-        found: list[Reach] = []
+        found: list[Footprint] = []
         first: dict[str, int] = {}
         while not (found and self._ended):
             head = self.take(kind)
             self._require(not self._ended and not head["address_high"], "is not relocatable")
             first = first or head
             joined, is_header = head["joined"], bool(head.get("header"))
+            # Joined patterns share channel 0. Others take the channels in order, and no turns.
             if joined:
                 is_in_order = not head.get("channel") and len(found) < MAX_JOINED
             else:
@@ -102,24 +113,35 @@ class _ListParser:
                 self._require(may_be_header and is_alone, "ends a header that is out of place")
         return found, is_header
 
-    def _pattern(self, kind: Kind, head: dict[str, int]) -> Reach:
-        """Undo the jumps that ``assemble`` works out."""
-        run, fill, fill_rows = self.take(Kind.RUN), head.get("fill", 0), head.get("fill_rows", 0)
-        self._require(not run["extra"] + fill >> COUNT_BITS, "has too long a run")
-        # All three count from the first run's address. ``last`` ends the last run, less its fill.
-        low, high, last = 0, run["extra"] + 1, run["extra"] + 1
-        loops = 0
+    def _pattern(self, kind: Kind, head: dict[str, int]) -> Footprint:
+        """Take a RUN and its LOOPs, and work out each loop's stride from its jump.
+
+        A jump leads from an iteration's last byte, its fill included, to the next one's first:
+
+            RUN  address 100, extra 3    one run of 4 bytes                  100..104
+            LOOP extra 2, jump 7         3 iterations, stride 3 + 7 = 10     100..124
+            LOOP extra 1, jump -73       2 iterations, stride 23 - 73 = -50   50..124
+        """
+        run = self.take(Kind.RUN)
+        fill, fill_rows = head.get("fill", 0), head.get("fill_rows", 0)
+        self._require(run["extra"] + fill < 1 << COUNT_BITS, "has too long a run")
+        # These count from the first run's address. ``last_run_end`` leaves out the fill.
+        start = 0
+        end = last_run_end = run["extra"] + 1
+        level = 0
         while not self._ended and self.next_is(Kind.LOOP):
             loop = self.take(Kind.LOOP)
-            self._require(loop["extra"] > 0 and loops < MAX_LOOPS, "is an impossible loop")
-            filled = last + fill if loops or not fill_rows else last
-            stride = _signed(filled - 1 + loop["jump"])
+            self._require(loop["extra"] > 0 and level < MAX_LOOPS, "is an impossible loop")
+            # With ``fill_rows`` the fill follows the whole innermost loop, not each iteration.
+            iteration_end = last_run_end if fill_rows and level == 0 else last_run_end + fill
+            stride = _signed(iteration_end - 1 + loop["jump"])
             travel = loop["extra"] * stride
-            low, high = low + min(travel, 0), max(high, filled) + max(travel, 0)
-            last += travel
-            loops += 1
-        start, end = run["address"] + low, run["address"] + max(high, last + fill)
-        return Reach(kind is Kind.WRITE, start, end)
+            start += min(travel, 0)
+            end = max(end, iteration_end) + max(travel, 0)
+            last_run_end += travel
+            level += 1
+        end = max(end, last_run_end + fill)
+        return Footprint(kind is Kind.WRITE, run["address"] + start, run["address"] + end)
 
     def _require(self, holds: bool, complaint: str) -> None:
         if not holds:
@@ -127,4 +149,5 @@ class _ListParser:
 
 
 def _signed(distance: int) -> int:
+    """Read the low 32 bits as two's complement."""
     return (distance + REGION_BYTES // 2) % REGION_BYTES - REGION_BYTES // 2

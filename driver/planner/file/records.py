@@ -27,6 +27,7 @@ _FRAME = struct.Struct(f"<{len(MAGIC)}sIII")
 
 _CHUNK_BYTES = 1 << 20
 _EMPTY: dict[Item | Record | None, object] = {None: 0, Item.BYTE: b"", Item.TEXT: ""}
+"""The value of a member that is left out, by its items. Any other array is ``()``."""
 
 
 def pack(header: Fields) -> bytes:
@@ -53,7 +54,9 @@ def _append_records(content: bytearray, record: Record, rows: list[Fields]) -> N
             if member.items is None:
                 words.append(value)
             else:
-                words += [len(content), _append_array(content, member.items, value)]
+                offset = len(content)
+                count = _append_array(content, member.items, value)
+                words += [offset, count]
         struct.pack_into(f"<{len(words)}I", content, start + number * record.nbytes, *words)
 
 
@@ -74,6 +77,7 @@ def read(path: str | os.PathLike[str]) -> bytes:
     """Return a file's bytes, but stop soon after the end that its header gives."""
     with open(path, "rb") as file:
         chunks = [file.read(HEADER.nbytes)]
+        # One byte more than that lets ``unpack`` see that a file is too long.
         left = _stated_size(chunks[0]) + 1 - len(chunks[0])
         while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
             chunks.append(chunk)
@@ -104,7 +108,8 @@ def unpack(content: bytes) -> Fields:
         raise ValueError(f"it is cut short: it has {len(content):,} of {size:,} bytes")
     if len(content) > size:
         raise ValueError(f"it is damaged: it goes on past the {size:,} bytes that its header gives")
-    if zlib.crc32(memoryview(content)[CHECKED_FROM:]) != _FRAME.unpack_from(content)[-1]:
+    *_, checksum = _FRAME.unpack_from(content)
+    if zlib.crc32(memoryview(content)[CHECKED_FROM:]) != checksum:
         raise ValueError("it is damaged: its checksum is wrong")
     unpacker = _Unpacker(content)
     [header] = unpacker.array("header", HEADER, 0, 1)
@@ -135,10 +140,11 @@ class _Unpacker:
         words = iter(struct.unpack_from(f"<{record.nbytes // FILE_WORD_BYTES}I", self._content, at))
         fields: Fields = {}
         for member in record.members:
-            value = next(words)
-            if member.items is not None:
-                value = self.array(member.name, member.items, value, next(words))
-            fields[member.name] = value
+            if member.items is None:
+                fields[member.name] = next(words)
+            else:
+                offset, count = next(words), next(words)
+                fields[member.name] = self.array(member.name, member.items, offset, count)
         return fields
 
 

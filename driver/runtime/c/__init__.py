@@ -22,7 +22,7 @@ _PARTS = ("records.c", "patterns.c", "checks.c", "engine.c", "load.c", "run.c")
 """These make ``streampe.c``. Each uses only those before it."""
 
 _BANNER = "/* Written by `streampe export runtime`. SPDX-License-Identifier: Apache-2.0 */\n\n"
-_MARK = "/* @constants */"
+_CONSTANTS_MARK = "/* @constants */"
 
 
 def sources() -> dict[str, str]:
@@ -51,7 +51,7 @@ def export(folder: str | os.PathLike[str]) -> list[Path]:
 
 def _text(names: Iterable[str], constants: Iterable[str] = ()) -> str:
     text = "\n".join(Path(__file__).with_name(name).read_text("utf-8") for name in names)
-    return _BANNER + text.replace(_MARK, "\n".join(constants))
+    return _BANNER + text.replace(_CONSTANTS_MARK, "\n".join(constants))
 
 
 def _literal(value: object) -> str:
@@ -66,11 +66,12 @@ def _defines(prefix: str = "", /, **values: object) -> list[str]:
     return [f"#define {prefix}{name.upper()} {_literal(value)}" for name, value in values.items()]
 
 
-def _numbers(prefix: str, members: Iterable[IntEnum]) -> list[str]:
+def _enum_defines(prefix: str, members: Iterable[IntEnum]) -> list[str]:
     return _defines(prefix, **{member.name: member.value for member in members})
 
 
-def _fields(prefix: str, layout: Layout) -> Iterator[str]:
+def _field_defines(prefix: str, layout: Layout) -> Iterator[str]:
+    """Yield the ``_SHIFT`` and ``_MAX`` of each field, as the macro FIELD expects them."""
     for shift, field in layout:
         yield from _defines(f"{prefix}_{field.name.upper()}_", shift=shift, max=2**field.width - 1)
 
@@ -92,9 +93,9 @@ def _public_constants() -> Iterator[str]:
     )
     yield "\n/* (N, C, H, W) lies so; or as (N, H, W, C); or so, with each row of W x C padded to a"
     yield f" * multiple of {executable.ROW_ALIGNMENT} elements by zeros. */"
-    yield from _numbers("SPE_STORAGE_", executable.Storage)
+    yield from _enum_defines("SPE_STORAGE_", executable.Storage)
     yield ""
-    yield from _numbers("SPE_FAULT_", registers.Fault)
+    yield from _enum_defines("SPE_FAULT_", registers.Fault)
 
 
 def _linux_constants() -> list[str]:
@@ -115,13 +116,14 @@ def _file_constants() -> Iterator[str]:
     names = "FILE_WORD_BYTES", "NO_BUFFER", "MAX_MEMORY_BYTES", "ROW_ALIGNMENT", "CHECKED_FROM"
     yield from _defines(**{name: getattr(executable, name) for name in names})
     yield from _defines(max_tensor_bytes=parameters.MAX_TENSOR_BYTES)
-    yield from _numbers("ROLE_", executable.Role)
+    yield from _enum_defines("ROLE_", executable.Role)
     for record in RECORDS:
         yield from _defines(f"{record.name.upper()}_", **record.offsets, bytes=record.nbytes)
     types: list[Item | Record] = [*Item, *RECORDS]
     yield f"enum {{ {', '.join(f'ITEM_{each.name.upper()}' for each in types)} }};"
     yield from _table("uint8_t magic", executable.MAGIC)
     yield from _table("uint32_t item_bytes", map(item_bytes, types))
+    # For each member that is an array: its record's type, its offset there and its items' type.
     arrays = [
         (types.index(record), record.offsets[member.name], types.index(member.items))
         for record in RECORDS
@@ -132,16 +134,18 @@ def _file_constants() -> Iterator[str]:
 
 
 def _descriptor_constants() -> Iterator[str]:
-    kinds, names = descriptors.Kind, ("WORD_BYTES", "MAX_LOOPS", "MAX_JOINED")
+    kinds = descriptors.Kind
+    names = "WORD_BYTES", "MAX_LOOPS", "MAX_JOINED"
     yield from _defines(**{name: getattr(descriptors, name) for name in names})
     yield from _defines(
         list_granule=registers.LIST_GRANULE, max_list_bytes=registers.MAX_LIST_BYTES
     )
-    yield from _numbers("KIND_", kinds)
-    yield from _fields("WORD", descriptors.DESCRIPTOR_WORD)
+    yield from _enum_defines("KIND_", kinds)
+    yield from _field_defines("WORD", descriptors.DESCRIPTOR_WORD)
     for kind in kinds.READ, kinds.WRITE, kinds.RUN, kinds.LOOP:
-        yield from _fields(kind.name, descriptors.BODIES[kind])
-    yield from _table("uint8_t body_bits", [0, *(descriptors.BODIES[kind].width for kind in kinds)])
+        yield from _field_defines(kind.name, descriptors.BODIES[kind])
+    body_bits = [descriptors.BODIES[kind].width for kind in kinds]
+    yield from _table("uint8_t body_bits", [0, *body_bits])  # Indexed by kind, which starts at 1.
 
 
 def _register_constants() -> Iterator[str]:
@@ -151,7 +155,7 @@ def _register_constants() -> Iterator[str]:
     )
     yield from _defines("REG_", **{each.name: each.offset for each in registers.REGISTERS})
     for name in "CONFIG", "STATUS", "CONTROL", "CORE_STATUS", "CORE_ACCESS":
-        yield from _fields(name, getattr(registers, name).layout)
+        yield from _field_defines(name, getattr(registers, name).layout)
     yield from _table("uint32_t digest_registers", [each.offset for each in registers.CORE_DIGESTS])
     units = [(name, config.mask(name), 0) for name in parameters.OPERATORS]
     units += [(name, 0, capabilities.mask(name)) for name in parameters.EXTENSIONS]

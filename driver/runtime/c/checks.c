@@ -1,4 +1,5 @@
-/* Checks: all that spe_parse asks of a file. Each returns what is wrong, or NULL. */
+/* Checks: all that spe_parse asks of a file. Each returns what is wrong, or NULL.
+ * A `side` is the member of a header or a stage that holds its inputs, or its outputs. */
 
 #define TOO_LARGE ((uint64_t)MAX_TENSOR_BYTES + 1)
 
@@ -12,10 +13,13 @@ static uint32_t slot_bytes(const spe_file *file, const uint8_t *slot)
 {
     uint64_t size = word(slot, SLOT_KIND) ? word(slot, SLOT_ELEMENT_BYTES) : 0;
     if (size && word(slot, SLOT_STORAGE) == SPE_STORAGE_ALIGNED) {
-        uint64_t row = (uint64_t)word_at(file, slot, SLOT_SHAPE, 1) * word_at(file, slot, SLOT_SHAPE, 3);
-        size = capped_product(size, round_up(row, ROW_ALIGNMENT));
-        size = capped_product(size, word_at(file, slot, SLOT_SHAPE, 0));
-        return (uint32_t)capped_product(size, word_at(file, slot, SLOT_SHAPE, 2));
+        uint64_t batch = word_at(file, slot, SLOT_SHAPE, 0);
+        uint64_t channels = word_at(file, slot, SLOT_SHAPE, 1);
+        uint64_t height = word_at(file, slot, SLOT_SHAPE, 2);
+        uint64_t width = word_at(file, slot, SLOT_SHAPE, 3);
+        size = capped_product(size, round_up(channels * width, ROW_ALIGNMENT));
+        size = capped_product(size, batch);
+        return (uint32_t)capped_product(size, height);
     }
     for (uint32_t axis = 0; axis < count(slot, SLOT_SHAPE); axis++)
         size = capped_product(size, word_at(file, slot, SLOT_SHAPE, axis));
@@ -27,7 +31,9 @@ static int is_type(uint32_t kind, uint32_t size)
     int is_wide = size == 2 || size == 4 || size == 8;
     if (kind == 'i' || kind == 'u')
         return size == 1 || is_wide;
-    return kind == 'f' ? is_wide : kind == 'b' && size == 1;
+    if (kind == 'f')
+        return is_wide;
+    return kind == 'b' && size == 1;
 }
 
 static const char *check_slot(const spe_file *file, const uint8_t *slot, int is_written)
@@ -39,7 +45,8 @@ static const char *check_slot(const spe_file *file, const uint8_t *slot, int is_
             return "the file is malformed: a value without a type has a shape";
     } else if (!is_type(word(slot, SLOT_KIND), word(slot, SLOT_ELEMENT_BYTES))) {
         return "the file is malformed: a tensor has an unknown type";
-    } else if (rank > SPE_MAX_RANK || storage > SPE_STORAGE_ALIGNED || (storage && rank != 4)) {
+    } else if (rank > SPE_MAX_RANK || storage > SPE_STORAGE_ALIGNED ||
+               (storage != SPE_STORAGE_DENSE && rank != 4)) {
         return "the file is malformed: a tensor has an unknown layout";
     }
     for (uint32_t axis = 0; axis < rank; axis++) {
@@ -47,8 +54,11 @@ static const char *check_slot(const spe_file *file, const uint8_t *slot, int is_
             return "the file is malformed: a tensor is too long";
     }
     uint32_t size = slot_bytes(file, slot);
-    if (!size)
-        return buffer == NO_BUFFER && !offset ? NULL : "the file is malformed: an empty tensor has a buffer";
+    if (!size) {
+        if (buffer != NO_BUFFER || offset)
+            return "the file is malformed: an empty tensor has a buffer";
+        return NULL;
+    }
     if (size == TOO_LARGE || offset % SPE_ALIGNMENT ||
         !range_is_safe(file, buffer, offset, (int64_t)offset + size, is_written))
         return "the file is malformed: a tensor does not lie in a buffer that it may use";
@@ -58,10 +68,10 @@ static const char *check_slot(const spe_file *file, const uint8_t *slot, int is_
 static const char *check_slots(const spe_file *file, const uint8_t *owner, size_t side,
                                int are_written)
 {
-    const char *wrong = NULL;
-    for (uint32_t k = 0; !wrong && k < count(owner, side); k++)
-        wrong = check_slot(file, ITEM(file, owner, side, SLOT, k), are_written);
-    return wrong;
+    const char *problem = NULL;
+    for (uint32_t k = 0; !problem && k < count(owner, side); k++)
+        problem = check_slot(file, ITEM(file, owner, side, SLOT, k), are_written);
+    return problem;
 }
 
 /* Return the slot of an input's or an output's buffer; otherwise, or if it is missing, NULL. */
@@ -74,18 +84,19 @@ static const uint8_t *slot_of(const spe_file *file, const uint8_t *buffer)
     return ITEM(file, file->bytes, side, SLOT, index);
 }
 
-static const char *check_side(const spe_file *file, size_t side)
+/* Each that has bytes must fill a buffer of its own. */
+static const char *check_inputs_or_outputs(const spe_file *file, size_t side)
 {
-    const char *wrong = check_slots(file, file->bytes, side, 0);
-    for (uint32_t k = 0; !wrong && k < count(file->bytes, side); k++) {
+    const char *problem = check_slots(file, file->bytes, side, 0);
+    for (uint32_t k = 0; !problem && k < count(file->bytes, side); k++) {
         const uint8_t *slot = ITEM(file, file->bytes, side, SLOT, k);
         if (word(slot, SLOT_BUFFER) == NO_BUFFER)
             continue;
         const uint8_t *buffer = buffer_at(file, word(slot, SLOT_BUFFER));
         if (slot_of(file, buffer) != slot || word(buffer, BUFFER_SIZE) != slot_bytes(file, slot))
-            wrong = "the file is malformed: a tensor shares its buffer";
+            problem = "the file is malformed: a tensor shares its buffer";
     }
-    return wrong;
+    return problem;
 }
 
 static const char *check_buffer(const spe_file *file, uint32_t number)
@@ -103,25 +114,28 @@ static const char *check_buffer(const spe_file *file, uint32_t number)
 
 static int ranges_are_safe(const spe_file *file, const uint8_t *stage, size_t array)
 {
+    int are_written = array != STAGE_NEEDS;
     for (uint32_t k = 0; k < count(stage, array); k++) {
         const uint8_t *range = ITEM(file, stage, array, RANGE, k);
         if (!range_is_safe(file, word(range, RANGE_BUFFER), word(range, RANGE_START),
-                           word(range, RANGE_END), array != STAGE_NEEDS))
+                           word(range, RANGE_END), are_written))
             return 0;
     }
     return 1;
 }
 
-static const char *check_stage(const spe_file *file, const uint8_t *stage)
+static const char *check_host_part(const spe_file *file, const uint8_t *stage)
+{
+    if (count(stage, STAGE_PATTERNS) || count(stage, STAGE_STEPS) || count(stage, STAGE_WRITES) ||
+        count(stage, STAGE_NEEDS) || count(stage, STAGE_FILLS))
+        return "the file is malformed: a host's part has descriptors";
+    const char *problem = check_slots(file, stage, STAGE_INPUTS, 0);
+    return problem ? problem : check_slots(file, stage, STAGE_OUTPUTS, 1);
+}
+
+static const char *check_run(const spe_file *file, const uint8_t *stage)
 {
     uint32_t size = word(stage, STAGE_LIST_BYTES);
-    if (!size) {
-        if (count(stage, STAGE_PATTERNS) || count(stage, STAGE_STEPS) ||
-            count(stage, STAGE_WRITES) || count(stage, STAGE_NEEDS) || count(stage, STAGE_FILLS))
-            return "the file is malformed: a host's part has descriptors";
-        const char *wrong = check_slots(file, stage, STAGE_INPUTS, 0);
-        return wrong ? wrong : check_slots(file, stage, STAGE_OUTPUTS, 1);
-    }
     if (size % LIST_GRANULE || size > MAX_LIST_BYTES || size > count(stage, STAGE_CONTENT))
         return "the file is malformed: a descriptor list has an impossible length";
     if (count(stage, STAGE_INPUTS) || count(stage, STAGE_OUTPUTS) || !count(stage, STAGE_WRITES))
@@ -136,27 +150,28 @@ static const char *check_stage(const spe_file *file, const uint8_t *stage)
 
 static uint32_t image_bytes(const uint8_t *stage)
 {
-    return word(stage, STAGE_LIST_BYTES) ? count(stage, STAGE_CONTENT) : 0;
+    return is_run(stage) ? count(stage, STAGE_CONTENT) : 0;
 }
 
 static const char *check_records(const spe_file *file)
 {
     const uint8_t *header = file->bytes;
-    const char *wrong = check_side(file, HEADER_INPUTS);
+    const char *problem = check_inputs_or_outputs(file, HEADER_INPUTS);
     uint64_t memory = 0;
-    if (!wrong)
-        wrong = check_side(file, HEADER_OUTPUTS);
-    for (uint32_t k = 0; !wrong && k < count(header, HEADER_BUFFERS); k++) {
-        wrong = check_buffer(file, k);
+    if (!problem)
+        problem = check_inputs_or_outputs(file, HEADER_OUTPUTS);
+    for (uint32_t k = 0; !problem && k < count(header, HEADER_BUFFERS); k++) {
+        problem = check_buffer(file, k);
         memory += round_up(word(buffer_at(file, k), BUFFER_SIZE), SPE_ALIGNMENT);
     }
-    for (uint32_t k = 0; !wrong && k < count(header, HEADER_STAGES); k++) {
-        wrong = check_stage(file, stage_at(file, k));
-        memory += round_up(image_bytes(stage_at(file, k)), SPE_ALIGNMENT);
+    for (uint32_t k = 0; !problem && k < count(header, HEADER_STAGES); k++) {
+        const uint8_t *stage = stage_at(file, k);
+        problem = is_run(stage) ? check_run(file, stage) : check_host_part(file, stage);
+        memory += round_up(image_bytes(stage), SPE_ALIGNMENT);
     }
     if (memory > MAX_MEMORY_BYTES)
         return "the file asks for 2 GiB of memory or more";
-    return count(header, HEADER_CORES) > MAX_CORES ? "the file names too many cores" : wrong;
+    return count(header, HEADER_CORES) > MAX_CORES ? "the file names too many cores" : problem;
 }
 
 static const char *check_frame(const uint8_t *header, size_t size)
@@ -183,12 +198,12 @@ static const char *check_frame(const uint8_t *header, size_t size)
 spe_status spe_parse(spe_file *file, const void *bytes, size_t size, spe_error *error)
 {
     const spe_file found = {(const uint8_t *)bytes, (uint32_t)size}, none = {NULL, 0};
-    const char *wrong = check_frame(found.bytes, size);
+    const char *problem = check_frame(found.bytes, size);
     uint64_t end = 0;
-    if (!wrong && (!arrays_in_place(&found, ITEM_HEADER, 0, 1, &end) || end != size))
-        wrong = "the file is malformed: an array is out of place";
-    if (!wrong)
-        wrong = check_records(&found);
-    *file = wrong ? none : found;
-    return wrong ? fail(error, SPE_BAD_FILE, wrong, "") : SPE_OK;
+    if (!problem && (!arrays_in_place(&found, ITEM_HEADER, 0, 1, &end) || end != size))
+        problem = "the file is malformed: an array is out of place";
+    if (!problem)
+        problem = check_records(&found);
+    *file = problem ? none : found;
+    return problem ? fail(error, SPE_BAD_FILE, problem, "") : SPE_OK;
 }

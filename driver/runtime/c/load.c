@@ -1,5 +1,10 @@
-/* Loading. The caller's memory gets a table with an spe_memory for each buffer and then for each
- * stage, then the runs' images, then the buffers. So no write window covers the first two. */
+/* Loading. The caller's memory is laid out as
+ *
+ *     table | each run's image | each buffer that has no binding
+ *
+ * The table has an spe_memory for each buffer, and then one for each stage's image. The table and
+ * the images come first, so that a write window over these buffers does not cover them.
+ */
 
 static const spe_options no_options = {NULL, 0, NULL, NULL};
 static const spe_memory no_memory = {NULL, 0, 0};
@@ -10,27 +15,33 @@ static spe_memory part_of(spe_memory whole, size_t offset, size_t size)
     return part;
 }
 
-static spe_memory entry(const spe_program *program, uint32_t number)
+static spe_memory table_entry(const spe_program *program, uint32_t number)
 {
     spe_memory memory;
     copy(&memory, program->table + number * sizeof memory, sizeof memory);
     return memory;
 }
 
-static void set_entry(const spe_program *program, uint32_t number, spe_memory memory)
+static void set_table_entry(const spe_program *program, uint32_t number, spe_memory memory)
 {
     copy(program->table + number * sizeof memory, &memory, sizeof memory);
 }
 
-static uint32_t image_entry(const spe_file *file, uint32_t stage)
+/* Return the table's entry for a stage's image. */
+static uint32_t image_index(const spe_file *file, uint32_t stage)
 {
     return count(file->bytes, HEADER_BUFFERS) + stage;
 }
 
 static size_t table_bytes(const spe_file *file)
 {
-    uint64_t entries = image_entry(file, count(file->bytes, HEADER_STAGES));
+    uint64_t entries = count(file->bytes, HEADER_BUFFERS) + count(file->bytes, HEADER_STAGES);
     return (size_t)round_up(entries * sizeof(spe_memory), SPE_ALIGNMENT);
+}
+
+static uint32_t role_of(const spe_binding *binding)
+{
+    return binding->is_output ? ROLE_OUTPUT : ROLE_INPUT;
 }
 
 static const spe_binding *binding_of(const spe_file *file, const uint8_t *buffer,
@@ -39,7 +50,7 @@ static const spe_binding *binding_of(const spe_file *file, const uint8_t *buffer
     const uint8_t *slot = slot_of(file, buffer);
     for (size_t k = 0; slot && k < options->binding_count; k++) {
         const spe_binding *binding = &options->bindings[k];
-        if (!binding->is_output == (word(buffer, BUFFER_ROLE) == ROLE_INPUT) &&
+        if (word(buffer, BUFFER_ROLE) == role_of(binding) &&
             is_named(file, slot, SLOT_NAME, binding->name))
             return binding;
     }
@@ -70,7 +81,7 @@ static spe_memory slot_memory(const spe_program *program, const uint8_t *slot)
 {
     if (word(slot, SLOT_BUFFER) == NO_BUFFER)
         return no_memory;
-    return part_of(entry(program, word(slot, SLOT_BUFFER)), word(slot, SLOT_OFFSET),
+    return part_of(table_entry(program, word(slot, SLOT_BUFFER)), word(slot, SLOT_OFFSET),
                    slot_bytes(&program->file, slot));
 }
 
@@ -79,6 +90,7 @@ static const uint8_t *slot_at(const spe_tensors *tensors, uint32_t index)
     return tensors->slots + (size_t)index * SLOT_BYTES;
 }
 
+/* Return `tensors->count` if none has this name. */
 static uint32_t index_of(const spe_tensors *tensors, const char *name)
 {
     uint32_t k = 0;
@@ -113,7 +125,9 @@ static int is_reachable(const spe_engine *engine, spe_memory memory)
 {
     uint64_t last = memory.address + memory.size - 1;
     uint32_t width = FIELD(engine->config, CONFIG_ADDRESS_WIDTH);
-    return !memory.size || (memory.address >> 32 == last >> 32 && width < 64 && !(last >> width));
+    int crosses_4_gib = (memory.address >> 32) != (last >> 32);
+    int fits_width = width < 64 && (last >> width) == 0;
+    return memory.size == 0 || (fits_width && !crosses_4_gib);
 }
 
 static int overlap(spe_memory a, spe_memory b)
@@ -144,7 +158,7 @@ static const char *check_binding(const spe_program *program, spe_memory own,
     if (overlap(used, own))
         return "a binding overlaps the program's own memory";
     for (const spe_binding *other = options->bindings; other < binding; other++) {
-        if (!other->is_output == !binding->is_output &&
+        if (role_of(other) == role_of(binding) &&
             index_of(side, other->name) == index_of(side, binding->name))
             return "a tensor is bound twice";
         if ((other->is_output || binding->is_output) &&
@@ -154,7 +168,7 @@ static const char *check_binding(const spe_program *program, spe_memory own,
     return NULL;
 }
 
-static void store_long_word(uint8_t *at, uint64_t value)
+static void store_word64(uint8_t *at, uint64_t value)
 {
     for (unsigned k = 0; k < WORD_BYTES; k++, value >>= 8)
         at[k] = (uint8_t)value;
@@ -168,16 +182,16 @@ static void relocate(const spe_program *program, const uint8_t *stage, spe_memor
     uint32_t patterns = 0;
     copy(target, list, image.size);
     for (uint32_t at = 0; at < word(stage, STAGE_LIST_BYTES); at += WORD_BYTES) {
-        uint64_t run = long_word(list + at);
+        uint64_t run = word64(list + at);
         if (FIELD(run, WORD_KIND) != KIND_RUN)
             continue;
         uint32_t number = word_at(&program->file, stage, STAGE_PATTERNS, patterns++);
-        uint64_t base = number == NO_BUFFER ? image.address : entry(program, number).address;
-        uint64_t head = long_word(list + at - WORD_BYTES);
+        uint64_t base = number == NO_BUFFER ? image.address : table_entry(program, number).address;
+        uint64_t head = word64(list + at - WORD_BYTES);
         int is_write = FIELD(head, WORD_KIND) == KIND_WRITE;
-        head |= base >> 32 << (is_write ? WRITE_ADDRESS_HIGH_SHIFT : READ_ADDRESS_HIGH_SHIFT);
-        store_long_word(target + at - WORD_BYTES, head);
-        store_long_word(target + at, run + ((base & UINT32_MAX) << RUN_ADDRESS_SHIFT));
+        head |= (base >> 32) << (is_write ? WRITE_ADDRESS_HIGH_SHIFT : READ_ADDRESS_HIGH_SHIFT);
+        store_word64(target + at - WORD_BYTES, head);
+        store_word64(target + at, run + ((base & UINT32_MAX) << RUN_ADDRESS_SHIFT));
     }
 }
 
@@ -193,24 +207,27 @@ static void lay_out(const spe_program *program, spe_memory memory, const spe_opt
     const spe_file *file = &program->file;
     uint32_t stages = count(file->bytes, HEADER_STAGES);
     size_t used = table_bytes(file);
-    for (uint32_t k = 0; k < stages; k++)
-        set_entry(program, image_entry(file, k), allocate(memory, &used, image_bytes(stage_at(file, k))));
+    for (uint32_t k = 0; k < stages; k++) {
+        spe_memory image = allocate(memory, &used, image_bytes(stage_at(file, k)));
+        set_table_entry(program, image_index(file, k), image);
+    }
     for (uint32_t k = 0; k < count(file->bytes, HEADER_BUFFERS); k++) {
         const uint8_t *buffer = buffer_at(file, k);
         const spe_binding *binding = binding_of(file, buffer, options);
         size_t size = word(buffer, BUFFER_SIZE);
         spe_memory place = binding ? part_of(binding->memory, 0, size) : allocate(memory, &used, size);
         copy(place.data, items(file, buffer, BUFFER_CONTENT), count(buffer, BUFFER_CONTENT));
-        set_entry(program, k, place);
+        set_table_entry(program, k, place);
     }
     for (uint32_t k = 0; k < stages; k++)
-        relocate(program, stage_at(file, k), entry(program, image_entry(file, k)));
+        relocate(program, stage_at(file, k), table_entry(program, image_index(file, k)));
 }
 
-static spe_status synchronize(const spe_engine *engine, int (*how)(void *, spe_memory),
-                              spe_memory part, spe_error *error)
+/* `operation` is the port's flush or invalidate. */
+static spe_status sync_cache(const spe_engine *engine, int (*operation)(void *, spe_memory),
+                             spe_memory part, spe_error *error)
 {
-    if (how && part.data && part.size && how(engine->port.context, part))
+    if (operation && part.data && part.size && operation(engine->port.context, part))
         return fail(error, SPE_PORT_FAILED, "the port could not sync the cache", "");
     return SPE_OK;
 }
@@ -227,7 +244,7 @@ spe_status spe_load(spe_program *program, spe_engine *engine, const spe_file *fi
     TRY(spe_abort(engine, error)); /* A run that could not be stopped may still write. */
     TRY(check_engine(engine, file, error));
     for (uint32_t k = 0; !options->host && k < count(file->bytes, HEADER_STAGES); k++) {
-        if (!word(stage_at(file, k), STAGE_LIST_BYTES))
+        if (!is_run(stage_at(file, k)))
             return fail(error, SPE_BAD_ARGUMENT, "the file has parts for a host, and there is none", "");
     }
     spe_memory own = part_of(memory, 0, spe_memory_needed(file, options));
@@ -238,18 +255,19 @@ spe_status spe_load(spe_program *program, spe_engine *engine, const spe_file *fi
                     "the memory must be mapped, start at a multiple of SPE_ALIGNMENT, lie within "
                     "the engine's addresses, and cross no multiple of 4 GiB", "");
 
+    /* It is built aside, so that `*program` stays as it was if the load fails. */
     spe_program loaded = {{0, NULL, NULL}, {0, NULL, NULL}, {0, 0, 0, 0}, engine, *file,
                           (uint8_t *)own.data, options->host, options->host_context, 0, 0};
     loaded.inputs = tensors_of(&loaded, file->bytes, HEADER_INPUTS);
     loaded.outputs = tensors_of(&loaded, file->bytes, HEADER_OUTPUTS);
     for (size_t k = 0; k < options->binding_count; k++) {
-        const char *wrong = check_binding(&loaded, own, options, k);
-        if (wrong)
-            return fail(error, SPE_BAD_ARGUMENT, wrong, options->bindings[k].name);
+        const char *problem = check_binding(&loaded, own, options, k);
+        if (problem)
+            return fail(error, SPE_BAD_ARGUMENT, problem, options->bindings[k].name);
     }
     lay_out(&loaded, own, options);
     /* This also keeps dirty cache lines from landing later on what the engine writes. */
-    TRY(synchronize(engine, engine->port.flush, own, error));
+    TRY(sync_cache(engine, engine->port.flush, own, error));
     *program = loaded;
     program->inputs.program = program->outputs.program = program;
     return SPE_OK;

@@ -136,7 +136,7 @@ spe_status spe_open(spe_engine *engine, const spe_port *port, spe_error *error);
 /* Check all of a file. No file that passes can make the engine leave the memory that it gets. */
 spe_status spe_parse(spe_file *file, const void *bytes, size_t size, spe_error *error);
 
-/* The bytes that spe_load needs. `options` may be NULL, here and there. */
+/* The bytes that spe_load needs. `options` may be NULL, as it may for spe_load. */
 size_t spe_memory_needed(const spe_file *file, const spe_options *options);
 
 /* Check that the engine can run the file, and lay it out in `memory`, whose address is a multiple

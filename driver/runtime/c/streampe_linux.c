@@ -26,7 +26,8 @@
 #define SYNC_GRANULE 16u /* A sync command has no room for the size's low bits */
 #define TO_DEVICE 1u
 #define FROM_DEVICE 2u
-#define PATIENCE_MS 100u /* How long to trust a silent interrupt line before looking at STATUS */
+#define INTERRUPT_WAIT_MS 100u /* The longest wait for an interrupt before STATUS is read again */
+#define POLL_INTERVAL_US 100u  /* The pause between reads of STATUS if there is no interrupt line */
 
 static uint32_t read_register(void *context, uint32_t offset)
 {
@@ -51,14 +52,16 @@ static void sleep_until_interrupt(void *context, uint32_t at_most_ms)
 {
     struct pollfd line = {((spe_linux *)context)->uio, POLLIN, 0};
     uint32_t unmask = 1, events;
+    int wait_ms = (int)(at_most_ms < INTERRUPT_WAIT_MS ? at_most_ms : INTERRUPT_WAIT_MS);
     int has_line = write(line.fd, &unmask, sizeof unmask) == sizeof unmask;
-    if (has_line && poll(&line, 1, (int)(at_most_ms < PATIENCE_MS ? at_most_ms : PATIENCE_MS)) > 0)
+    if (has_line && poll(&line, 1, wait_ms) > 0)
         has_line = read(line.fd, &events, sizeof events) == sizeof events;
     if (!has_line)
-        usleep(100);
+        usleep(POLL_INTERVAL_US);
 }
 
-/* Name range and direction in one write, so that no other user's settings get in between. */
+/* Name range and direction in one write, so that no other user's settings get in between.
+ * u-dma-buf takes the offset in bits 63:32, the size in 31:4, the direction in 3:2, and 1 in bit 0. */
 static int sync_part(const spe_linux *board, int file, spe_memory part, unsigned direction)
 {
     char command[24];
@@ -68,7 +71,7 @@ static int sync_part(const spe_linux *board, int file, spe_memory part, unsigned
     uint64_t start = offset - offset % SYNC_GRANULE;
     uint64_t size = (offset - start + part.size + SYNC_GRANULE - 1) / SYNC_GRANULE * SYNC_GRANULE;
     int length = snprintf(command, sizeof command, "%#llx",
-                          (unsigned long long)(start << 32 | size | direction << 2 | 1));
+                          (unsigned long long)((start << 32) | size | (direction << 2) | 1));
     return write(file, command, (size_t)length) == length ? 0 : -1;
 }
 
@@ -82,6 +85,7 @@ static int invalidate(void *context, spe_memory part)
     return sync_part((spe_linux *)context, ((spe_linux *)context)->for_cpu, part, FROM_DEVICE);
 }
 
+/* Set `board->problem`, and return -1. */
 static int complain(spe_linux *board, const char *format, ...)
 {
     va_list arguments;
@@ -100,7 +104,8 @@ static int attribute(char line[NAME_BYTES], const char *folder, const char *devi
     int is_there = file && fgets(line, NAME_BYTES, file);
     if (file)
         fclose(file);
-    line[is_there ? strcspn(line, "\n") : 0] = 0;
+    size_t length = is_there ? strcspn(line, "\n") : 0;
+    line[length] = 0;
     return is_there;
 }
 
@@ -111,22 +116,27 @@ static int keep_open(spe_linux *board, int flags, const char *format, const char
     snprintf(path, sizeof path, format, name);
     /* In a sticky directory, even root may be refused O_CREAT on another user's file. */
     int file = open(path, (flags & ~O_CREAT) | O_CLOEXEC);
-    if (file < 0 && errno == ENOENT && flags & O_CREAT)
+    if (file < 0 && errno == ENOENT && (flags & O_CREAT))
         file = open(path, flags | O_CLOEXEC, 0644);
     if (file < 0)
         return complain(board, "cannot open %s: %s", path, strerror(errno));
-    return board->files[board->file_count++] = file;
+    board->files[board->file_count++] = file;
+    return file;
 }
 
-static int claim(spe_linux *board, const char *key, int how)
+/* Take the lock `key`, as LOCK_SH or LOCK_EX. */
+static int claim(spe_linux *board, const char *key, int mode)
 {
     int file = keep_open(board, O_RDONLY | O_NOFOLLOW | O_CREAT, SPE_LINUX_LOCK, key);
-    if (file >= 0 && flock(file, how | LOCK_NB))
+    if (file < 0)
+        return -1;
+    if (flock(file, mode | LOCK_NB))
         return complain(board, "the engine or its memory is in use by another process; `fuser "
                         SPE_LINUX_LOCK "` names it", key);
-    return file < 0 ? -1 : 0;
+    return 0;
 }
 
+/* `wanted` is a node such as uio0, or a device's name with or without its "@address". */
 static int find_uio(spe_linux *board, const char *wanted, char node[NAME_BYTES])
 {
     char name[NAME_BYTES];
@@ -137,8 +147,10 @@ static int find_uio(spe_linux *board, const char *wanted, char node[NAME_BYTES])
             continue;
         int is_named = !strcmp(name, wanted) || !strcmp(each->d_name, wanted);
         name[strcspn(name, "@")] = 0;
-        if ((is_named || !strcmp(name, wanted)) && !found++)
+        if (is_named || !strcmp(name, wanted)) {
             snprintf(node, NAME_BYTES, "%s", each->d_name);
+            found++;
+        }
     }
     if (folder)
         closedir(folder);
@@ -171,7 +183,8 @@ static int open_engine(spe_linux *board, const char *uio)
     /* An access to an empty fabric hangs the processor. */
     if (attribute(line, "/sys/class/fpga_manager", "fpga0", "state") && strcmp(line, "operating"))
         return complain(board, "the FPGA is not configured: its state is \"%s\"", line);
-    if ((board->uio = keep_open(board, O_RDWR, "/dev/%s", node)) < 0)
+    board->uio = keep_open(board, O_RDWR, "/dev/%s", node);
+    if (board->uio < 0)
         return -1;
     board->registers = map(board, board->uio, SPE_LINUX_CONTROL_BYTES, uio);
     return board->registers ? 0 : -1;
@@ -180,15 +193,20 @@ static int open_engine(spe_linux *board, const char *uio)
 static int open_memory(spe_linux *board, const char *name)
 {
     char address[NAME_BYTES], size[NAME_BYTES], key[NAME_BYTES];
-    int device;
     if (!attribute(address, BUFFER_CLASS, name, "phys_addr") ||
         !attribute(size, BUFFER_CLASS, name, "size"))
         return complain(board, "there is no u-dma-buf device named %s; `streampe doctor` says why", name);
     snprintf(key, sizeof key, "buffer-%s", name);
-    if (claim(board, key, LOCK_EX) ||
-        (board->for_device = keep_open(board, O_WRONLY, BUFFER_CLASS "/%s/sync_for_device", name)) < 0 ||
-        (board->for_cpu = keep_open(board, O_WRONLY, BUFFER_CLASS "/%s/sync_for_cpu", name)) < 0 ||
-        (device = keep_open(board, O_RDWR, "/dev/%s", name)) < 0) /* Cached, without O_SYNC */
+    if (claim(board, key, LOCK_EX))
+        return -1;
+    board->for_device = keep_open(board, O_WRONLY, BUFFER_CLASS "/%s/sync_for_device", name);
+    if (board->for_device < 0)
+        return -1;
+    board->for_cpu = keep_open(board, O_WRONLY, BUFFER_CLASS "/%s/sync_for_cpu", name);
+    if (board->for_cpu < 0)
+        return -1;
+    int device = keep_open(board, O_RDWR, "/dev/%s", name); /* Cached, without O_SYNC */
+    if (device < 0)
         return -1;
     board->memory.address = strtoull(address, NULL, 16);
     board->memory.size = (size_t)strtoull(size, NULL, 10);

@@ -90,30 +90,59 @@ static spe_status run(spe_program *program, uint32_t timeout_ms, spe_error *erro
     return status;
 }
 
-int main(int count, char **words)
+typedef struct {
+    const char *uio, *buffer, *executable;
+    uint32_t timeout_ms;
+    char **inputs, **outputs;
+    size_t input_count, output_count;
+} command_line;
+
+/* Return 0 unless the words follow the usage. */
+static int parse_command_line(command_line *line, int argc, char **argv)
 {
-    const char *uio = NULL, *buffer = NULL;
     double seconds = 10;
-    int at = 1, is_misused = 0;
-    for (; at + 1 < count && words[at][0] == '-'; at += 2) {
-        char *rest = NULL;
-        if (!strcmp(words[at], "-u"))
-            uio = words[at + 1];
-        else if (!strcmp(words[at], "-b"))
-            buffer = words[at + 1];
-        else if (strcmp(words[at], "-t") || !((seconds = strtod(words[at + 1], &rest)) > 0) || *rest)
-            is_misused = 1;
+    int at = 1;
+    line->uio = line->buffer = NULL;
+    for (; at + 1 < argc && argv[at][0] == '-'; at += 2) {
+        const char *option = argv[at], *value = argv[at + 1];
+        if (!strcmp(option, "-u")) {
+            line->uio = value;
+        } else if (!strcmp(option, "-b")) {
+            line->buffer = value;
+        } else if (!strcmp(option, "-t")) {
+            char *rest;
+            seconds = strtod(value, &rest);
+            if (!(seconds > 0) || *rest) /* Written so that NaN fails too. */
+                return 0;
+        } else {
+            return 0;
+        }
     }
-    if (is_misused || at >= count || words[at][0] == '-') {
+    if (at >= argc || argv[at][0] == '-')
+        return 0;
+    line->timeout_ms = seconds < UINT32_MAX / 1000 ? (uint32_t)(seconds * 1000) + 1 : UINT32_MAX;
+    line->executable = argv[at++];
+
+    line->inputs = argv + at;
+    line->input_count = 0;
+    for (; at < argc && strcmp(argv[at], "-o"); at++)
+        line->input_count++;
+    if (at < argc)
+        at++; /* Past the -o */
+    line->outputs = argv + at;
+    line->output_count = (size_t)(argc - at);
+    return 1;
+}
+
+int main(int argc, char **argv)
+{
+    command_line line;
+    if (!parse_command_line(&line, argc, argv)) {
         fputs(usage, stderr);
         return 2;
     }
-    const char *path = words[at++];
-    char **inputs = words + at;
-    while (at < count && strcmp(words[at], "-o"))
-        at++;
-    char **outputs = words + (at < count ? at + 1 : at);
 
+    const char *path = line.executable;
     spe_linux board;
     spe_engine engine;
     spe_file file;
@@ -124,13 +153,12 @@ int main(int count, char **words)
     void *bytes = read_executable(path, &size);
     if (spe_parse(&file, bytes, size, &error))
         die(path, error.message, error.subject);
-    if (spe_linux_open(&board, uio, buffer))
+    if (spe_linux_open(&board, line.uio, line.buffer))
         die("cannot open the engine", board.problem, "");
     if (spe_open(&engine, &board.port, &error) ||
         spe_load(&program, &engine, &file, board.memory, NULL, &error))
         die(path, error.message, error.subject);
-    if ((size_t)(words + at - inputs) != program.inputs.count ||
-        (size_t)(words + count - outputs) != program.outputs.count) {
+    if (line.input_count != program.inputs.count || line.output_count != program.outputs.count) {
         for (uint32_t k = 0; spe_at(&program.inputs, k, &tensor); k++)
             describe(stderr, "input", &tensor);
         for (uint32_t k = 0; spe_at(&program.outputs, k, &tensor); k++)
@@ -139,11 +167,11 @@ int main(int count, char **words)
     }
 
     for (uint32_t k = 0; spe_at(&program.inputs, k, &tensor); k++)
-        read_input(inputs[k], &tensor);
-    if (run(&program, seconds < UINT32_MAX / 1000 ? (uint32_t)(seconds * 1000) + 1 : UINT32_MAX, &error))
+        read_input(line.inputs[k], &tensor);
+    if (run(&program, line.timeout_ms, &error))
         die(path, error.message, error.subject);
     for (uint32_t k = 0; spe_at(&program.outputs, k, &tensor); k++)
-        write_output(outputs[k], &tensor);
+        write_output(line.outputs[k], &tensor);
     fprintf(stderr, "%llu cycles\n", (unsigned long long)program.stats.cycles);
     spe_linux_close(&board);
     free(bytes);

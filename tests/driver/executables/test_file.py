@@ -10,10 +10,21 @@ from functools import partial
 import numpy as np
 import pytest
 
-from streampe.abi.descriptors import Kind, Loop, Operator, Pattern, Read, Step, Write, assemble
+from streampe.abi.descriptors import (
+    BODY_BITS,
+    Kind,
+    Loop,
+    Operator,
+    Pattern,
+    Read,
+    Step,
+    Write,
+    assemble,
+    list_bytes,
+)
 from streampe.abi.executable import HEADER, NO_BUFFER, Role
 from streampe.driver import Executable
-from streampe.driver.planner.file.patterns import reaches
+from streampe.driver.planner.file.patterns import footprints
 from support.executables import c_runtime
 from support.executables.samples import edited, originals, prepared, sealed, with_a_host
 from support.hdl.puppet import needs_compiler
@@ -72,6 +83,8 @@ def with_word(name, value):
 
 
 def changed(executable, *path, to):
+    """The file of ``executable()``, with the member at ``path`` set to ``to`` or ``to(old)``."""
+
     def edit(fields):
         for key in path[:-1]:
             fields = fields[key]
@@ -83,9 +96,10 @@ def changed(executable, *path, to):
 def with_steps(*steps, patterns, tweak=list):
     """A file with an input of 105 bytes as buffer 0, a constant as 1, and an output of 108 as 2."""
     image = assemble(steps, 0)
-    size = len(image) - 16 * any(step.reads[0].stored for step in steps)
+    size = list_bytes(steps)
     words = tweak(list(struct.unpack_from(f"<{size // 8}Q", image)))
-    words += [Kind.PAD << 60] * (len(words) % 2)
+    if len(words) % 2:
+        words.append(Kind.PAD << BODY_BITS)
 
     def edit(header):
         assert [(b["size"], b["role"]) for b in header["buffers"]][:3] == [
@@ -121,6 +135,7 @@ SOUND = {
     "rows filled to the last byte": lambda: copying(EIGHT, ROWS, fill=4, fill_rows=True),
     "a whole table": lambda: copying(bytes(16), patterns=(NO_BUFFER, 2)),
 }
+# Each has what makes the file, what Python says to it, and what C says.
 WRONG = {
     "empty": (lambda: b"", "cut short", "cut short"),
     "foreign": (lambda: b"\x08\x09\x12\x07pytorch" * 20, "not a streampe", "not a streampe"),
@@ -161,6 +176,8 @@ WRONG = {
         "range",
     ),
 }
+# The words of a plain copy are STEP, READ, RUN, WRITE and RUN, with any LOOPs after their RUN.
+# The address of a RUN starts at bit 28.
 UNSAFE = {
     "a read past the end": (lambda: copying(Pattern(98, 8)), "leaves its buffer"),
     "a loop below the start": (
@@ -223,9 +240,9 @@ def test_a_patterns_reach_is_exactly_the_hull_of_its_bytes(rng):
         for indices in np.ndindex(*(loop.count for loop in loops)):
             starts.append(1000 + sum(k * loop.stride for k, loop in zip(indices, loops)))
             is_filled = not (fill_rows and loops) or indices[0] == loops[0].count - 1
-            ends.append(starts[-1] + length + fill * is_filled)
+            ends.append(starts[-1] + length + (fill if is_filled else 0))
         pattern = Pattern(1000, length, tuple(loops))
         step = Step(Operator.COPY, (Read(pattern),), Write(pattern, fill, bool(fill_rows)))
-        assert reaches(assemble([step], 0)) == [
+        assert footprints(assemble([step], 0)) == [
             [(False, min(starts), max(starts) + length), (True, min(starts), max(ends))]
         ]

@@ -77,7 +77,8 @@ def test_what_python_takes_runs_or_fails_with_a_message():
     with open_compiled(memory_bytes=4 << 20, timeout=0.05) as device:
         for content in samples.mutants(2, 1000):
             with suppress(ValueError, DeviceError, OutOfDeviceMemory):
-                ran += device.load(Executable.from_bytes(content), host=Idle()).dispatch()
+                device.load(Executable.from_bytes(content), host=Idle()).dispatch()
+                ran += 1
     assert ran > 50
 
 
@@ -105,11 +106,12 @@ def test_the_engine_stays_inside_the_buffers_of_any_list_that_is_taken(rng):
                 loaded.run(timeout=100)
             except c_runtime.Refusal as refusal:
                 assert refusal.fault not in (Fault.NONE, Fault.FETCH, Fault.READ, Fault.WRITE)
+            # The buffers lie in order at the end of the program's memory.
             sizes = np.array(original.buffers)
-            rooms = sizes + -sizes % 64
-            starts = loaded.nbytes - rooms.sum() + rooms.cumsum() - rooms
-            fixed = {x.buffer for x in (*original.inputs, *original.constants)}
-            for number in set(range(len(sizes))) - fixed:
+            padded = sizes + -sizes % 64
+            starts = loaded.nbytes - padded.sum() + padded.cumsum() - padded
+            read_only = {x.buffer for x in (*original.inputs, *original.constants)}
+            for number in set(range(len(sizes))) - read_only:
                 own = slice(starts[number], starts[number] + sizes[number])
                 before[own] = dram[own]
             assert np.array_equal(before, dram)

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_MEMORY (16u << 20)
+#define MAX_LOADED_BYTES (16u << 20)
 
 static uint32_t registers[0x400], runs;
 static volatile size_t sink;
@@ -79,7 +79,7 @@ static void load_and_run(const spe_file *file)
     spe_program program;
     spe_error error = {"", "", 0, 0};
     spe_memory memory = {NULL, UINT64_C(0x510000000), spe_memory_needed(file, &options)};
-    if (memory.size > MOST_MEMORY)
+    if (memory.size > MAX_LOADED_BYTES)
         return;
     memory.data = malloc(memory.size);
     if (spe_open(&engine, &port, NULL))
@@ -93,11 +93,12 @@ static void load_and_run(const spe_file *file)
     free(memory.data);
 }
 
-int main(int words, char **word_list)
+/* The arguments are pairs of a register's offset and its value. Each file follows its size. */
+int main(int argc, char **argv)
 {
     uint32_t size;
-    for (int k = 1; k + 1 < words; k += 2)
-        registers[atoi(word_list[k]) / 4] = (uint32_t)strtoul(word_list[k + 1], NULL, 10);
+    for (int k = 1; k + 1 < argc; k += 2)
+        registers[atoi(argv[k]) / 4] = (uint32_t)strtoul(argv[k + 1], NULL, 10);
     while (fread(&size, sizeof size, 1, stdin)) {
         spe_file file;
         uint8_t *block = (uint8_t *)malloc(size + 1u); /* The file lies at an odd address. */

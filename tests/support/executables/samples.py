@@ -83,14 +83,16 @@ def mutants(seed, count):
             continue
         header = file.unpack(content)
         for _ in range(rng.integers(1, 4)):
-            (_change_a_member if rng.random() < 0.5 else change_a_descriptor)(rng, header)
+            change = _change_a_member if rng.random() < 0.5 else change_a_descriptor
+            change(rng, header)
         yield file.pack(header)
 
 
 def _other_word(rng, word):
     step = int(rng.choice([1, 1, 4, 8, 16, 64]))
     limits = [0, 1, 2, 3, (1 << 28) - 1, 1 << 28, (1 << 31) - 1, 1 << 31, -1]
-    choices = [word + step, word - step, word ^ 1 << int(rng.integers(32)), int(rng.choice(limits))]
+    flipped = word ^ (1 << int(rng.integers(32)))
+    choices = [word + step, word - step, flipped, int(rng.choice(limits))]
     return choices[rng.integers(4)] % (1 << 32)
 
 
@@ -123,7 +125,8 @@ def _change_a_member(rng, header):
         fields[name] = (*value[:at], _other_word(rng, value[at]), *value[at + 1 :])
     else:
         at = rng.integers(len(value))
-        fields[name] = value[:at] + value[at : at + 1] * int(rng.choice([0, 2])) + value[at + 1 :]
+        copies = int(rng.choice([0, 2]))  # Drop an item, or double it.
+        fields[name] = value[:at] + value[at : at + 1] * copies + value[at + 1 :]
 
 
 def change_a_descriptor(rng, header):
@@ -137,7 +140,9 @@ def change_a_descriptor(rng, header):
     if choice < 0.4:
         words[at] ^= 1 << int(rng.integers(64))
     elif choice < 0.85:  # A length, a count, an address, a jump or a fill, by a little.
-        words[at] += int(rng.choice([-2, -1, 1, 2])) << int(rng.choice([0, 17, 24, 28, 28]))
+        change = int(rng.choice([-2, -1, 1, 2]))
+        field_shift = int(rng.choice([0, 17, 24, 28, 28]))
+        words[at] += change << field_shift
     else:
         words[at] = words[rng.integers(count)]
     packed = struct.pack(f"<{count}Q", *(word % (1 << 64) for word in words))
