@@ -59,7 +59,9 @@ class CheckedBitstream:
         """The fastest that the bitstream may run."""
         bit = self.path.with_suffix(".bit")
         is_vivados = bit.is_file() and _VIVADO_MARK in bit.read_bytes().partition(SYNC_WORD)[0]
-        return safe_clock_hz(self.manifest, by_hand=not self.manifest.sha256 and not is_vivados)
+        # Only `streampe build` records digests, so without them the toolchain was run by hand.
+        by_hand = not self.manifest.sha256 and not is_vivados
+        return safe_clock_hz(self.manifest, by_hand=by_hand)
 
     def warn_if_slowed(self) -> None:
         if self.clock_hz < self.manifest.clock_hz:
@@ -67,8 +69,9 @@ class CheckedBitstream:
 
     def as_bin(self) -> bytes:
         """Return the bitstream in the form that the FPGA manager takes."""
-        is_bin = self.path.suffix == ".bin"
-        return self.content if is_bin else Bitstream.parse(self.content).to_bin()
+        if self.path.suffix == ".bin":
+            return self.content
+        return Bitstream.parse(self.content).to_bin()
 
     def _is_as_described(self) -> bool:
         if self.manifest.sha256:
@@ -76,17 +79,18 @@ class CheckedBitstream:
             return digest == self.manifest.sha256.get(self.path.suffix[1:])
         # The toolchain was run by hand, after the manifest had been written.
         if self.path.suffix == ".bin":
-            return SYNC_WORD[::-1] in self.content
+            return SYNC_WORD[::-1] in self.content  # A .bin has the bytes of each word reversed.
         try:
             part = Bitstream.parse(self.content).part
         except ValueError:
             return False
         # Some assemblers put a word of their own, such as "fasm", where the part should be.
         names_a_part = any(map(str.isdigit, part))
-        return not names_a_part or _plain(self.manifest.part).startswith(_plain(part))
+        return not names_a_part or _normalised(self.manifest.part).startswith(_normalised(part))
 
 
-def _plain(part: str) -> str:
+def _normalised(part: str) -> str:
+    """Turn "xc7z020clg400-1" into "7z020clg4001", to compare it with a .bit's "7z020clg400"."""
     return part.lower().removeprefix("xc").replace("-", "")
 
 
@@ -101,13 +105,15 @@ def _manifest_of(bitstream: Path) -> Manifest:
 
 
 def _require_this_board(path: Path, manifest: Manifest) -> None:
-    def wrong(problem: str) -> SetupError:
+    def wrong_part(problem: str) -> SetupError:
         return SetupError(f"{path} is for the part {manifest.part}, {problem}", REBUILD)
 
     if manifest.family not in ZYNQ_FAMILIES:
-        raise wrong('which is driven with open_device("serial"), and this needs one for a Zynq')
+        raise wrong_part(
+            'which is driven with open_device("serial"), and this needs one for a Zynq'
+        )
     soc = Soc.detect()
     if soc.family not in (None, manifest.family):
-        raise wrong(f"but this board is a {soc.family}")
+        raise wrong_part(f"but this board is a {soc.family}")
     if soc.device is not None and soc.device not in manifest.part.lower():
-        raise wrong(f"but this board has an xc{soc.device}")
+        raise wrong_part(f"but this board has an xc{soc.device}")

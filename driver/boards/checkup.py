@@ -28,6 +28,9 @@ __all__ = ["Finding", "check_linux", "check_pynq"]
 Check = Callable[[], str]
 """Returns what it found, or raises."""
 
+_GIC_SHARED_INTERRUPT, _GIC_LEVEL_HIGH = 0, 4
+"""The cells before and after the number in a device tree's `interrupts`."""
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -57,18 +60,18 @@ class _Board:
         self.build: CheckedBitstream | None = None
         self.overlay: Overlay | None = None
 
-    def kernel(self) -> str:
+    def check_kernel(self) -> str:
         self.family = Soc.detect().family
         return f"Linux {kernel.release()}, {fpga_manager.name()}, state {fpga_manager.state()}"
 
-    def bitstream(self) -> str:
+    def check_bitstream(self) -> str:
         self.build = CheckedBitstream.read(self.path or "")
         found = f"for {self.build.manifest.part} at {self.build.clock_hz / 1e6:g} MHz"
         if self.build.clock_hz < self.build.manifest.clock_hz:
             return f"{found}, because it has no sign-off; rebuild it with `streampe build`"
         return found
 
-    def memory(self) -> str:
+    def check_memory(self) -> str:
         overlays.require_pool(self.overlay)
         if self.overlay is None:
             return kernel.contiguous_memory()
@@ -86,27 +89,28 @@ class _Board:
 def check_linux(bitstream: str | None, uio: str, buffer: str) -> Iterator[Finding]:
     """Check the devices if the running tree has them, and else that an overlay could add them."""
     board = _LinuxBoard(bitstream, uio, buffer.removeprefix("/dev/"))
-    yield (first := _run("kernel", board.kernel))
-    if first.remedy and not board.declared:
+    kernel_finding = _run("kernel", board.check_kernel)
+    yield kernel_finding
+    if kernel_finding.remedy and not board.declared:
         return
     if bitstream is not None:
-        yield _run("bitstream", board.bitstream)
-    yield _run("overlay", board.route)
+        yield _run("bitstream", board.check_bitstream)
+    yield _run("overlay", board.check_overlay)
     if board.declared:
-        yield _run("UIO", board.uio)
-        yield _run("u-dma-buf", board.buffer)
+        yield _run("UIO", board.check_uio)
+        yield _run("u-dma-buf", board.check_buffer)
     else:
-        yield _run("labels", board.labels)
-        yield _run("interrupt", board.interrupt)
-        yield _run("UIO", partial(_loaded, require_uio_driver))
-        yield _run("u-dma-buf", partial(_loaded, require_buffer_driver))
-        yield _run("CMA", board.memory)
-    yield _run("clock", board.clock)
-    yield _run("port widths", partial(board.setting, WIDTHS_NODE))
-    yield _run("permissions", board.permissions)
+        yield _run("labels", board.check_labels)
+        yield _run("interrupt", board.check_interrupt)
+        yield _run("UIO", partial(_check_module, require_uio_driver))
+        yield _run("u-dma-buf", partial(_check_module, require_buffer_driver))
+        yield _run("CMA", board.check_memory)
+    yield _run("clock", board.check_clock)
+    yield _run("port widths", partial(board.check_node, WIDTHS_NODE))
+    yield _run("permissions", board.check_permissions)
 
 
-def _loaded(require: Callable[[], None]) -> str:
+def _check_module(require: Callable[[], None]) -> str:
     require()
     return "the module is there"
 
@@ -116,13 +120,14 @@ class _LinuxBoard(_Board):
         super().__init__(bitstream)
         self._uio, self._buffer = uio, buffer
         self.declared = is_declared(uio)
+        """Whether the running device tree has the engine already."""
 
-    def kernel(self) -> str:
+    def check_kernel(self) -> str:
         if self.declared and self.path is None and fpga_manager.state() is None:
             return f"Linux {kernel.release()}, with no FPGA manager to say that a design is loaded"
-        return super().kernel()
+        return super().check_kernel()
 
-    def route(self) -> str:
+    def check_overlay(self) -> str:
         if self.build is not None:
             self.overlay = overlay_to_apply(self.build, self._uio)
         if self.declared:
@@ -133,43 +138,46 @@ class _LinuxBoard(_Board):
         overlays.require_free_fpga()
         return "one can be applied"
 
-    def labels(self) -> str:
+    def check_labels(self) -> str:
         overlays.require_labels(self.overlay.labels if self.overlay else ["fpga_full", "amba"])
         return "the tree has what the overlay refers to"
 
-    def interrupt(self) -> str:
+    def check_interrupt(self) -> str:
         if self.overlay is not None:
             require_free_interrupt(self.overlay.get(UIO_NAME, "interrupts"))
         elif self.family is not None:
-            cells = 0, ZYNQ_FAMILIES[self.family].interrupt, 4
+            cells = _GIC_SHARED_INTERRUPT, ZYNQ_FAMILIES[self.family].interrupt, _GIC_LEVEL_HIGH
             require_free_interrupt(b"".join(cell.to_bytes(4, "big") for cell in cells))
         return "no other UIO device has it"
 
-    def uio(self) -> str:
+    def check_uio(self) -> str:
         with open_engine_uio(self._uio) as device:
             return f"{device.name}, registers at {device.address():#x}"
 
-    def buffer(self) -> str:
+    def check_buffer(self) -> str:
         with ExitStack() as resources:
             memory = DmaBuffer(self._buffer, resources)
             return f"{len(memory.array) / 2**20:g} MiB at {memory}; {kernel.contiguous_memory()}"
 
-    def setting(self, node: str) -> str:
+    def check_node(self, node: str) -> str:
+        """Check that the kernel acts, or would act, on the node for the clock or the widths."""
         if self.declared:
             fabric.require_bound(node)
-            ours = platform_bus.device_of(node)
-            return f"set by the node {node}" if ours else "left to the boot loader, and not checked"
+            if platform_bus.device_of(node):
+                return f"set by the node {node}"
+            return "left to the boot loader, and not checked"
         if self.overlay is not None:
             fabric.require_driver(node, self.overlay.get(node, "compatible"))
         elif node == CLOCK_NODE:
             fabric.require_driver(node, b"xlnx,fclk")
+        elif self.family == ZYNQ7000.name:
+            fabric.require_driver(node, b"xlnx,zynq-afi-fpga")
         else:
-            is_7000 = self.family == ZYNQ7000.name
-            fabric.require_driver(node, b"xlnx,zynq-afi-fpga" if is_7000 else b"xlnx,afi-fpga")
+            fabric.require_driver(node, b"xlnx,afi-fpga")
         return "the kernel has the driver"
 
-    def clock(self) -> str:
-        found, hz = self.setting(CLOCK_NODE), fabric.clock_hz()
+    def check_clock(self) -> str:
+        found, hz = self.check_node(CLOCK_NODE), fabric.clock_hz()
         if hz is None:
             return found
         device = platform_bus.device_of(CLOCK_NODE)
@@ -182,7 +190,7 @@ class _LinuxBoard(_Board):
             )
         return f"{hz / 1e6:g} MHz"
 
-    def permissions(self) -> str:
+    def check_permissions(self) -> str:
         if self.declared and self.path is None:
             self.require_access()
             return "enough to attach"
@@ -194,36 +202,37 @@ class _LinuxBoard(_Board):
 
 def check_pynq(bitstream: str | None) -> Iterator[Finding]:
     board = _PynqBoard(bitstream)
-    yield (first := _run("kernel", board.kernel))
-    if first.remedy:
+    kernel_finding = _run("kernel", board.check_kernel)
+    yield kernel_finding
+    if kernel_finding.remedy:
         return
     if bitstream is not None:
-        yield _run("bitstream", board.bitstream)
-    yield _run("PYNQ", board.library)
-    yield _run("UIO", board.uio)
-    yield _run("CMA", board.memory)
+        yield _run("bitstream", board.check_bitstream)
+    yield _run("PYNQ", board.check_library)
+    yield _run("UIO", board.check_uio)
+    yield _run("CMA", board.check_memory)
     if board.pynq is not None and board.family is not None:
-        yield _run("clock", partial(board.clock, board.family))
-    yield _run("permissions", board.permissions)
+        yield _run("clock", partial(board.check_clock, board.family))
+    yield _run("permissions", board.check_permissions)
 
 
 class _PynqBoard(_Board):
     pynq: Any = None
 
-    def library(self) -> str:
+    def check_library(self) -> str:
         self.pynq = pynq_setup.import_pynq()
         return f"release {self.pynq.__version__}"
 
-    def uio(self) -> str:
+    def check_uio(self) -> str:
         if uio_nodes(FABRIC_UIO):
             return f"{FABRIC_UIO!r} has the interrupt"
         return f"the image has no {FABRIC_UIO!r}, so the driver will poll"
 
-    def clock(self, family: str) -> str:
+    def check_clock(self, family: str) -> str:
         with pynq_setup.as_root():
             hz = pynq_setup.clock_hz(self.pynq, family)
         return f"{hz / 1e6:.4g} MHz now; loading a bitstream sets it"
 
-    def permissions(self) -> str:
+    def check_permissions(self) -> str:
         self.require_access(fpga_manager.FIRMWARE)
         return "enough to load a bitstream"

@@ -14,6 +14,7 @@ __all__ = ["LIVE", "Overlay", "live_number", "live_property"]
 
 LIVE = "/sys/firmware/devicetree/base"
 
+# From the Devicetree Specification's chapter on the flattened format.
 MAGIC = 0xD00D_FEED
 BEGIN_NODE, END_NODE, PROPERTY, NOP, END = 1, 2, 3, 4, 9
 
@@ -59,9 +60,11 @@ class Overlay:
 
     def get(self, node: str, name: str) -> bytes:
         """Return a property's value, which is empty if there is no such property."""
-        return self.content[self.places.get((node, name), slice(0))]
+        place = self.places.get((node, name))
+        return b"" if place is None else self.content[place]
 
     def with_number(self, node: str, name: str, value: int) -> Overlay:
+        """Return a copy in which a property holds ``value``, in as many bytes as before."""
         place, content = self.places[node, name], bytearray(self.content)
         content[place] = value.to_bytes(place.stop - place.start, "big")
         return replace(self, content=bytes(content))
@@ -73,7 +76,7 @@ def _places(content: bytes) -> Iterator[tuple[tuple[str, str], slice]]:
     def text(start: int) -> bytes:
         return content[start : content.index(0, start)]
 
-    magic, size, at, strings = struct.unpack_from(">4I", content)
+    magic, size, at, strings_start = struct.unpack_from(">4I", content)
     if magic != MAGIC or size > len(content):
         raise ValueError
     nodes: list[str] = []
@@ -85,11 +88,13 @@ def _places(content: bytes) -> Iterator[tuple[tuple[str, str], slice]]:
         elif token == END_NODE:
             nodes.pop()
         elif token == PROPERTY:
-            length, name = struct.unpack_from(">2I", content, at)
-            at += 8 + length
-            # This branch mirrors the nodes' names, with offsets for values.
+            length, name_offset = struct.unpack_from(">2I", content, at)
+            value_start = at + 8
+            at = value_start + length
+            # That subtree repeats the names of nodes and properties, with other values.
             if "__local_fixups__" not in nodes:
-                yield (nodes[-1], text(strings + name).decode()), slice(at - length, at)
+                name = text(strings_start + name_offset).decode()
+                yield (nodes[-1], name), slice(value_start, at)
         elif token != NOP:
             raise ValueError
         at += -at % 4

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from contextlib import ExitStack
 
@@ -19,7 +20,7 @@ SYNC_GRANULE = 16
 TO_DEVICE, FROM_DEVICE = 1, 2
 
 
-def _extent(name: str) -> tuple[int, int]:
+def _address_and_size(name: str) -> tuple[int, int]:
     address, size = (kernel.read_text(f"{CLASS}/{name}/{key}") for key in ("phys_addr", "size"))
     return int(address or "0", 16), int(size or "0")
 
@@ -27,7 +28,7 @@ def _extent(name: str) -> tuple[int, int]:
 def dma_buffer_at(address: int, nbytes: int) -> str | None:
     """Return the name of the u-dma-buf device that holds a range of bus addresses."""
     for name in kernel.names(CLASS):
-        start, size = _extent(name)
+        start, size = _address_and_size(name)
         if start <= address <= start + size - nbytes:
             return name
     return None
@@ -37,10 +38,13 @@ def mapped_bus_address(pointer: int, nbytes: int) -> int | None:
     """Return the bus address of host memory that somebody mapped from a u-dma-buf device."""
     devices = {str(kernel.path(f"/dev/{name}")): name for name in kernel.names(CLASS)}
     for line in (kernel.read_text("/proc/self/maps") or "").splitlines():
+        # As in "b6f00000-b7000000 rw-s 00000000 00:06 9  /dev/udmabuf0".
         span, access, offset, *_, file = line.split(maxsplit=5)
         start, end = (int(bound, 16) for bound in span.split("-"))
-        if start <= pointer <= end - nbytes and file in devices and access.endswith("s"):
-            return _extent(devices[file])[0] + int(offset, 16) + pointer - start
+        is_shared = access.endswith("s")
+        if start <= pointer <= end - nbytes and file in devices and is_shared:
+            device_address, _ = _address_and_size(devices[file])
+            return device_address + int(offset, 16) + (pointer - start)
     return None
 
 
@@ -50,7 +54,7 @@ class DmaBuffer(Region):
     def __init__(self, name: str, resources: ExitStack) -> None:
         if name not in kernel.names(CLASS):
             raise _missing(name)
-        address, size = _extent(name)
+        address, size = _address_and_size(name)
         with kernel.explained(f"open the u-dma-buf device {name!r}"):
             self._for_device, self._for_cpu = (
                 resources.enter_context(kernel.File(f"{CLASS}/{name}/{key}", os.O_WRONLY))
@@ -69,11 +73,17 @@ class DmaBuffer(Region):
 
 
 def _sync(file: kernel.File, offset: int, nbytes: int, direction: int) -> None:
-    """Name range and direction in one write, so that no other user's settings get in between."""
+    """Name range and direction in one write, so that no other user's settings get in between.
+
+    u-dma-buf takes the offset in bits 63:32, the size in 31:4, the direction in 3:2, and 1 in
+    bit 0.
+    """
     start = offset - offset % SYNC_GRANULE
     size = offset + nbytes - start
+    size += -size % SYNC_GRANULE
+    command = (start << 32) | size | (direction << 2) | 1
     try:
-        file.write(b"%#x" % (start << 32 | size + -size % SYNC_GRANULE | direction << 2 | 1))
+        file.write(b"%#x" % command)
     except OSError as error:
         raise kernel.gone(file.name, error) from error
 
@@ -103,5 +113,5 @@ def _missing(name: str) -> SetupError:
     return SetupError(
         f"{cause}, most likely because its {size / 2**20:g} MiB did not fit in contiguous memory "
         f"({kernel.contiguous_memory()})",
-        f"boot with cma={-(-enough >> 20)}M",
+        f"boot with cma={math.ceil(enough / 2**20)}M",
     )

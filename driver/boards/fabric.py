@@ -35,8 +35,10 @@ CLOCK_ROUNDING = 1.001
 def require_driver(node: str, compatible: bytes) -> None:
     """Raise if the kernel could not act on an overlay's node. One that we do not know passes."""
     name = compatible.partition(b"\0")[0].decode(errors="replace")
-    if name in DRIVERS and not platform_bus.has_driver(DRIVERS[name][0], name):
-        _, option, harm = DRIVERS[name]
+    if name not in DRIVERS:
+        return
+    word, option, harm = DRIVERS[name]
+    if not platform_bus.has_driver(word, name):
         raise SetupError(
             f"the kernel has no driver for the node {node}, and {harm}",
             f"boot AMD's kernel with {option}, or let the boot loader set the FPGA up "
@@ -45,7 +47,10 @@ def require_driver(node: str, compatible: bytes) -> None:
 
 
 def require_bound(node: str) -> None:
-    """Raise if the tree has one of ``NODES`` to no effect. A tree without it answers for itself."""
+    """Raise if the tree has one of ``NODES``, but no driver has taken it.
+
+    Where the tree lacks the node, the boot loader is trusted to have made the setting.
+    """
     device = platform_bus.device_of(node)
     if device is not None and not platform_bus.is_bound(device):
         require_driver(node, kernel.read_bytes(f"{device}/of_node/compatible") or b"")
@@ -63,7 +68,10 @@ def clock_hz() -> int | None:
 
 
 def limit_clock(limit_hz: int, *, may_raise: bool) -> None:
-    """Slow the overlay's clock if need be: the kernel takes the nearest rate, above or below."""
+    """Slow the overlay's clock if need be: the kernel takes the nearest rate, above or below.
+
+    With ``may_raise``, also speed up a clock that is slower than the limit.
+    """
 
     def set_clock(hz: float) -> float:
         with kernel.explained("set the fabric clock"):
@@ -77,8 +85,9 @@ def limit_clock(limit_hz: int, *, may_raise: bool) -> None:
 
 def set_fastest_clock(set_clock: Callable[[float], float], limit_hz: int) -> None:
     """Ask ``set_clock`` for less and less, until the rate that it returns is within the limit."""
-    for percent in range(100, 49, -1):
-        if is_within(hz := set_clock(limit_hz * percent / 100), limit_hz):
+    for percent in range(100, 49, -1):  # Down to half of the limit.
+        hz = set_clock(limit_hz * percent / 100)
+        if is_within(hz, limit_hz):
             return
     raise SetupError(
         f"the fabric clock stays at {hz / 1e6:g} MHz, above the {limit_hz / 1e6:g} MHz that the "

@@ -26,7 +26,7 @@ BOOT_LOADER = (
     "have the boot loader load the bitstream (U-Boot's `fpga loadb`), restart, and open the "
     "device without bitstream="
 )
-"""The way that is left on a mainline kernel, which notices no other load."""
+"""The remedy on a mainline kernel, whose manager notices no load but the boot loader's."""
 
 
 def name() -> str:
@@ -70,8 +70,8 @@ def stage(image: bytes) -> None:
     """Put a .bin where the kernel will look for it, and ask for a full, plain load."""
     kernel.make_directory(FIRMWARE)
     kernel.path(f"{FIRMWARE}/{STEM}.bin").write_bytes(image)
-    # The flags outlast a load, and an overlay's load obeys them too. After xmutil's they send the
-    # kernel to a DMA buffer that no longer exists.
+    # The flags outlast a load, and an overlay's load obeys them too. Those that xmutil leaves
+    # would send the kernel to a DMA buffer that no longer exists.
     if kernel.path(f"{MANAGER}/flags").exists():
         kernel.write(f"{MANAGER}/flags", "0")
 

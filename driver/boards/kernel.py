@@ -41,7 +41,7 @@ _FileType = TypeVar("_FileType", bound="File")
 
 
 def path(name: str) -> Path:
-    """Return where the absolute path ``name`` lies."""
+    """Return the absolute path ``name`` under ``ROOT``, which tests move."""
     return ROOT / name.lstrip("/")
 
 
@@ -84,7 +84,7 @@ def release() -> str:
 def contiguous_bytes() -> int:
     """Return the size of the CMA pool, which DMA buffers come from."""
     total = re.search(r"CmaTotal: (\d+) kB", contiguous_memory())
-    return int(total[1]) << 10 if total else 0
+    return int(total[1]) * 1024 if total else 0
 
 
 def contiguous_memory() -> str:
@@ -139,7 +139,8 @@ class File:
         """Return what can be read within ``timeout`` seconds, which may be nothing."""
         poll = select.poll()
         poll.register(self._file, select.POLLIN)
-        return os.read(self._file.fileno(), nbytes) if poll.poll(math.ceil(timeout * 1e3)) else b""
+        timeout_ms = math.ceil(timeout * 1e3)
+        return os.read(self._file.fileno(), nbytes) if poll.poll(timeout_ms) else b""
 
     def try_lock(self, *, shared: bool) -> bool:
         """Take an advisory lock, which lasts until the file is closed or the process ends."""

@@ -84,16 +84,16 @@ class LinuxBackend(MappedBackend):
         return self._memory.allocate(nbytes)
 
     def wrap(self, buffer: object) -> Buffer:
-        span = host_span(buffer)
-        if part := self._memory.at_host_address(*span):
+        pointer, nbytes = host_span(buffer)
+        if part := self._memory.at_host_address(pointer, nbytes):
             return part
-        address = mapped_bus_address(*span)
+        address = mapped_bus_address(pointer, nbytes)
         if address is None:
             raise ValueError(
                 "the engine cannot reach this buffer, which is not a shared mapping of a "
                 "u-dma-buf device; copy it in with device.tensor()"
             )
-        return self.map(address, span[1])
+        return self.map(address, nbytes)
 
     def map(self, address: int, nbytes: int) -> Buffer:
         part = self._memory.at_bus_address(address, nbytes)

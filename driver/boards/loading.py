@@ -23,31 +23,38 @@ def is_declared(uio: str) -> bool:
 def overlay_to_apply(bitstream: CheckedBitstream, uio: str) -> Overlay | None:
     """Return the build's overlay, or None if the FPGA manager alone will do; else raise."""
     applied = overlays.applied()
-    # A boot tree or a Kria app that has the devices also answers for the clock.
-    if applied is not None or not is_declared(uio):
-        path = bitstream.path.with_suffix(".dtbo")
-        overlay = Overlay.read(path)
-        if applied is None:
-            return overlay
-        remove = f"end every program that has used the engine, then run `rmdir {overlays.OURS}`"
-        # Removing an overlay frees its u-dma-buf, even if some process still has that mapped.
-        if applied != overlays.fitted(overlay).content:
-            cause = f"another build's overlay is applied, with other settings than {path}"
-            raise SetupError(cause, remove)
-        if not fpga_manager.loads_by_name():
-            raise SetupError("this kernel loads a bitstream only as it applies an overlay", remove)
-    elif not fpga_manager.loads_by_name():
+    if applied is None and is_declared(uio):
+        # The devices come from the boot tree or a Kria app, which then sets the clock too.
+        _require_direct_load()
+        return None
+    path = bitstream.path.with_suffix(".dtbo")
+    overlay = Overlay.read(path)
+    if applied is None:
+        return overlay
+
+    # An earlier load applied an overlay. It stays, because removing it would free its u-dma-buf
+    # even if some process still has that mapped.
+    remove = f"end every program that has used the engine, then run `rmdir {overlays.OURS}`"
+    if applied != overlays.fitted(overlay).content:
+        cause = f"another build's overlay is applied, with other settings than {path}"
+        raise SetupError(cause, remove)
+    if not fpga_manager.loads_by_name():
+        raise SetupError("this kernel loads a bitstream only as it applies an overlay", remove)
+    return None
+
+
+def _require_direct_load() -> None:
+    if not fpga_manager.loads_by_name():
         raise SetupError(
             "this kernel's FPGA manager, like mainline's, has no `firmware` file to load through",
             "leave out bitstream= to use the design that is running"
             if fpga_manager.state() == "operating"
             else fpga_manager.BOOT_LOADER,
         )
-    return None
 
 
 def load(bitstream: CheckedBitstream, uio: str) -> None:
-    """What can be known to fail is refused before the running design is lost."""
+    """Load ``bitstream``. Every check comes first, so that a refusal keeps the running design."""
     overlay = overlay_to_apply(bitstream, uio)
     if overlay is None:
         for node in fabric.NODES:
@@ -65,7 +72,8 @@ def load(bitstream: CheckedBitstream, uio: str) -> None:
         overlays.require_pool(overlay)
         overlays.apply(bitstream.as_bin(), _fitted_with_warning(overlay))
     # Under our own overlay, an earlier bitstream may have left the clock slower than need be.
-    fabric.limit_clock(bitstream.clock_hz, may_raise=overlay is None and bool(overlays.applied()))
+    is_reload = overlay is None and bool(overlays.applied())
+    fabric.limit_clock(bitstream.clock_hz, may_raise=is_reload)
     bitstream.warn_if_slowed()
 
 

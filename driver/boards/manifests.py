@@ -15,8 +15,8 @@ from .remedy import SetupError
 
 __all__ = ["attached_manifest", "describe", "read_manifest", "safe_clock_hz", "warn_of_no_sign_off"]
 
-UNSIGNED_LIMIT_HZ = 75_000_000
-"""nextpnr's own timing is too hopeful. What it passed at 100 MHz has been found to reach 82."""
+LIMIT_WITHOUT_SIGN_OFF_HZ = 75_000_000
+"""nextpnr's own timing is optimistic: a design that it passed at 100 MHz reached only 82."""
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -56,9 +56,9 @@ def safe_clock_hz(manifest: Manifest, *, by_hand: bool = False) -> int:
 
     ``by_hand`` says that one was made outside ``streampe build``, and not by Vivado.
     """
-    is_open = manifest.family == ZYNQ7000.name and (manifest.toolchain == OPEN_FLOW or by_hand)
-    if is_open and manifest.sign_off is None:
-        return min(manifest.clock_hz, UNSIGNED_LIMIT_HZ)
+    is_open_flow = manifest.family == ZYNQ7000.name and (manifest.toolchain == OPEN_FLOW or by_hand)
+    if is_open_flow and manifest.sign_off is None:
+        return min(manifest.clock_hz, LIMIT_WITHOUT_SIGN_OFF_HZ)
     return manifest.clock_hz
 
 

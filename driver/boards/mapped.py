@@ -19,9 +19,10 @@ __all__ = ["CONTROL_BYTES", "MappedBackend"]
 
 CONTROL_BYTES = 1 << CONTROL_ADDRESS_BITS
 INTERRUPT_PATIENCE_SECONDS = 1.0
-"""How long to trust a silent interrupt line before looking at STATUS."""
+"""The longest wait for an interrupt before STATUS is read anyway."""
 
 INTERRUPT_LATENCY_SECONDS = 0.05
+"""How long after STATUS says done the interrupt may come, before the line counts as broken."""
 
 
 class MappedBackend(Backend):
@@ -33,17 +34,17 @@ class MappedBackend(Backend):
         self._registers: npt.NDArray[np.uint32] | None = registers
         self._interrupt = interrupt if interrupt and interrupt.has_interrupt() else None
         self._resources = resources.pop_all()
-        self._why_not = "the device is closed"
+        self._unusable_because = "the device is closed"
 
     def read_register(self, offset: int) -> int:
         if self._registers is None:
-            raise DeviceError(self._why_not)
-        return int(self._registers[offset >> 2])
+            raise DeviceError(self._unusable_because)
+        return int(self._registers[offset // 4])
 
     def write_register(self, offset: int, value: int) -> None:
         if self._registers is None:
-            raise DeviceError(self._why_not)
-        self._registers[offset >> 2] = np.uint32(value)
+            raise DeviceError(self._unusable_because)
+        self._registers[offset // 4] = np.uint32(value)
 
     def wait(self, timeout: float) -> bool:
         if self._interrupt is None or timeout <= 0:
@@ -52,7 +53,7 @@ class MappedBackend(Backend):
             return self._wait_for_interrupt(self._interrupt, timeout)
         except DeviceError as error:
             # The overlay may have gone, and the clock with it: an access would hang the processor.
-            self._registers, self._interrupt, self._why_not = None, None, str(error)
+            self._registers, self._interrupt, self._unusable_because = None, None, str(error)
             raise
 
     def _wait_for_interrupt(self, line: Uio, timeout: float) -> bool:

@@ -40,7 +40,9 @@ BINDING_SECONDS = 2.0
 
 def applied() -> bytes | None:
     """Return the overlay that :func:`apply` applied since boot, if it is still there."""
-    return (kernel.read_bytes(INSTALLED) or b"") if kernel.read_text(f"{OURS}/path") else None
+    if not kernel.read_text(f"{OURS}/path"):
+        return None
+    return kernel.read_bytes(INSTALLED) or b""
 
 
 def buffer_bytes(overlay: Overlay) -> int:
@@ -63,8 +65,9 @@ def is_possible() -> bool:
 
 
 def require_pool(overlay: Overlay | None) -> None:
-    """Without ``overlay``, assume a build's usual buffer."""
-    if not kernel.contiguous_bytes() and (not overlay or buffer_bytes(overlay) > WITHOUT_CMA_BYTES):
+    """Raise if the buffer needs a CMA pool and there is none. Without ``overlay`` it needs one."""
+    needs_pool = overlay is None or buffer_bytes(overlay) > WITHOUT_CMA_BYTES
+    if not kernel.contiguous_bytes() and needs_pool:
         raise SetupError("the kernel has no CMA pool to make buffers in", "boot with cma=128M")
 
 
@@ -92,7 +95,7 @@ def require_labels(labels: Iterable[str]) -> None:
 
 
 def require_free_fpga() -> None:
-    """The kernel lets one overlay at a time load the FPGA."""
+    """Raise if another overlay has loaded the FPGA: the kernel allows one at a time."""
     region = (live_property("__symbols__/fpga_full") or b"").rstrip(b"\0").decode()
     others = [name for name in kernel.names(OVERLAYS) if name != STEM]
     if others and (image := kernel.read_text(f"{LIVE}{region}/firmware-name")):
@@ -121,7 +124,11 @@ def apply(image: bytes, overlay: Overlay) -> None:
         if cause is not None:
             kernel.remove_directory(OURS)
             raise fpga_manager.refusal(cause)
+    _await_drivers()
 
+
+def _await_drivers() -> None:
+    """Give the new devices time to get their drivers. Later checks report any that has none."""
     nodes = *fabric.NODES, UIO_NAME, BUFFER_NAME
     devices = list(filter(None, map(platform_bus.device_of, nodes)))
     deadline = time.monotonic() + BINDING_SECONDS

@@ -28,4 +28,4 @@ def has_driver(word: str, compatible: str) -> bool:
     if any(word in name for name in kernel.names(DRIVERS)):
         return True
     aliases = kernel.read_text(f"/lib/modules/{kernel.release()}/modules.alias") or ""
-    return f"C{compatible} " in aliases
+    return f"C{compatible} " in aliases  # As in "alias of:N*T*Cxlnx,fclk xilinx_fclk".

@@ -11,7 +11,7 @@ __all__ = ["DONE", "poll_until_done"]
 
 DONE = STATUS.layout.mask("done")
 SPIN_SECONDS = 200e-6
-"""Shorter runs end sooner than a sleeping thread would wake."""
+"""How long to poll without sleeping. Shorter runs end sooner than a sleeping thread would wake."""
 
 LONGEST_SLEEP_SECONDS = 0.005
 
@@ -27,4 +27,5 @@ def poll_until_done(backend: Backend, timeout: float) -> bool:
         if elapsed >= timeout:
             return False
         if elapsed > SPIN_SECONDS:
+            # So the end is noticed at most about an eighth of the run's time late.
             time.sleep(min(elapsed / 8, LONGEST_SLEEP_SECONDS))

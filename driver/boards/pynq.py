@@ -25,6 +25,7 @@ from .uncached import UncachedBuffer
 __all__ = ["open_pynq"]
 
 _DEFAULT: Any = object()
+"""Tells an ``interrupt`` that was left out from None, which asks for polling."""
 
 
 def open_pynq(

@@ -68,6 +68,7 @@ class Allocations:
     """Finds the live PYNQ buffer that holds an address, in logarithmic time."""
 
     def __init__(self, start_of: Callable[[Any], int]) -> None:
+        """``start_of`` gives a buffer's address: the host's, or that on the bus."""
         self._start_of = start_of
         self._starts: list[int] = []
         self._by_start: dict[int, weakref.ref[Any]] = {}
@@ -79,6 +80,10 @@ class Allocations:
         self._by_start[start] = weakref.ref(allocation)
 
     def part(self, address: int, nbytes: int) -> Buffer | None:
+        """Return the bytes at ``address``, if the nearest live buffer below holds them all.
+
+        Freed buffers are forgotten as the search passes them.
+        """
         for at in reversed(range(bisect_right(self._starts, address))):
             start = self._starts[at]
             allocation = self._by_start[start]()

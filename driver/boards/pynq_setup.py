@@ -17,9 +17,16 @@ from .remedy import SetupError
 __all__ = ["as_root", "clock_hz", "import_pynq", "load"]
 
 ZYNQ7000_HP0, ZYNQMP_HP0 = 0xF800_8000, 0xFD38_0000
+"""The registers of HP0, the port through which the engine reaches memory."""
+
 READ_AND_WRITE_CONTROL = (0x00, 0x14)
+"""Among those, the offsets of the two whose low bits set the read and the write width."""
+
 ZYNQMP_HP_WIDTHS = {128: 0, 64: 1}
+"""What those bits must hold, by the engine's data width."""
+
 ZYNQMP_HPM_WIDTHS, ZYNQMP_HPM0_MASK = 0xFD61_5000, 0b11 << 8
+"""The register and the field for the width of HPM0, the port to the engine's registers."""
 
 CRYSTALS = {
     ZYNQ7000.name: (50e6, "*/slcr@*/clkc*/ps-clk-frequency"),
@@ -63,7 +70,7 @@ def import_pynq() -> Any:
 
 @contextmanager
 def as_root() -> Iterator[None]:
-    """Explain the errors that PYNQ gives to other users."""
+    """Explain the errors that PYNQ gives to users other than root. It gains no rights."""
     try:
         yield
     except OSError as error:
@@ -81,8 +88,10 @@ def clock_hz(pynq: Any, family: str) -> float:
 
 
 def _hz_per_pynq_mhz(family: str) -> float:
-    assumed, where = CRYSTALS[family]
-    return 1e6 * (live_number(where) or assumed) / assumed
+    """Return what a megahertz in PYNQ's figures truly is, given the board's crystal."""
+    assumed_hz, tree_path = CRYSTALS[family]
+    true_hz = live_number(tree_path) or assumed_hz
+    return 1e6 * true_hz / assumed_hz
 
 
 def load(pynq: Any, build: CheckedBitstream) -> None:
@@ -105,13 +114,18 @@ def load(pynq: Any, build: CheckedBitstream) -> None:
         raise fpga_manager.refusal(error) from error
     fpga_manager.require_configured()
     build.warn_if_slowed()
+    _set_port_widths(pynq, family, build.manifest.parameters.data_width)
+
+
+def _set_port_widths(pynq: Any, family: str, data_width: int) -> None:
+    def set_field(address: int, mask: int, value: int) -> None:
+        register = pynq.MMIO(address, 4)
+        register.write(0, (register.read(0) & ~mask) | value)
 
     if family == ZYNQ7000.name:
-        fields = [(ZYNQ7000_HP0 + offset, 0b1, 0) for offset in READ_AND_WRITE_CONTROL]
+        for offset in READ_AND_WRITE_CONTROL:
+            set_field(ZYNQ7000_HP0 + offset, 0b1, 0)  # 64 bits
     else:
-        code = ZYNQMP_HP_WIDTHS[build.manifest.parameters.data_width]
-        fields = [(ZYNQMP_HP0 + offset, 0b11, code) for offset in READ_AND_WRITE_CONTROL]
-        fields.append((ZYNQMP_HPM_WIDTHS, ZYNQMP_HPM0_MASK, 0))  # 32 bits
-    for address, mask, value in fields:
-        register = pynq.MMIO(address, 4)
-        register.write(0, register.read(0) & ~mask | value)
+        for offset in READ_AND_WRITE_CONTROL:
+            set_field(ZYNQMP_HP0 + offset, 0b11, ZYNQMP_HP_WIDTHS[data_width])
+        set_field(ZYNQMP_HPM_WIDTHS, ZYNQMP_HPM0_MASK, 0)  # 32 bits

@@ -12,7 +12,8 @@ class SetupError(DeviceError):
 
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(cause)
-        self.args = self.cause, self.remedy = cause, remedy
+        self.cause, self.remedy = cause, remedy
+        self.args = cause, remedy  # Unpickling passes these to __init__.
 
     def __str__(self) -> str:
         return f"{self.cause}; {self.remedy}"

@@ -33,7 +33,9 @@ if TYPE_CHECKING:
 __all__ = ["open_serial"]
 
 BITS_PER_BYTE = 10
-WRITE_PATIENCE_SECONDS = 5.0
+"""On the line: a start bit, eight of data and a stop bit."""
+
+WRITE_TIMEOUT_SECONDS = 5.0
 
 
 def open_serial(
@@ -74,13 +76,13 @@ def _open_port(name: str, baud: int, reply_timeout: float) -> Serial:
         raise DeviceError("the serial device needs pyserial; run `pip install pyserial`") from error
 
     # A write returns once it is queued, so the wait for its reply includes sending it.
-    sending = LONGEST_FRAME_BYTES * BITS_PER_BYTE / baud
+    sending_seconds = LONGEST_FRAME_BYTES * BITS_PER_BYTE / baud
     try:
         port = serial.Serial(
             name,
             baud,
-            timeout=sending + reply_timeout,
-            write_timeout=sending + WRITE_PATIENCE_SECONDS,
+            timeout=sending_seconds + reply_timeout,
+            write_timeout=sending_seconds + WRITE_TIMEOUT_SECONDS,
             exclusive=True,
         )
     except OSError as error:

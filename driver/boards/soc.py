@@ -25,6 +25,9 @@ ZYNQ7000_DEVICES = {
 """By bits 16:12 of the IDCODE, which the kernel publishes as SOC_ID."""
 
 Span = tuple[int, int]
+"""The first address, and the one past the last."""
+
+GIB = 1 << 30
 EVERYWHERE = ((0, 1 << 64),)
 
 
@@ -47,14 +50,14 @@ class Soc:
                 ZYNQ7000.name,
                 ZYNQ7000_DEVICES.get(int(kernel.read_text(SOC_ID) or "0", 16)),
                 fabric=((0x4000_0000, 0xC000_0000),),
-                memory=((0, 0x4000_0000), (0xFFFC_0000, 1 << 32)),
+                memory=((0, 0x4000_0000), (0xFFFC_0000, 4 * GIB)),
             )
         if manager == "Xilinx ZynqMP FPGA Manager":
             # It does not tell Linux its device, but its firmware refuses a wrong bitstream.
             return cls(
                 ZYNQMP.name,
-                fabric=((0x8000_0000, 0xC000_0000), (4 << 32, 6 << 32), (16 << 32, 128 << 32)),
-                memory=((0, 0x8000_0000), (0xFFFC_0000, 1 << 32), (8 << 32, 16 << 32)),
+                fabric=((0x8000_0000, 0xC000_0000), (16 * GIB, 24 * GIB), (64 * GIB, 512 * GIB)),
+                memory=((0, 0x8000_0000), (0xFFFC_0000, 4 * GIB), (32 * GIB, 64 * GIB)),
             )
         return cls()
 

@@ -21,6 +21,7 @@ CLASS = "/sys/class/uio"
 DRIVER = "uio_pdrv_genirq"
 UNMASK = (1).to_bytes(4, sys.byteorder)
 EVENT_BYTES = 4
+"""Writing ``UNMASK`` to a device enables its interrupt. Reading gives a count of this size."""
 
 FABRIC_UIO = "fabric"
 """PYNQ's images declare this for the interrupt line that `streampe build` uses."""
@@ -51,7 +52,9 @@ def require_uio_driver() -> None:
 
 def require_free_interrupt(interrupts: bytes | None) -> None:
     """Raise if a UIO device has this `interrupts` property: they cannot share a line."""
-    for node in kernel.names(CLASS) if interrupts else ():
+    if not interrupts:
+        return
+    for node in kernel.names(CLASS):
         if kernel.read_bytes(f"{CLASS}/{node}/device/of_node/interrupts") == interrupts:
             owner = _name(node).partition("@")[0]
             raise SetupError(

@@ -11,7 +11,7 @@ from ..backend import Buffer
 
 __all__ = ["UncachedBuffer"]
 
-WORD = 4
+WORD_BYTES = 4
 
 
 class UncachedBuffer(Buffer):
@@ -30,24 +30,23 @@ class UncachedBuffer(Buffer):
     def __init__(
         self, address: int, nbytes: int, map_words: Callable[[int, int], npt.NDArray[np.uint32]]
     ) -> None:
-        skip = address % WORD
+        skip = address % WORD_BYTES
         end = skip + nbytes
-        words = map_words(address - skip, end + -end % WORD)
+        words = map_words(address - skip, end + -end % WORD_BYTES)
         copy = np.zeros(len(words), np.uint32)
         self.address, self.array = address, copy.view(np.uint8)[skip:end]
 
-        head = min(skip + -skip % WORD, end)
-        tail = max(end - end % WORD, head)
-        inner = head // WORD, tail // WORD
+        words_start = min(skip + -skip % WORD_BYTES, end)
+        words_end = max(end - end % WORD_BYTES, words_start)
         self._pieces = [
-            _Piece(words, copy, *inner),
-            _Piece(words.view(np.uint8), copy.view(np.uint8), skip, head),
-            _Piece(words.view(np.uint8), copy.view(np.uint8), tail, end),
+            _Piece(words, copy, words_start // WORD_BYTES, words_end // WORD_BYTES),
+            _Piece(words.view(np.uint8), copy.view(np.uint8), skip, words_start),
+            _Piece(words.view(np.uint8), copy.view(np.uint8), words_end, end),
         ]
 
     def flush(self) -> None:
         for piece in self._pieces:
-            piece.send(np.flatnonzero(piece.copy != piece.known))
+            piece.send(np.flatnonzero(piece.copy != piece.synced))
 
     def publish(self) -> None:
         for piece in self._pieces:
@@ -62,7 +61,7 @@ class UncachedBuffer(Buffer):
 
 
 class _Piece:
-    """Elements ``start`` to ``stop`` of a mapping and of its copy, and what they last were."""
+    """Elements ``start`` to ``stop`` of a mapping and of its copy."""
 
     def __init__(
         self,
@@ -72,13 +71,14 @@ class _Piece:
         stop: int,
     ) -> None:
         self._mapped, self.copy = mapped[start:stop], copy[start:stop]
-        self.known = np.zeros(stop - start, copy.dtype)
+        self.synced = np.zeros(stop - start, copy.dtype)
+        """What both held when they were last synced."""
 
     def send(self, indices: npt.NDArray[np.intp]) -> None:
-        self._mapped[indices] = self.known[indices] = self.copy[indices]
+        self._mapped[indices] = self.synced[indices] = self.copy[indices]
 
     def fetch(self) -> None:
-        # With a step, numpy moves one element at a time.
+        # The even elements, then the odd: with a step, numpy does not call memcpy.
         for first in 0, 1:
-            self.known[first::2] = self._mapped[first::2]
-        self.copy[:] = self.known
+            self.synced[first::2] = self._mapped[first::2]
+        self.copy[:] = self.synced

@@ -21,7 +21,8 @@ SIDES = (16, 64, 256, 1024)
 """The workloads are square images of this many pixels a side."""
 
 MEASURING_SECONDS = 0.05
-MOST_REPEATS = 20
+MAX_REPEATS = 20
+"""A measurement is repeated until it has taken that long or been made this often."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ def measure_throughput(device: Device, golden: Any, *, patience: float) -> Itera
     A workload stops growing when it would outgrow device memory, or when one round trip would
     take more than ``patience`` seconds.
     """
-    for sizes in zip(*map(samples, SIDES)):
-        for unit, workload in sizes:
+    growth = (SIDES[1] / SIDES[0]) ** 2  # In pixels, from each size to the next.
+    for one_sample_at_each_size in zip(*map(samples, SIDES)):
+        for unit, workload in one_sample_at_each_size:
             if unit is not None and unit not in device.parameters.operators:
                 break
             try:
@@ -54,7 +56,7 @@ def measure_throughput(device: Device, golden: Any, *, patience: float) -> Itera
             except OutOfDeviceMemory:
                 break
             yield throughput
-            if throughput.round_trip_seconds * (SIDES[1] / SIDES[0]) ** 2 > patience:
+            if throughput.round_trip_seconds * growth > patience:
                 break
 
 
@@ -89,7 +91,7 @@ def _measure(device: Device, golden: Any, workload: Workload) -> Throughput:
 
 def _best_time(function: Callable[[], Any]) -> tuple[float, Any]:
     times: list[float] = []
-    while len(times) < MOST_REPEATS and sum(times) < MEASURING_SECONDS:
+    while len(times) < MAX_REPEATS and sum(times) < MEASURING_SECONDS:
         start = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)

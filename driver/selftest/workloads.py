@@ -46,11 +46,12 @@ class Workload:
 
     def arrays(self) -> list[Array]:
         """Return seeded inputs of any bit pattern, half of them zero so that truth values vary."""
-        rng, size = np.random.default_rng(0), np.dtype(self.dtype).itemsize
+        rng = np.random.default_rng(0)
+        itemsize = np.dtype(self.dtype).itemsize
         arrays = []
         for shape in self.shapes:
             kept = rng.integers(2, size=shape, dtype=np.uint8)
-            bits = np.frombuffer(rng.bytes(kept.size * size), f"u{size}").reshape(shape)
+            bits = np.frombuffer(rng.bytes(kept.size * itemsize), f"u{itemsize}").reshape(shape)
             arrays.append((kept if self.dtype == "bool" else bits * kept).view(self.dtype))
         return arrays
 
@@ -64,8 +65,10 @@ class Workload:
         return [device.empty(x, self.dtype, lod=self.lod, **self._layout) for x in self.shapes]
 
     def keywords(self, inputs: Sequence[Any]) -> dict[str, Any]:
+        """Return all of the call's arguments by name, with ``inputs`` as its operands."""
         names = CALLS[self.call].operand_fields
-        return {**dict(zip(names, [inputs] if "inputs" in names else inputs)), **self.arguments}
+        operands = [inputs] if "inputs" in names else inputs  # As concat, it may take one list.
+        return {**dict(zip(names, operands)), **self.arguments}
 
     def op(self, inputs: Sequence[Any]) -> Op:
         return CALLS[self.call](**self.keywords(inputs))
@@ -82,7 +85,8 @@ class Workload:
         arrays, tensors = self.arrays(), self.tensors(device)
         for tensor, array in zip(tensors, arrays):
             tensor.write(array)
-        result = device.run(op := self.op(tensors))
+        op = self.op(tensors)
+        result = device.run(op)
         results = [each.numpy() for each in (result if op.many else [result])]
         require_same(self.name, results, self.expected(golden, arrays))
         return device.stats.cycles
@@ -110,7 +114,10 @@ def lod_of(counts: Sequence[int]) -> list[list[int]]:
 
 
 def samples(side: int) -> list[tuple[str | None, Workload]]:
-    """Return work for each unit, and for none, on images of ``side`` pixels a side."""
+    """Return workloads on images of ``side`` pixels a side, each after the unit that it is for.
+
+    None stands for a workload that needs no unit.
+    """
     pixels, square = side * side, (side, side)
     window = {"offsets": (1, 1, 0), "shape": (-1, -1, 3)}
     repeats = {"y_lod": lod_of([n % 4 + 1 for n in range(pixels // 4)])}

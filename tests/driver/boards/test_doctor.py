@@ -37,7 +37,8 @@ def doctor(capsys):
         failures = re.findall(r"^\S.* FAILED +(.*)\n +remedy +(.*)", out, re.MULTILINE)
         assert (state(), err) == (before, "")
         assert len(failures) == out.count("FAILED") == out.count(" remedy ")
-        assert (status, "is not ready" in out) == (bool(failures),) * 2
+        assert status == (1 if failures else 0)
+        assert ("is not ready" in out) == bool(failures)
         return out, ["; ".join(failure) for failure in failures]
 
     return run

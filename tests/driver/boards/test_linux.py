@@ -137,7 +137,7 @@ def test_the_default_buffer_is_cut_to_fit_a_stock_kernel(zynq, rng, pool):
     with pytest.warns(RuntimeWarning, match=f"gets {pool // 2} MiB in place of 64.*cma="):
         zynq.open().close()
     assert zynq.kernel.attribute("streampe-buffer", "of_node/size").read_bytes() == cells(
-        pool << 19
+        (pool // 2) << 20
     )
     assert Doubler(zynq.open(), rng).works()
 

@@ -164,7 +164,7 @@ def test_a_device_that_is_not_the_boards_own(zynq):
 @each_release
 def test_pynq_under_numpy_2(make_zynq, version):
     zynq = make_zynq("pynq", "zynq7000", version)
-    zynq.image.start_process(bear_numpy_2=False)
+    zynq.image.start_process(patch_for_numpy_2=False)
     refused(zynq, "numpy<2")
 
 

@@ -18,6 +18,8 @@ from support.boards.zynq_system import needs_simulator
 pytestmark = needs_simulator
 
 ROWS = sum(not call.needs_core for call in CALLS.values()) + len(UNITS) + 3
+"""One for each call and each unit, and for rotation, aligned rows and a program."""
+
 RATES = r"(?: +[\d,.]+){3}  (?:numpy|engine)"
 
 

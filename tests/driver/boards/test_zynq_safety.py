@@ -151,12 +151,13 @@ def test_dispatch_costs_the_host_the_same_little_at_any_size(zynq, rng, rows):
     zynq.board.accesses, zynq.cache.log, calls = 0, [], []
 
     def count(frame, event, _):
-        """What the stand-ins do is the kernel's work."""
+        """Record the driver's calls. ``depth`` counts those within a stand-in for the kernel."""
         nonlocal depth
         outside = depth or "support" in frame.f_code.co_filename
-        if event == "call":
-            depth += bool(outside)
-            calls.extend([] if outside else [frame.f_code.co_name])
+        if event == "call" and outside:
+            depth += 1
+        elif event == "call":
+            calls.append(frame.f_code.co_name)
         elif event == "return" and depth:
             depth -= 1
 

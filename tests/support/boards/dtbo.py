@@ -8,6 +8,10 @@ LABELS = {
     "zynq7000": ["fpga_full", "amba", "clkc", "intc"],
     "zynqmp": ["fpga_full", "amba", "zynqmp_clk", "gic"],
 }
+BEGIN_NODE, END_NODE, PROPERTY, END = 1, 2, 3, 9
+HEADER_BYTES = 40
+RESERVATIONS = bytes(16)
+"""The list of reserved memory, which has only its closing entry."""
 
 
 def cells(*numbers):
@@ -39,12 +43,25 @@ def dtbo(family, nodes):
     def flatten(name, value):
         if isinstance(value, dict):
             members = b"".join(flatten(*member) for member in value.items())
-            return cells(1) + padded(f"{name}\0".encode()) + members + cells(2)
-        header = cells(3, len(value), len(strings))
+            return cells(BEGIN_NODE) + padded(f"{name}\0".encode()) + members + cells(END_NODE)
+        header = cells(PROPERTY, len(value), len(strings))
         strings.extend(f"{name}\0".encode())
         return header + padded(value)
 
-    body = flatten("", {"fragment@1": {"__overlay__": nodes}, "__fixups__": fixups}) + cells(9)
-    end = 56 + len(body)
-    header = cells(0xD00D_FEED, end + len(strings), 56, end, 40, 17, 16, 0, len(strings), len(body))
-    return header + bytes(16) + body + strings
+    tree = {"fragment@1": {"__overlay__": nodes}, "__fixups__": fixups}
+    body = flatten("", tree) + cells(END)
+    body_start = HEADER_BYTES + len(RESERVATIONS)
+    strings_start = body_start + len(body)
+    header = {
+        "magic": 0xD00D_FEED,
+        "totalsize": strings_start + len(strings),
+        "off_dt_struct": body_start,
+        "off_dt_strings": strings_start,
+        "off_mem_rsvmap": HEADER_BYTES,
+        "version": 17,
+        "last_comp_version": 16,
+        "boot_cpuid_phys": 0,
+        "size_dt_strings": len(strings),
+        "size_dt_struct": len(body),
+    }
+    return cells(*header.values()) + RESERVATIONS + body + strings

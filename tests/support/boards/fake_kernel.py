@@ -101,7 +101,10 @@ class FakeKernel:
 
     def remove(self, *names):
         for path in map(self.path, names):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     def set_cma(self, nbytes):
         self._cma_bytes = nbytes
@@ -116,7 +119,9 @@ class FakeKernel:
         self._probe()
 
     def remove_driver(self, name):
-        self.remove(f"{BUS}/drivers/{name}", *["/sys/class/u-dma-buf"] * (name == "u-dma-buf"))
+        self.remove(f"{BUS}/drivers/{name}")
+        if name == "u-dma-buf":
+            self.remove("/sys/class/u-dma-buf")
 
     def become_mainline(self):
         """Lose all that only AMD's kernel has."""
@@ -143,7 +148,8 @@ class FakeKernel:
         for node, properties in (nodes or overlay_nodes(self.board.family)).items():
             name, _, address = node.partition("@")
             if name not in without:
-                device = f"{BUS}/devices/{f'{address}.' if address else 'axi:'}{name}"
+                prefix = f"{address}." if address else "axi:"
+                device = f"{BUS}/devices/{prefix}{name}"
                 self.put(f"{device}/of_node", **properties)
                 self._nodes[name] = device, properties
         self._probe()
@@ -152,6 +158,7 @@ class FakeKernel:
         return self.path(f"{self._nodes[node][0]}/{name}")
 
     def _probe(self):
+        """Bind each node to its driver, unless that is missing, fails, or lacks what it needs."""
         for name, (device, properties) in self._nodes.items():
             driver = DRIVERS[properties["compatible"]]
             size = int.from_bytes(properties.get("size", b""), "big")
@@ -252,12 +259,12 @@ class FakeKernel:
         if self.is_unbound:
             raise _error(errno.ENODEV)
         start, size = self._buffers[name]
-        offset, nbytes, direction = command >> 32, command & 0xFFFF_FFF0, command >> 2 & 3
-        if command >> 1 == 0:
+        offset, nbytes, direction = command >> 32, command & 0xFFFF_FFF0, (command >> 2) & 3
+        if command in (0, 1):  # No range is named, which means the whole buffer.
             offset, nbytes = 0, size
         if offset + nbytes > size:
             raise _error(errno.EINVAL)
-        # Both ways would be right too, but does more work on the cache than is needed.
+        # Syncing in both directions would be right too, but is needless work on the cache.
         assert direction == (1 if attribute == "sync_for_device" else 2)
         if attribute == "sync_for_device":
             self.board.cache.clean(start + offset, nbytes)

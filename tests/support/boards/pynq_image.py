@@ -81,7 +81,7 @@ class PynqImage:
         self.xrt = FakeXrt(self._board)
         self.start_process()
 
-    def start_process(self, *, bear_numpy_2=True):
+    def start_process(self, *, patch_for_numpy_2=True):
         """Import PYNQ again. What it keeps in files stays."""
         for name in [name for name in sys.modules if name.partition(".")[0] == "pynq"]:
             del sys.modules[name]
@@ -98,7 +98,7 @@ class PynqImage:
             patch.setattr(ctypes, "CDLL", lambda name: libraries[os.path.basename(name)])
             patch.setitem(sys.modules, "pyxrt", self.xrt.pyxrt())
             self.pynq = importlib.import_module("pynq")
-        if bear_numpy_2 and hasattr(np.ndarray, "device"):
+        if patch_for_numpy_2 and hasattr(np.ndarray, "device"):
             # Images have numpy 1. In numpy 2 this name is taken, and read-only.
             self.pynq.buffer.PynqBuffer.device = None
         self._redirect(machine)

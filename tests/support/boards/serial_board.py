@@ -100,7 +100,7 @@ class Noise:
                 damaged.append(symbol)
                 continue
             self.faults += 1
-            flipped = symbol ^ 1 << self.rng.randrange(self.bits)
+            flipped = symbol ^ (1 << self.rng.randrange(self.bits))
             damaged += self.rng.choice([[], [symbol, symbol], [flipped], [flipped]])
         return damaged
 
@@ -128,7 +128,7 @@ class SerialBoard(Terminal):
     def answer(self, request):
         if not request:
             return b""
-        symbols = np.array(self.to_board([STOP_BIT | byte << 1 for byte in request]), np.uint16)
+        symbols = np.array(self.to_board([STOP_BIT | (byte << 1) for byte in request]), np.uint16)
         reply = np.empty(1 << 14, np.uint8)
         size = self._model.exchange(
             self._board,

@@ -25,7 +25,7 @@ PINS = {
     "zynqmp": ("SAXIGP2", "PLPSIRQ0", ["MAXIGP0ACLK", "SAXIGP2RCLK", "SAXIGP2WCLK"]),
 }
 INCR = 1
-PATIENCE = 20_000
+MAX_CYCLES = 20_000
 
 
 class Fabric:
@@ -118,10 +118,11 @@ class ZynqModel(Backend):
         beats = before + self._random.randint(1, 2)
         pins, words = self._request("AR", offset - before * self._beat_bytes, beats), []
         asking = True
-        for _ in range(PATIENCE):
+        for _ in range(MAX_CYCLES):
             ready = self._random.random() < 0.7
             seen = self._cycle(**pins, ARVALID=asking, RREADY=ready)
-            asking &= not seen["ARREADY"]
+            if seen["ARREADY"]:
+                asking = False
             if ready and seen["RVALID"]:
                 words.append(seen["RDATA"])
                 expected = (pins["ARID"], 0, len(words) == beats)
@@ -132,11 +133,11 @@ class ZynqModel(Backend):
 
     def write_register(self, offset, value):
         # The second beat is the rest of a wide store, or on a wide port has no strobe.
-        narrow = self._beat_bytes == 4
-        beats = [(value, 0xF), (0xDEAD_BEEF, 0xF * narrow)][: self._random.randint(1, 2)]
+        second_strobe = 0xF if self._beat_bytes == 4 else 0
+        beats = [(value, 0xF), (0xDEAD_BEEF, second_strobe)][: self._random.randint(1, 2)]
         pins, delay = self._request("AW", offset, len(beats)), self._random.randrange(4)
         asking = True
-        for cycle in range(PATIENCE):
+        for cycle in range(MAX_CYCLES):
             offered, ready = asking and cycle >= delay, self._random.random() < 0.7
             if beats:
                 pins.update(WDATA=beats[0][0], WSTRB=beats[0][1], WLAST=len(beats) == 1)
@@ -145,12 +146,14 @@ class ZynqModel(Backend):
                 assert (asking, beats, seen["BID"], seen["BRESP"]) == (False, [], pins["AWID"], 0)
                 if ready:
                     return
-            asking &= not (offered and seen["AWREADY"])
-            beats = beats[seen["WREADY"] :]
+            if offered and seen["AWREADY"]:
+                asking = False
+            if seen["WREADY"]:
+                beats = beats[1:]
         raise AssertionError("the processor has hung on a write")
 
     def wait(self, timeout):
-        return any(self._cycle()[self._irq] == 1 for _ in range(PATIENCE))
+        return any(self._cycle()[self._irq] == 1 for _ in range(MAX_CYCLES))
 
     def allocate(self, nbytes):
         return self._storage.allocate(nbytes)
