@@ -52,6 +52,9 @@ CORES = ["hdl/cores", "driver/test_cores.py"]
 NUMBERS = ["driver/test_conversions.py", "driver/test_fixed_point.py"]
 FILES = ["driver/executables/test_file.py", "driver/executables", "cli/test_executables.py"]
 COSTS = [f"driver/planner/test_{name}.py" for name in ("costs", "dram", "rates")]
+OPERATORS = ["driver/test_operators.py", "driver/test_views.py", "driver/test_comparisons.py"]
+REFUSALS = ["driver/test_refusals.py", "driver/test_limits.py", "driver/test_declarations.py"]
+PLANNER = [*OPERATORS, *MOVES, *FUSION, *NUMBERS, *REFUSALS, "benchmark"]
 DRIVER = ["driver", "cli", "benchmark", "model", "test_docs.py"]
 TESTS = {
     "hdl/units/comparator": ["hdl/units/test_compare.py", "hdl/units/test_logical.py"],
@@ -72,20 +75,21 @@ TESTS = {
     "hdl/": ["{folder}/test_{stem}.py", "{folder}"],
     "driver/planner/fusion/": [*FUSION, "driver/test_properties.py", "model"],
     "driver/planner/file/": FILES,
-    "driver/planner/costs/": [*COSTS, "driver/planner", "benchmark"],
+    "driver/planner/costs/": [*COSTS, "benchmark"],
     "driver/planner/ways/stream": ["driver/test_cores.py"],
     "driver/planner/ways/lookup": [*NUMBERS, "driver/planner"],
     "driver/selftest/throughput": ["driver/boards/test_selftest_command.py"],
-    "driver/planner/": [*FUSION, *MOVES, "driver/test_operators.py", *DRIVER],
+    "driver/planner/": PLANNER,
     "driver/boards/pynq": ["driver/boards/test_pynq.py", "driver/boards/test_cache_syncs.py"],
     "driver/boards/": ["driver/boards/test_{stem}.py", "driver/boards"],
-    "driver/operators/converting": [*NUMBERS, "driver/test_refusals.py", *DRIVER],
+    "driver/operators/converting": [*NUMBERS, *REFUSALS],
     "driver/operators/streaming": ["driver/test_cores.py", *FILES],
     "driver/runtime/cores": ["driver/test_cores.py", *FILES],
     "driver/runtime/loaded": FILES,
     "driver/runtime/opencv": FILES,
-    "driver/operators/": ["driver/test_declarations.py", "driver/test_operators.py", *DRIVER],
-    "driver/runtime/": [*FUSION, "driver/test_call_cache.py", "driver/test_faults.py", *DRIVER],
+    "driver/operators/": [*REFUSALS, *PLANNER, "driver/test_pe.py", "driver/test_labels.py"],
+    "driver/runtime/": ["driver/test_call_cache.py", "driver/test_faults.py", *FUSION, *DRIVER],
+    "driver/memory/": ["driver/test_{stem}.py", "driver/test_cache.py", "driver/boards", *DRIVER],
     "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
     "model/": ["model/test_{stem}.py", "model", "cli/test_models.py", *FILES],
 }
