@@ -36,7 +36,7 @@ class Memory:
         """Other bus masters may write here at any time."""
         self.wrapped: npt.NDArray[np.generic] | None = None
         """The user's own array, through which the host may read and write at any time."""
-        self.hosts: tuple[Memory, ...] = ()
+        self.enclosing: tuple[Memory, ...] = ()
         """The device's own allocations that this borrowed memory lies in."""
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
@@ -69,14 +69,14 @@ class Memory:
     def refresh(self) -> None:
         """Bring the host's copy up to date, without losing what the host wrote."""
         if self.stale or self.borrowed:
-            for memory in (self, *self.hosts):
+            for memory in (self, *self.enclosing):
                 if memory.dirty or memory.wrapped is not None:
                     memory.flush()
             self.invalidate()
 
     def expose(self) -> None:
         """Note that the user has a view, and may write through it."""
-        for memory in (self, *self.hosts):
+        for memory in (self, *self.enclosing):
             if memory.stale and memory.buffer.copied:
                 memory.refresh()
             memory.dirty = memory.viewed = True

@@ -44,10 +44,11 @@ class Replacements:
     def _follow(self, name: str, tensor: Any, used: set[Space]) -> Any:
         if not isinstance(tensor, Tensor):
             return tensor
-        for host in tensor._memory.hosts if tensor._memory else ():
-            if host.space in self._new:
+        for allocation in tensor._memory.enclosing if tensor._memory else ():
+            if allocation.space in self._new:
+                author, _ = self._new[allocation.space]
                 raise ValueError(
-                    f"{name} borrows the memory of an output that {self._new[host.space][0]} has "
+                    f"{name} borrows the memory of an output that {author} has "
                     "replaced; borrow the new one's, or use a view, which follows by itself"
                 )
         if tensor._view.space not in self._new:

@@ -120,5 +120,5 @@ def bind_in_place(
 
 
 def _with_enclosing_allocations(memories: list[Memory]) -> list[Memory]:
-    enclosing = [allocation for memory in memories for allocation in memory.hosts]
+    enclosing = [allocation for memory in memories for allocation in memory.enclosing]
     return list(dict.fromkeys(memories + enclosing)) if enclosing else memories

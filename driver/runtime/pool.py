@@ -121,7 +121,7 @@ class Pool(TensorOwner[Tensor]):
         nearby = slice(first, bisect_left(self._starts, memory.end))
         alive = [each for each in map(self._owned.get, self._starts[nearby]) if each is not None]
         self._starts[nearby] = [each.start for each in alive]
-        memory.hosts = tuple(each for each in alive if memory.start < each.end)
+        memory.enclosing = tuple(each for each in alive if memory.start < each.end)
         return memory
 
     def _require_reach(self, address: int, nbytes: int) -> None:

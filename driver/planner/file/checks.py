@@ -22,7 +22,7 @@ from ....abi.executable import (
     Role,
     Storage,
 )
-from .patterns import footprints
+from .patterns import pattern_bounds
 from .records import Fields
 
 _ELEMENT_BYTES = {"b": (1,), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8)}
@@ -145,8 +145,8 @@ def _check_run(stage: Fields, buffers: list[Fields]) -> None:
         for part in stage[name]:
             _check_range(buffers, part["buffer"], part["start"], part["end"], is_written)
 
-    steps = footprints(image[:size])
-    patterns = [footprint for step in steps for footprint in step]
+    steps = pattern_bounds(image[:size])
+    patterns = [bounds for step in steps for bounds in step]
     counts = len(steps), len(patterns)
     _require(counts == (len(stage["steps"]), len(stage["patterns"])), "a run is miscounted")
     for (is_write, start, end), number in zip(patterns, stage["patterns"]):

@@ -37,7 +37,7 @@ _FIELDS = {
 """The name, shift and mask of each field, for the kinds of word that decide addresses."""
 
 
-class Footprint(NamedTuple):
+class PatternBounds(NamedTuple):
     """A pattern touches no byte before ``start`` or from ``end`` on."""
 
     is_write: bool
@@ -45,7 +45,7 @@ class Footprint(NamedTuple):
     end: int
 
 
-def footprints(descriptors: bytes) -> list[list[Footprint]]:
+def pattern_bounds(descriptors: bytes) -> list[list[PatternBounds]]:
     """Return each descriptor's patterns in their order, or raise ``ValueError``."""
     parser, steps = _ListParser(descriptors), []
     while parser.next_is(Kind.STEP):
@@ -79,7 +79,7 @@ class _ListParser:
         self._require(unknown_bits == 0, "has unknown bits")
         return {name: (word >> shift) & mask for name, shift, mask in _FIELDS.get(kind, ())}
 
-    def step(self) -> Iterator[Footprint]:
+    def step(self) -> Iterator[PatternBounds]:
         self.take(Kind.STEP)
         has_command = not self._ended
         reads, is_header = self._group(Kind.READ, may_be_header=True)
@@ -91,9 +91,9 @@ class _ListParser:
             yield from self._group(Kind.READ)[0]
         yield from self._group(Kind.WRITE)[0]
 
-    def _group(self, kind: Kind, may_be_header: bool = False) -> tuple[list[Footprint], bool]:
+    def _group(self, kind: Kind, may_be_header: bool = False) -> tuple[list[PatternBounds], bool]:
         """Take patterns up to a ``last`` bit. Also return whether they are a header."""
-        found: list[Footprint] = []
+        found: list[PatternBounds] = []
         first: dict[str, int] = {}
         while not (found and self._ended):
             head = self.take(kind)
@@ -113,7 +113,7 @@ class _ListParser:
                 self._require(may_be_header and is_alone, "ends a header that is out of place")
         return found, is_header
 
-    def _pattern(self, kind: Kind, head: dict[str, int]) -> Footprint:
+    def _pattern(self, kind: Kind, head: dict[str, int]) -> PatternBounds:
         """Take a RUN and its LOOPs, and work out each loop's stride from its jump.
 
         A jump leads from an iteration's last byte, its fill included, to the next one's first:
@@ -141,7 +141,7 @@ class _ListParser:
             last_run_end += travel
             level += 1
         end = max(end, last_run_end + fill)
-        return Footprint(kind is Kind.WRITE, run["address"] + start, run["address"] + end)
+        return PatternBounds(kind is Kind.WRITE, run["address"] + start, run["address"] + end)
 
     def _require(self, holds: bool, complaint: str) -> None:
         if not holds:

@@ -18,7 +18,7 @@ _GOOD_ENOUGH = 1.15
 """If full fusion is within this factor of the time for its writes, nothing else is tried."""
 
 
-class Level(NamedTuple):
+class GraphLevel(NamedTuple):
     """A level of the dependency graph. Levels run in order; the passes of one are independent."""
 
     stage: int
@@ -31,7 +31,7 @@ class Pass:
 
     node: Node
     plan: Plan
-    level: Level
+    level: GraphLevel
     shares: Counter[Hashable]
 
     @property
@@ -146,20 +146,20 @@ def _connected(work: Sequence[NamedNode]) -> Iterable[list[NamedNode]]:
     return groups.values()
 
 
-def _levels(work: Sequence[NamedNode]) -> Iterator[Level]:
+def _levels(work: Sequence[NamedNode]) -> Iterator[GraphLevel]:
     """Yield each node's earliest level.
 
     That follows the last write of what it reads, and the last use of what it changes.
     """
-    readable_from: dict[Hashable, Level] = {}
-    writable_from: dict[Hashable, Level] = {}
+    readable_from: dict[Hashable, GraphLevel] = {}
+    writable_from: dict[Hashable, GraphLevel] = {}
     for _, node, stage in work:
-        start = Level(stage, 0)
+        start = GraphLevel(stage, 0)
         sources, changed = [view.space for view in node.sources], _changed_by(node)
         waits = [readable_from.get(key, start) for key in sources]
         waits += [writable_from.get(key, start) for key in changed]
         level = max([start, *waits])
-        following = Level(level.stage, level.depth + 1)
+        following = GraphLevel(level.stage, level.depth + 1)
         for key in changed:
             readable_from[key] = following
         for key in (*sources, *changed):
@@ -170,8 +170,8 @@ def _levels(work: Sequence[NamedNode]) -> Iterator[Level]:
 def _scheduled(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) -> Fused:
     """Join the copies of one level that share a source, so that the planner may read it once."""
     nesting = Nesting()
-    groups: list[tuple[Level, list[NamedNode]]] = []
-    readers: dict[tuple[Level, Space], list[NamedNode]] = {}
+    groups: list[tuple[GraphLevel, list[NamedNode]]] = []
+    readers: dict[tuple[GraphLevel, Space], list[NamedNode]] = {}
 
     def is_fixed(space: Space) -> bool:
         return space in boundary.pinned or space in boundary.rewritten
@@ -190,7 +190,7 @@ def _scheduled(work: Sequence[NamedNode], boundary: Boundary, planner: Planner) 
     return Fused(passes, nesting, {each.origin for each in work})
 
 
-def _pass(group: Sequence[NamedNode], level: Level, planner: Planner) -> Pass:
+def _pass(group: Sequence[NamedNode], level: GraphLevel, planner: Planner) -> Pass:
     node, shares = group[0].node, Counter[Hashable]()
     if copies := [each.node for each in group if isinstance(each.node, Copy)]:
         zeros = tuple(view for copy in copies for view in copy.zeros)
