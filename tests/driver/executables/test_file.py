@@ -24,7 +24,7 @@ from streampe.abi.descriptors import (
 )
 from streampe.abi.executable import HEADER, NO_BUFFER, Role
 from streampe.driver import Executable
-from streampe.driver.planner.file.patterns import footprints
+from streampe.driver.planner.file.patterns import pattern_bounds
 from support.executables import c_runtime
 from support.executables.samples import edited, originals, prepared, sealed, with_a_host
 from support.hdl.puppet import needs_compiler
@@ -243,6 +243,6 @@ def test_a_patterns_reach_is_exactly_the_hull_of_its_bytes(rng):
             ends.append(starts[-1] + length + (fill if is_filled else 0))
         pattern = Pattern(1000, length, tuple(loops))
         step = Step(Operator.COPY, (Read(pattern),), Write(pattern, fill, bool(fill_rows)))
-        assert footprints(assemble([step], 0)) == [
+        assert pattern_bounds(assemble([step], 0)) == [
             [(False, min(starts), max(starts) + length), (True, min(starts), max(ends))]
         ]
