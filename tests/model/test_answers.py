@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from support.models.graphs import Builder, reference
-from support.models.sessions import check, host_parts, places, planned, session_of
+from support.models.sessions import check, check_model, host_parts, places, planned, session_of
 
 f4 = np.float32
 
@@ -131,3 +131,22 @@ def test_what_cannot_run_is_refused_when_the_session_is_made(opset, build, messa
             session_of(model)
     else:
         pytest.skip("this onnxruntime runs it")
+
+
+def test_a_node_is_not_refused_because_ones_are_no_valid_argument():
+    g = Builder()
+    ratio = g.input(())
+    g.feeds[ratio] = np.zeros((), f4)
+    check(g, g.Dropout(g.input((4,)), ratio, np.array(True)))
+
+
+def test_a_node_is_not_refused_because_ones_are_no_valid_indices():
+    g = Builder()
+    check(g, g.GatherElements(g.input((1,)), np.zeros(70_000, np.int64)))
+
+
+def test_an_operator_from_a_domain_that_is_not_imported():
+    g = Builder()
+    model = g.model(g.Neg(g.input((1, 2))))
+    model.graph.node[0].op_type, model.graph.node[0].domain = "Binarizer", "ai.onnx.ml"
+    check_model(model, g.feeds)

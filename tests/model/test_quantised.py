@@ -140,6 +140,13 @@ def test_qlinear_concat(dtype):
     assert places(plan) == [("QLinearConcat", "logic"), ("Transpose", "logic")]
 
 
+def test_qlinear_concat_copies_a_part_of_its_own_scale_even_if_that_overflows():
+    g = Builder()
+    scale = f4(1e38), np.int8(0)
+    parts = [each for _ in range(2) for each in (g.input(SHAPE, "i1"), *scale)]
+    check(g, g.QLinearConcat(*scale, *parts, axis=1, domain="com.microsoft"))
+
+
 @pytest.mark.parametrize("choice", [{"on_host": ["Transpose"]}, {"min_bytes": SIZE + 1}])
 def test_a_move_that_the_host_keeps_comes_with_its_quantisers(choice):
     g = Builder()

@@ -93,11 +93,27 @@ def test_the_largest_tensor_and_its_table_do_not_share_a_packet(node):
     [
         pytest.param([7, 4, 70], (2, 0, 1), "u1", 620, id="a table that repeats is loaded once"),
         pytest.param([200, 10], (1, 0), "u2", 740, id="a tile grows to fit the extent"),
+        pytest.param([3, 61, 9], (2, 0, 1), "u1", 490, id="a tile's runs start on words"),
+        pytest.param([98, 100], (1, 0), "u4", 5250, id="a tile may grow by more than half"),
     ],
 )
 def test_a_small_transpose_wastes_little(shape, axes, dtype, limit):
     with open_compiled() as device:
         assert run_node(device, copy_of(dense(shape, dtype).transpose(axes)))[0] <= limit
+
+
+def test_a_tile_may_leave_larger_than_the_ring():
+    columns = dense([90, 300, 1], "u1").transpose((1, 2, 0))
+    with open_compiled() as device:
+        assert run_node(device, copy_of(columns.broadcast_to((300, 3, 90))))[0] <= 11_100
+
+
+@pytest.mark.parametrize(("length", "pitch"), [(124, 132), (128, 132), (136, 144), (144, 152)])
+def test_estimates_count_the_clocks_lost_after_a_short_last_burst(length, pitch):
+    node = Copy((Move(dense([400, length], "u1"), dense([400, pitch], "u1")[:, :length]),))
+    with open_compiled(operators=OPERATORS) as device:
+        cycles, estimate = run_node(device, node)
+    assert abs(estimate - cycles) <= 0.01 * cycles
 
 
 def test_narrow_parts_are_joined_even_after_a_wide_one():

@@ -54,6 +54,13 @@ def test_the_inner_pick_is_not_planned_for_each_row(rng, searches):
     assert sum(bundle.shared < len(bundle.blocks[0].axes) for bundle in searches) < 60
 
 
+def test_a_run_of_columns_among_far_ones_stays_whole(device, rng):
+    x = random_array(rng, (6, 12_000))
+    far = rng.integers(0, 12_000, 200)
+    columns = np.concatenate([far[:100], np.arange(70, 77), np.arange(50, 9000, 900), far[100:]])
+    assert_same(device.take(x, columns, 1), x[:, columns])
+
+
 def test_far_columns_share_their_plans(device, rng, searches):
     x, columns = random_array(rng, (6, 12_000)), rng.integers(0, 12_000, 600)
     assert_same(device.take(x, columns, 1), x[:, columns])

@@ -141,6 +141,7 @@ def test_refuses_what_is_no_layer():
         ((2, 17, 4), [(0, 0), (3, 2), (1, 0)], "edge", 2),
         ((30,), [(0, 4)], "reflect", 1),
         ((5, 65), [(1, 0), (0, 0)], "reflect", 2),
+        ((7, 24), [(1, 1), (0, 0)], "edge", 2),  # The last row's number is a power of two.
     ],
 )
 def test_a_border_from_a_line_buffer_is_right_and_keeps_the_rate(rng, shape, widths, mode, beat):

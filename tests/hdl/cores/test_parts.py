@@ -169,3 +169,25 @@ def test_the_window_ends_every_access_and_says_how():
         assert await access(ctx, 1, SILENT) == (0, 0, 0, 1, 0b10)
 
     simulate(m, bench)
+
+
+@pytest.mark.parametrize(("write", "ask", "answer"), [(0, "ar", "r"), (1, "w", "b")])
+def test_the_window_takes_an_answer_only_after_its_whole_request(write, ask, answer):
+    dut = RegisterWindow([CORES[0].parameters], timeout_clocks=32)
+    [bus] = dut.buses
+    request, response = getattr(bus, ask), getattr(bus, answer)
+
+    async def bench(ctx):
+        ctx.set(response.valid, 1)
+        ctx.set(bus.aw.ready, 1)
+        ctx.set(dut.writes, {"access": 1, "value": registers.CORE_ACCESS.layout.pack(write=write)})
+        await ctx.tick()
+        ctx.set(dut.writes.access, 0)
+        for _ in range(10):
+            await ctx.tick()
+            assert ctx.get(dut.outcome.accessing) and not ctx.get(response.ready)
+        ctx.set(request.ready, 1)
+        await ctx.tick().repeat(5)
+        assert ctx.get(dut.outcome.as_value()) == 0 and not ctx.get(response.ready)
+
+    simulate(dut, bench)
