@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from streampe.driver import DeviceError
-from streampe.driver.boards.device_tree import Overlay
+from streampe.driver.boards.device_tree import NOP, PROPERTY, Overlay
 from streampe.synth import build
-from support.boards.dtbo import LABELS, dtbo, overlay_nodes
+from support.boards.dtbo import LABELS, cells, dtbo, overlay_nodes
 
 
 @pytest.mark.synth
@@ -43,3 +43,14 @@ def test_a_damaged_overlay_is_refused_or_read_but_never_a_crash(tmp_path, rng):
             assert Overlay.read(path).places
         except DeviceError as error:
             assert "not a whole" in str(error)
+
+
+def test_a_property_that_a_tool_has_blanked_is_skipped_and_an_unknown_token_refused(tmp_path):
+    whole, path = dtbo("zynqmp", {"node": {"gone": b"", "size": cells(7)}}), tmp_path / "a.dtbo"
+    gone = cells(PROPERTY, 0, 0)
+    path.write_bytes(whole.replace(gone, cells(NOP, NOP, NOP)))
+    overlay = Overlay.read(path)
+    assert ("node", "gone") not in overlay.places and overlay.get("node", "size") == cells(7)
+    path.write_bytes(whole.replace(gone, cells(NOP, 5, NOP)))
+    with pytest.raises(DeviceError, match="not a whole"):
+        Overlay.read(path)

@@ -7,6 +7,7 @@ import numpy as np
 
 from streampe.driver.boards import kernel
 from streampe.driver.boards.remedy import SetupError
+from streampe.driver.boards.uio import CLASS, UNMASK, Uio
 
 
 def test_mappings_are_shared_and_outlive_their_file(tmp_path):
@@ -24,6 +25,19 @@ def test_a_read_gives_up_at_its_deadline(tmp_path):
         assert file.read(4, 0) == file.read(4, 0.001) == b""
         file.write(b"abcdef")
         assert file.read(4, 60) == b"abcd"
+
+
+def test_a_wait_drops_an_old_interrupt_at_once_and_only_then_unmasks(monkeypatch):
+    kernel.make_directory(f"{CLASS}/uio0")
+    kernel.make_directory("/dev")
+    kernel.path(f"{CLASS}/uio0/name").write_text("streampe\n")
+    kernel.path("/dev/uio0").touch()
+    calls = []
+    monkeypatch.setattr(Uio, "read", lambda _, nbytes, timeout: calls.append(timeout))
+    monkeypatch.setattr(Uio, "write", lambda _, content: calls.append(content))
+    with Uio("streampe", remedy="") as uio:
+        assert not uio.wait_for_interrupt(5)
+    assert calls == [0, UNMASK, 5]
 
 
 def test_attributes_and_directories():

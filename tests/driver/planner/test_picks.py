@@ -5,6 +5,8 @@ import pytest
 
 from streampe import golden
 from streampe.driver import Form, trace
+from streampe.driver.operators.nodes import Span
+from streampe.driver.operators.picks import spans
 from streampe.driver.planner.ways import one_block
 from support.jobs.guarded import assert_same, open_compiled, random_array
 
@@ -26,6 +28,10 @@ def searches(monkeypatch):
 
     monkeypatch.setattr(one_block, "shuffled", recording)
     return bundles
+
+
+def test_a_lone_fill_or_position_is_a_span_of_its_own():
+    assert spans(np.array([0, 2, 4, -1, 7])) == (Span(0, 3, 2), Span(None, 1), Span(7, 1))
 
 
 def two_takes(rng, shape, counts):

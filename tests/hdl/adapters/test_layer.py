@@ -95,6 +95,13 @@ def test_a_concat_sends_a_beat_on_every_clock(rng, shapes, axis, beats):
     assert set(np.diff(np.reshape(sent, (2, -1))).flat) == {1}
 
 
+def test_a_crop_of_channels_and_of_pixels_takes_a_beat_on_every_clock(rng):
+    window = {"offsets": (1, 3, 0), "shape": (4, 70, 3)}
+    layer = Layer(Crop, (6, 80, 4), element_bits=2, beats=(32, 24), **window)
+    taken = run(layer, lambda x: [x[1:5, 3:73, :3]], rng, stall=0)[0]
+    assert taken[-1] - taken[0] <= len(taken) + 16
+
+
 @pytest.mark.parametrize("mode", ["edge", "reflect", "wrap"])
 def test_a_border_may_be_wider_than_the_tensor(rng, mode):
     widths = [(2, 1), (7, 5)]

@@ -87,7 +87,7 @@ TESTS = {
     "driver/runtime/cores": ["driver/test_cores.py", *FILES],
     "driver/runtime/loaded": FILES,
     "driver/runtime/opencv": FILES,
-    "driver/operators/": [*REFUSALS, *PLANNER, "driver/test_pe.py", "driver/test_labels.py"],
+    "driver/operators/": [*REFUSALS, *PLANNER, "driver/test_pe.py", "model"],
     "driver/runtime/": ["driver/test_call_cache.py", "driver/test_faults.py", *FUSION, *DRIVER],
     "driver/memory/": ["driver/test_{stem}.py", "driver/test_cache.py", "driver/boards", *DRIVER],
     "driver/": ["driver/test_{stem}.py", "driver/test_pe.py", "driver/test_program.py", *DRIVER],
