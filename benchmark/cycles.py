@@ -149,7 +149,7 @@ CONFIGURATIONS = (
         "128_bits",
         slack=(1.02, 250),
         move_slack=(1.3, 1500),
-        engine=abi.EngineParameters(data_width=128),
+        engine=abi.EngineParameters(data_width=128, address_width=40),  # An UltraScale+'s.
     ),
     BenchSetup(
         "double_latency",

@@ -111,8 +111,8 @@ def test_a_tile_may_leave_larger_than_the_ring():
 @pytest.mark.parametrize(("length", "pitch"), [(124, 132), (128, 132), (136, 144), (144, 152)])
 def test_estimates_count_the_clocks_lost_after_a_short_last_burst(length, pitch):
     node = Copy((Move(dense([400, length], "u1"), dense([400, pitch], "u1")[:, :length]),))
-    with open_compiled(operators=OPERATORS) as device:
-        cycles, estimate = run_node(device, node)
+    with open_compiled() as device:
+        cycles, estimate = run_node(device, node, engine=EngineParameters(operators=OPERATORS))
     assert abs(estimate - cycles) <= 0.01 * cycles
 
 

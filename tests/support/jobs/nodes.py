@@ -88,9 +88,12 @@ def views_of(node):
     return [view for view in vars(node).values() if isinstance(view, View)]
 
 
-def run_node(device, node, apply=apply_copy, *, seed=0, **options):
-    """Run ``node`` between guard bytes. Return the cycles that it took, and their estimate."""
-    backend, planned = device.backend, plan(node, device.parameters, **options)
+def run_node(device, node, apply=apply_copy, *, seed=0, engine=None, **options):
+    """Run ``node`` between guard bytes. Return the cycles that it took, and their estimate.
+
+    ``engine`` limits the plan to fewer units than the device has.
+    """
+    backend, planned = device.backend, plan(node, engine or device.parameters, **options)
     starts, end = {}, 0
     for space in dict.fromkeys([*(view.space for view in views_of(node)), *planned.scratch]):
         starts[space] = end + GUARD + space.misalignment
