@@ -257,7 +257,8 @@ class MemoryModel:
         threshold, frozen = self._conditions.timing.stall_threshold, self._conditions.frozen
         dice = self._random() if threshold else 0
         ar, aw, w, r, b = (
-            not frozen and (dice >> n * DICE_BITS) % (1 << DICE_BITS) >= threshold for n in range(5)
+            not frozen and (dice >> (n * DICE_BITS)) % (1 << DICE_BITS) >= threshold
+            for n in range(5)
         )
         reads, answers = self._reads, self._answers
         r = r and bool(reads) and reads[0].due <= self._cycle
