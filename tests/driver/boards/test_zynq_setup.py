@@ -15,6 +15,7 @@ from support.boards.zynq_board import write_build
 from support.boards.zynq_system import needs_simulator, refused
 
 pytestmark = needs_simulator
+not_signed_off = pytest.mark.filterwarnings("ignore:this bitstream was made without a sign-off")
 
 
 @pytest.mark.parametrize("form", [str, lambda bit: bit.parent, lambda bit: bit.with_suffix(".bin")])
@@ -43,6 +44,7 @@ def test_a_damaged_bitstream(zynq):
     refused(zynq, "damaged.*copy both again")
 
 
+@not_signed_off
 def test_a_build_that_was_finished_by_hand_has_no_digests(zynq, rng):
     bit, bin = write_build(zynq.bitstream.parent, sha256={}), zynq.bitstream.with_suffix(".bin")
     for path, contents in {bit: [bit_file("7z010clg400"), bit_file()[:-4]], bin: [b"text"]}.items():
@@ -56,6 +58,7 @@ def test_a_build_that_was_finished_by_hand_has_no_digests(zynq, rng):
             assert Doubler(device, rng).works()
 
 
+@not_signed_off
 def test_a_header_that_names_no_part(zynq, rng):
     bit = write_build(zynq.bitstream.parent, sha256={})
     bit.write_bytes(bit_file("fasm"))
