@@ -131,10 +131,8 @@ class Logical(wiring.Component):
         if self.compare:
             y, signed = _spread_y(m, loaded, addressed), loaded.extension.signed
         else:
-            y, signed = (
-                [Mux(loaded.uses_scalar, loaded.scalar, lane) for lane in loaded.y],
-                Const(0),
-            )
+            y = [Mux(loaded.uses_scalar, loaded.scalar, lane) for lane in loaded.y]
+            signed = Const(0)
         paired = stage(
             m,
             "paired",

@@ -167,10 +167,8 @@ class CellNetlist:
             memory.writes.append(MemoryWrite(enable, [register.output for register in held]))
 
         for n in range(reads):
-            address, output = (
-                _part(pins["RD_ADDR"], n, address_bits),
-                _part(pins["RD_DATA"], n, width),
-            )
+            address = _part(pins["RD_ADDR"], n, address_bits)
+            output = _part(pins["RD_DATA"], n, width)
             word = self._gate(width, f"{memory.name}.read", address)
             if given["RD_CLK_ENABLE"][n] == "0":
                 self.gates[-1].output = output

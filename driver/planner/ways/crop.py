@@ -34,10 +34,8 @@ def cropped(block: Block, transfer: Transfer, budget: float) -> Choice:
     context, port = transfer.context, transfer.port
     if not context.has("crop") or transfer.conversion is not None:
         return IMPOSSIBLE
-    exact, write = (
-        block.read_pattern(transfer.source_size),
-        block.write_pattern(transfer.target_size),
-    )
+    exact = block.read_pattern(transfer.source_size)
+    write = block.write_pattern(transfer.target_size)
     bounds = context.bounds(exact.address)
     # Starting early avoids an overrun at the end, but may cost a word in every run.
     room = exact.start - bounds.start

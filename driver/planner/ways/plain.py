@@ -62,10 +62,8 @@ def filled(block: Block, transfer: Transfer) -> Choice:
 
 
 def _copy_step(block: Block, transfer: Transfer) -> Step:
-    read, write = (
-        block.read_pattern(transfer.source_size),
-        block.write_pattern(transfer.target_size),
-    )
+    read = block.read_pattern(transfer.source_size)
+    write = block.write_pattern(transfer.target_size)
     return transfer.step(Operator.COPY, [Read(read)], [Write(write)])
 
 
