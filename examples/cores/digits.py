@@ -31,7 +31,8 @@ SCORE_STEP = WEIGHT_STEP * 2.0**-HIDDEN_FRACTION_BITS
 
 def train(images, labels):
     """Return the weights and biases of a network with one hidden layer, as multiples of a step."""
-    model = MLPClassifier([12], alpha=0.5, solver="lbfgs", max_iter=2000, random_state=0)
+    # Adam, the default solver: L-BFGS would end at other weights on each kind of processor.
+    model = MLPClassifier([12], alpha=0.1, learning_rate_init=0.01, max_iter=1000, random_state=0)
     model.fit(pixels_of(images), labels)
     layers = zip(model.coefs_, model.intercepts_)
     return [[np.round(each / WEIGHT_STEP) * WEIGHT_STEP for each in layer] for layer in layers]
