@@ -105,7 +105,7 @@ def measure_growth(case: Case, open_device: Callable[[], Device]) -> dict[str, A
     sizes = case.size, FACTOR * case.size
     rounds = [[cost(size, seconds_of) for size in sizes] for _ in range(REPEATS)]
     seconds = [min(times) for times in zip(*rounds)]
-    memory = [int(cost(size, _peak_bytes)) for size in sizes]
+    memory = [int(cost(size, peak_bytes)) for size in sizes]
     return {
         "name": case.name,
         "sizes": sizes,
@@ -130,7 +130,9 @@ def seconds_of(work: Work) -> float:
             gc.enable()
 
 
-def _peak_bytes(work: Work) -> float:
+def peak_bytes(work: Work) -> float:
+    """Return the most that ``work`` adds to Python's heap at any one time."""
+    gc.collect()  # This empties Python's free lists, whose objects would be reused uncounted.
     tracemalloc.start()
     try:
         work()

@@ -1,5 +1,7 @@
 """Cycle counts must not regress."""
 
+import sys
+
 import pytest
 
 from streampe.benchmark import cycles, growth, host, report
@@ -68,6 +70,19 @@ def test_memory_grows_no_faster_than_the_job(case, monkeypatch):
     monkeypatch.setattr(growth, "REPEATS", 1)
     found = growth.measure_growth(case._replace(size=case.size // 20), cycles.DEFAULT.open)
     assert 0.5 < found["memory_ratio"] <= 15
+
+
+def test_memory_includes_the_objects_that_python_recycles():
+    def prepare(device, count):
+        def work():
+            return [(device, device) for _ in range(count)]
+
+        work()  # Python keeps the freed tuples for the next ones.
+        return work
+
+    found = growth.measure_growth(growth.Case("pairs", 100, prepare), cycles.DEFAULT.open)
+    for count, nbytes in zip(found["sizes"], found["memory_bytes"]):
+        assert nbytes >= count * sys.getsizeof((None, None))
 
 
 @pytest.mark.verify

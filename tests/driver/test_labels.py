@@ -1,10 +1,9 @@
 """A LoD and a scale describe a tensor's contents, and change when a step runs."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
+from streampe.benchmark.growth import peak_bytes
 from streampe.driver import ConcatPE, CopyPE, Program, SequenceExpandPE, SplitPE
 from streampe.golden.rules.lod import concat_lod
 from support.jobs.guarded import open_compiled, run
@@ -128,13 +127,9 @@ def test_a_view_of_some_rows_has_a_lod_of_its_own(device):
 def test_the_parts_of_a_split_share_one_lod(device):
     def peak(count):
         x = device.empty((1, count), "u1", lod=[[0] * count + [1]])
-        tracemalloc.start()
-        try:
-            pe = SplitPE(device, input=x, num=count)
-            pe.init()
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-            assert pe.param.outputs[-1].lod == x.lod
+        pe = SplitPE(device, input=x, num=count)
+        nbytes = peak_bytes(pe.init)
+        assert pe.param.outputs[-1].lod == x.lod
+        return nbytes
 
     assert peak(1000) < 15 * peak(100)

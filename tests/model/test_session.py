@@ -1,6 +1,5 @@
 """Sessions on the simulated engine."""
 
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +8,7 @@ from onnx import TensorProto
 from onnxruntime import InferenceSession
 
 from streampe.abi import registers
+from streampe.benchmark.growth import peak_bytes
 from streampe.driver import DeviceError, open_device
 from streampe.model import OnnxRuntime, Session, compile_model
 from support.hdl.puppet import needs_compiler
@@ -232,11 +232,7 @@ def test_the_default_host_reads_and_writes_device_memory_itself(device):
     model = g.model(g.Neg(g.input((1 << 18,))))
     loaded = device.load(compile_model(model), host=OnnxRuntime(providers=["CPUExecutionProvider"]))
     loaded.inputs["x0"].write(g.feeds["x0"])
-    tracemalloc.start()
-    loaded.dispatch()
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert peak < 1 << 16
+    assert peak_bytes(loaded.dispatch) < 1 << 16
     assert_equal([loaded.outputs["v0_0"].numpy()], [-g.feeds["x0"]])
 
 
