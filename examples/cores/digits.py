@@ -27,6 +27,8 @@ PIXEL_STEP = 2.0**-PIXEL_BITS
 WEIGHT_STEP = 2.0**-2
 HIDDEN_INTEGER_BITS, HIDDEN_FRACTION_BITS = 3, 2
 SCORE_STEP = WEIGHT_STEP * 2.0**-HIDDEN_FRACTION_BITS
+STAGE_DELAY = 1
+"""The delay between two registers, in adders. With 2, the core would miss 125 MHz."""
 
 
 def train(images, labels):
@@ -53,9 +55,10 @@ def network(pixels, layers):
 
 def write_core(layers):
     """Write the network's Verilog and its description; return the description's path."""
-    inputs = FixedVariableArrayInput(64, HWConfig(adder_size=1, carry_size=-1, latency_cutoff=2))
+    hardware = HWConfig(adder_size=1, carry_size=-1, latency_cutoff=STAGE_DELAY)
+    inputs = FixedVariableArrayInput(64, hardware)
     scores = network(quantize(inputs, 0, 0, PIXEL_BITS), layers)
-    logic = to_pipeline(comb_trace(inputs, scores), latency_cutoff=2, verbose=False)
+    logic = to_pipeline(comb_trace(inputs, scores), latency_cutoff=STAGE_DELAY, verbose=False)
     RTLModel(logic, "digits", FOLDER).write()
 
     # da4ml makes each port as narrow as its values allow.
