@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from ..driver import Device, Stats
 from ..driver.runtime.host import Host
-from ..driver.runtime.loaded import StageCallback
+from ..driver.runtime.loaded import StageCallback, require_output_names
 from ..golden.rules.arguments import Integers, show
 from .compiler import CompiledModel
 from .files import ModelSource
@@ -107,7 +107,8 @@ class Session:
 
         ``progress`` is called before each stage, with its index and the number of stages.
         """
-        names, feed = self._checked_output_names(output_names), self._with_defaults(input_feed)
+        require_output_names(output_names, self.output_names)
+        names, feed = output_names or self.output_names, self._with_defaults(input_feed)
         aliases, outputs = self.compiled.aliases, dict(self._graph.outputs)
         sources = [aliases[name].name if name in aliases else name for name in names]
         computed = {slot.name for slot in self.compiled.executable.outputs}
@@ -133,15 +134,6 @@ class Session:
         loaded = self._device.load(self.compiled.compilation.each_pass_alone())
         loaded.run(None, {}, progress=progress)
         return self.compiled.report.cycles_per_layer([stats.cycles for stats in loaded.stage_stats])
-
-    def _checked_output_names(self, names: Sequence[str] | None) -> Sequence[str]:
-        if names is not None and not isinstance(names, list | tuple):
-            raise TypeError(f"output_names must be a list or None, not {show(names)}")
-        known = self.output_names
-        for name in names or ():
-            if name not in known:
-                raise ValueError(f"the model has no output {name!r}; it has {show(known)}")
-        return names or known
 
     def _with_defaults(self, feed: Mapping[str, Any]) -> dict[str, Any]:
         """Return ``feed`` with the default of each input that has one and is not fed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -169,12 +169,8 @@ class LoadedExecutable:
         return run_part
 
     def _output_slots(self, names: Sequence[str] | None) -> Sequence[Slot]:
-        if names is not None and not isinstance(names, list | tuple):
-            raise TypeError(f"output_names must be a list or None, not {show(names)}")
         outputs = {slot.name: slot for slot in self.executable.outputs}
-        for name in names or ():
-            if name not in outputs:
-                raise ValueError(f"the model has no output {name!r}; it has {show([*outputs])}")
+        require_output_names(names, outputs)
         return [outputs[name] for name in names] if names else self.executable.outputs
 
     def _checked_feed(self, feed: Mapping[str, Any]) -> dict[str, Any]:
@@ -199,6 +195,15 @@ class LoadedExecutable:
         if slot.name not in self._loose:
             raise ValueError(f"the host put no {slot.name!r} into part.loose")
         return self._loose[slot.name]
+
+
+def require_output_names(names: Sequence[str] | None, known: Collection[str]) -> None:
+    """Check the first argument of ``run``: None, or a list of names that are ``known``."""
+    if names is not None and not isinstance(names, list | tuple):
+        raise TypeError(f"output_names must be a list or None, not {show(names)}")
+    for name in names or ():
+        if name not in known:
+            raise ValueError(f"the model has no output {name!r}; it has {show([*known])}")
 
 
 def _require_host(executable: Executable, host: Host | None) -> None:
